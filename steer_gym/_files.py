@@ -1,0 +1,78 @@
+"""Reading files as people save them, and writing files so that none is ever left half-done."""
+
+import codecs
+import json
+import os
+import tomllib
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from steer_gym._errors import SteerGymError
+
+MAX_SETTINGS_BYTES = 16_000_000
+
+
+def read_text(path: Path, max_bytes: int = MAX_SETTINGS_BYTES) -> str:
+    """The text of a UTF-8, UTF-16 or Windows-1252 file, without its BOM and with plain newlines."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(max_bytes + 1)
+    except OSError as error:
+        raise SteerGymError(f"Cannot read {path}: {error.strerror}.") from None
+    if len(data) > max_bytes:
+        raise SteerGymError(f"{path} is larger than the limit of {max_bytes // 1_000_000} MB.")
+    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = data.decode("utf-16" if wide else "utf-8-sig")
+    except UnicodeDecodeError:
+        text = data.decode("cp1252", errors="replace")
+    if "\0" in text:
+        raise SteerGymError(f"{path} is not a text file.")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_document(path: Path, newest_version: int) -> dict[str, Any]:
+    """A TOML or JSON file of ours, with its `version` checked and removed. No version means 1."""
+    text = read_text(path)
+    kind, parse = ("JSON", json.loads) if path.suffix == ".json" else ("TOML", tomllib.loads)
+    try:
+        document = parse(text)
+    except (ValueError, RecursionError) as error:
+        raise SteerGymError(f"{path} is not valid {kind}: {error}") from None
+    if not isinstance(document, dict):
+        raise SteerGymError(f"{path} must hold a table of named fields.")
+    version = document.pop("version", 1)
+    if type(version) is not int or version < 1:
+        raise SteerGymError(f"{path}: version must be a whole number from 1, not {version!r}.")
+    if version > newest_version:
+        raise SteerGymError(
+            f"{path} has format version {version}, but this steer_gym reads up to {newest_version}. "
+            "Upgrade steer_gym to open it."
+        )
+    return document
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a scratch path beside `path`, which replaces it only once the block has succeeded."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".partial-{uuid.uuid4().hex[:8]}{path.suffix}")
+    try:
+        yield scratch
+        with scratch.open("r+b") as file:
+            os.fsync(file.fileno())
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic(path) as scratch:
+        scratch.write_text(text, encoding="utf-8", newline="")
+
+
+def write_json(path: Path, document: Any) -> None:
+    write_text(path, json.dumps(document, indent=2, allow_nan=False) + "\n")

@@ -1,0 +1,106 @@
+"""From a preset's name, an env id or a TOML file to a Scenario, and back to a file."""
+
+import os
+import re
+import tomllib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from steer_gym._errors import SteerGymError, suggest
+from steer_gym._files import read_document, write_text
+from steer_gym._presets import PRESETS
+from steer_gym.scenario.recording_reader import SIMULATED
+from steer_gym.scenario.scenario import Scenario
+from steer_gym.scenario.settings import merge
+
+FORMAT_VERSION = 1
+PRESET_FOLDER = Path(__file__).parent / "presets"
+
+ScenarioSource = str | os.PathLike[str] | Scenario
+
+
+def load_scenario(source: ScenarioSource = "Pursuit", /, **changes: Any) -> Scenario:
+    """A preset, an env id, a TOML file or a Scenario, with sections changed by keyword.
+
+    `load_scenario("Pursuit", obstacles={"count": 24})` changes one field and keeps the rest.
+    """
+    base = source if isinstance(source, Scenario) else _resolve(os.fspath(source), Path(), ())
+    if changes:
+        base = _extend(base, changes, f"Scenario {base.name}")
+    base.recording  # noqa: B018 (read it now, so that a bad file fails early)
+    return base
+
+
+def scenario_toml(scenario: Scenario) -> str:
+    """Every field spelled out, so that the text means the same whatever presets later hold."""
+    return tomli_w.dumps({"version": FORMAT_VERSION, **scenario.model_dump(mode="json")})
+
+
+def save_scenario(scenario: Scenario, path: Path) -> None:
+    write_text(path, scenario_toml(scenario))
+
+
+def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
+    """Nested changes from `section.key=value` texts."""
+    changes: dict[str, Any] = {}
+    for assignment in assignments:
+        key, equals, text = assignment.partition("=")
+        if not (equals and key.strip()):
+            raise SteerGymError(f"Expected section.key=value, but got '{assignment}'.")
+        changes = merge(changes, {key.strip(): parse_value(text)})
+    return changes
+
+
+def parse_value(text: str) -> Any:
+    """A TOML value; bare words need no quotes, even in a list."""
+    text = text.strip()
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        if re.fullmatch(r"\[[\w\s,-]+\]", text):
+            return [word.strip() for word in text[1:-1].split(",")]
+        return text
+
+
+def _resolve(source: str, folder: Path, chain: tuple[Path, ...]) -> Scenario:
+    name = re.sub(r"^(steer_gym:)?SteerGym/|-v0$", "", source)
+    if name in PRESETS:
+        path = PRESET_FOLDER / f"{name}-v0.toml"
+        return Scenario.parse({"name": name, "preset": name, **read_document(path, FORMAT_VERSION)}, name)
+    path = folder / Path(source).expanduser()
+    if path.suffix.lower() != ".toml" and not path.is_file():
+        where = f"{chain[-1]}: extends: " if chain else ""
+        raise SteerGymError(f"{where}'{source}' is neither a preset nor a TOML file. {suggest(name, PRESETS)}")
+    if path.resolve() in chain or len(chain) > 50:
+        raise SteerGymError(f"{path}: extends goes round in a circle.")
+    fields = merge({"name": path.stem, "description": ""}, read_document(path, FORMAT_VERSION))
+    parent = fields.pop("extends", "Pursuit")
+    if not isinstance(parent, str):
+        raise SteerGymError(f"{path}: extends must name a preset or a TOML file.")
+    return _extend(_resolve(parent, path.parent, (*chain, path.resolve())), fields, str(path), path.parent)
+
+
+def _extend(base: Scenario, changes: Mapping[str, Any], source: str, folder: Path | None = None) -> Scenario:
+    changes = merge({}, changes)
+    sensor, obstacles = changes.get("sensor"), changes.get("obstacles")
+    if isinstance(sensor, dict):
+        # Rays are given by a list of angles or by a count and a field of view: the later way wins.
+        angles = sensor.get("angles")
+        if hasattr(angles, "__len__") and len(sensor["angles"]):
+            sensor.setdefault("rays", len(sensor["angles"]))
+        elif "rays" in sensor or "fov" in sensor:
+            sensor.setdefault("angles", [])
+    if isinstance(obstacles, dict) and isinstance(file := obstacles.get("recording"), str | os.PathLike):
+        if folder and file not in ("", SIMULATED):
+            file = folder / file
+        obstacles["recording"] = os.fspath(file)
+    scenario = Scenario.parse(merge(base.model_dump(), changes), source)
+    if scenario.preset not in PRESETS:
+        raise SteerGymError(f"{source}: preset: unknown preset. {suggest(scenario.preset, PRESETS)}")
+    old, new = base.obstacles, scenario.obstacles
+    if "recording" in vars(base) and (old.recording, old.fps) == (new.recording, new.fps):
+        vars(scenario)["recording"] = base.recording
+    return scenario

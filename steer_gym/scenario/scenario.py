@@ -1,0 +1,105 @@
+"""A whole scenario, and the rules that tie its sections together."""
+
+import math
+from functools import cached_property
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from steer_gym.scenario import sections
+from steer_gym.scenario.recording import Recording
+from steer_gym.scenario.recording_reader import read_recording
+from steer_gym.scenario.settings import Settings
+
+# Placing discs one by one at random jams when they cover about 55% of the floor.
+MAX_COVER = 0.5
+
+
+class Scenario(Settings):
+    """Everything that defines an env. Frozen: `load_scenario(scenario, ...)` gives a changed copy."""
+
+    name: str = "Pursuit"
+    preset: str = "Pursuit"  # whose tuned and trained policies the built-in names mean
+    description: str = ""
+    world: sections.World = Field(default_factory=sections.World)
+    agent: sections.Agent = Field(default_factory=sections.Agent)
+    target: sections.Target = Field(default_factory=sections.Target)
+    obstacles: sections.Obstacles = Field(default_factory=sections.Obstacles)
+    groups: dict[str, sections.Obstacles] = Field(default_factory=dict, max_length=100)
+    sensor: sections.Sensor = Field(default_factory=sections.Sensor)
+    task: sections.Task = Field(default_factory=sections.Task)
+    reward: sections.Reward = Field(default_factory=sections.Reward)
+    seeds: sections.Seeds = Field(default_factory=sections.Seeds)
+
+    @classmethod
+    def _known_keys(cls) -> list[str]:
+        return [*cls.model_fields, "extends", "version"]
+
+    @cached_property
+    def recording(self) -> Recording | None:
+        """Read once, then pickled along with the scenario, so that workers need no file."""
+        source = self.obstacles.recording
+        return read_recording(source, self.obstacles.fps or None) if source else None
+
+    @property
+    def obstacle_groups(self) -> dict[str, sections.Obstacles]:
+        """Every group, under the name of its section."""
+        return {"obstacles": self.obstacles} | {f"groups.{name}": each for name, each in self.groups.items()}
+
+    @property
+    def has_target(self) -> bool:
+        return self.target.motion != "none"
+
+    @property
+    def max_steps(self) -> int:
+        return self.world.steps_in(self.world.time_limit)
+
+    @property
+    def bounds(self) -> tuple[complex, complex]:
+        """The lower left and upper right corners of where things happen, as x + yj."""
+        if self.recording is not None and not self.world.walled:
+            margin = (1 + 1j) * (self.target.min_distance / 2 + 1)
+            low, high = self.recording.bounds
+            return low - margin, high + margin
+        corner = complex(self.world.width, self.world.height) / 2
+        return -corner, corner
+
+    @model_validator(mode="after")
+    def _check_task(self) -> Self:
+        task = self.task
+        if not self.has_target and task.goal != "survive":
+            raise ValueError(f'task.goal = "{task.goal}" needs a target, but target.motion is "none"')
+        if not self.has_target and self.sensor.frame == "target":
+            raise ValueError('sensor.frame = "target" needs a target, but target.motion is "none"')
+        if task.goal == "survive" and task.duration > self.world.time_limit:
+            raise ValueError("task.duration is longer than world.time_limit, so nobody could succeed")
+        if task.cells and task.goal != "survive":
+            raise ValueError('task.cells needs task.goal = "survive"')
+        cells = math.ceil(self.world.width / task.cell_size) * math.ceil(self.world.height / task.cell_size)
+        if task.cells and not task.cells <= cells <= sections.MAX_CELLS:
+            raise ValueError(
+                f"task.cell_size gives {cells:,} cells; it must give from task.cells to {sections.MAX_CELLS:,}"
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _check_room(self) -> Self:
+        world, groups = self.world, self.obstacle_groups
+        if any(group.recording for group in self.groups.values()):
+            raise ValueError("only the main group, obstacles, can replay a recording")
+        if sum(group.count for group in groups.values()) + len(world.discs) > sections.MAX_OBSTACLES:
+            raise ValueError(f"all groups and world.discs together may hold {sections.MAX_OBSTACLES:,} obstacles")
+        cover = 0.0
+        for name, group in groups.items():
+            radius = (sum(group.radius) + group.spacing) / 2
+            cover += group.count * math.pi * radius**2 / (world.width * world.height)
+            if cover > MAX_COVER:
+                raise ValueError(
+                    f"{name}.count = {group.count} would cover {cover:.0%} of the arena, and at most "
+                    f"{MAX_COVER:.0%} can be placed. Use fewer or smaller obstacles, or a larger world."
+                )
+        for name, start in (("agent", self.agent.start), ("target", self.target.start)):
+            inside = start == "random" or (abs(start[0]) < world.width / 2 and abs(start[1]) < world.height / 2)
+            if world.walled and not inside:
+                raise ValueError(f"{name}.start is outside the arena, whose centre is (0, 0)")
+        return self

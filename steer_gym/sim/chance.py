@@ -1,0 +1,69 @@
+"""Random numbers whose whole state lives in a world, so that no two worlds share any."""
+
+import math
+
+import numpy as np
+
+from steer_gym.sim.compiler import kernel
+from steer_gym.sim.formulas import GOLDEN, scramble, unit_interval
+from steer_gym.sim.state import Stream, Twister
+
+
+@kernel
+def uniform(stream: Stream) -> float:
+    stream.state += GOLDEN  # type: ignore[assignment]
+    return unit_interval(scramble(stream.state))
+
+
+@kernel
+def between(stream: Stream, low: float, high: float) -> float:
+    return low + (high - low) * uniform(stream)
+
+
+@kernel
+def any_direction(stream: Stream) -> complex:
+    angle = 2 * math.pi * uniform(stream)
+    return complex(math.cos(angle), math.sin(angle))
+
+
+@kernel
+def any_point(stream: Stream, low: complex, high: complex) -> complex:
+    x = between(stream, low.real, high.real)
+    return complex(x, between(stream, low.imag, high.imag))
+
+
+@kernel
+def gaussian(stream: Stream) -> float:
+    return math.sqrt(-2 * math.log(1 - uniform(stream))) * any_direction(stream).real
+
+
+@kernel
+def seed_twister(twister: Twister, seed: int) -> None:
+    """Start the stream of NumPy's legacy `RandomState(seed)`, which defines CrowdNav's test cases.
+
+    Numba has this generator too, but only as one global that users' own kernels share.
+    """
+    word = seed & 0xFFFFFFFF
+    for i in range(624):
+        twister.words[i] = word
+        word = (1812433253 * (word ^ (word >> 30)) + i + 1) & 0xFFFFFFFF
+    twister.next = 0
+
+
+@kernel
+def _twister_word(twister: Twister) -> int:
+    words, i = twister.words, twister.next
+    twister.next = (i + 1) % 624
+    joined = (words[i] & 0x80000000) | (words[twister.next] & 0x7FFFFFFF)
+    word = words[(i + 397) % 624] ^ (joined >> 1) ^ ((joined & 1) * 0x9908B0DF)
+    words[i] = word
+    word ^= word >> 11
+    word ^= (word << 7) & 0x9D2C5680
+    word ^= (word << 15) & 0xEFC60000
+    return word ^ (word >> 18)
+
+
+@kernel
+def twister_uniform(twister: Twister) -> float:
+    high = _twister_word(twister) >> 5
+    return np.float64((high << 26) + (_twister_word(twister) >> 6)) * 2.0**-53

@@ -1,0 +1,51 @@
+"""Formulas that the core's movers and the NumPy behaviours share. Each takes numbers or arrays."""
+
+from typing import Any
+
+import numpy as np
+
+from steer_gym.sim.compiler import formula
+
+GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+
+
+@formula
+def scramble(bits: Any) -> Any:
+    """SplitMix64's mixing function on uint64: nearby inputs give unrelated outputs."""
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> np.uint64(31))
+
+
+@formula
+def combine(first: Any, second: Any) -> Any:
+    """One uint64 hash of two."""
+    return scramble(scramble(first + GOLDEN) ^ second)
+
+
+@formula
+def unit_interval(bits: Any) -> Any:
+    """Random uint64 bits as a number in [0, 1)."""
+    return (bits >> np.uint64(11)) * 2.0**-53
+
+
+@formula
+def episode_seed(origin: Any, row: Any, episode: Any) -> Any:
+    """A uint64 seed that JSON can hold. Bit 31 is set, so even its low 32 bits are no test seed."""
+    return (combine(combine(origin, row), episode) >> np.uint64(11)) | np.uint64(2**31)
+
+
+@formula
+def look_ahead(distance: Any, speed: Any, cap: Any) -> Any:
+    """Seconds to lead a moving body by: the time to cover the distance to it, up to a cap."""
+    return np.minimum(distance / speed, cap)
+
+
+@formula
+def drift(value: Any, spread: Any, elapsed: Any, uniform: Any) -> Any:
+    """One step of a random walk that is drawn back to 0 and has the standard deviation `spread`.
+
+    `elapsed` is the step as a share of the time in which the walk forgets; `uniform` is in [0, 1).
+    """
+    kept = 1 / (1 + elapsed)
+    return kept * value + spread * np.sqrt(12 * (1 - kept * kept)) * (uniform - 0.5)

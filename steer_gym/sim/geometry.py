@@ -1,0 +1,112 @@
+"""Plane geometry on complex numbers. Multiplying by a unit vector rotates; by its conjugate, rotates back."""
+
+import math
+
+from steer_gym.sim.compiler import kernel
+from steer_gym.sim.stage import Grid, Wall
+
+NEVER = 2.0  # a fraction of a step that is past its end
+
+
+@kernel
+def dot(a: complex, b: complex) -> float:
+    return a.real * b.real + a.imag * b.imag
+
+
+@kernel
+def cross(a: complex, b: complex) -> float:
+    """Positive when `b` points to the left of `a`."""
+    return a.real * b.imag - a.imag * b.real
+
+
+@kernel
+def norm2(vector: complex) -> float:
+    return dot(vector, vector)
+
+
+@kernel
+def length(vector: complex) -> float:
+    return math.sqrt(norm2(vector))
+
+
+@kernel
+def unit(vector: complex, fallback: complex) -> complex:
+    size = length(vector)
+    return vector * (1 / size) if size > 1e-12 else fallback
+
+
+@kernel
+def clip(value: float, low: float, high: float) -> float:
+    return min(max(value, low), high)
+
+
+@kernel
+def limit(vector: complex, most: float) -> complex:
+    """`vector`, shortened to a length of at most `most`."""
+    return vector * min(1.0, most / max(length(vector), 1e-300))
+
+
+@kernel
+def closest_approach(offset: complex, travel: complex) -> complex:
+    """The point nearest the origin on the way from `offset` to `offset + travel`."""
+    return offset + travel * clip(-dot(offset, travel) / max(norm2(travel), 1e-300), 0.0, 1.0)
+
+
+@kernel
+def from_wall(wall: Wall, point: complex) -> complex:
+    """The vector to `point` from the nearest point of the wall."""
+    offset = point - wall.start
+    return offset - wall.direction * clip(dot(offset, wall.direction), 0.0, wall.length)
+
+
+@kernel
+def disc_contact(offset: complex, travel: complex, radius: float) -> float:
+    """The fraction of `travel` after which a point at `offset` from a disc's centre runs into it."""
+    closing = -dot(offset, travel)
+    outside = norm2(offset) - radius * radius
+    discriminant = closing * closing - norm2(travel) * outside
+    if closing <= 0 or discriminant < 0:
+        return NEVER
+    return max(outside, 0.0) / (closing + math.sqrt(discriminant))
+
+
+@kernel
+def wall_contact(wall: Wall, point: complex, travel: complex, radius: float) -> float:
+    """The fraction of `travel` after which a disc at `point` runs into the wall."""
+    offset = point - wall.start
+    side = cross(wall.direction, offset)
+    closing = cross(wall.direction, travel) * (-1.0 if side > 0 else 1.0)
+    if abs(side) - radius > max(closing, 0.0):
+        return NEVER
+    if closing > 0:
+        fraction = max(abs(side) - radius, 0.0) / closing
+        if 0 <= dot(offset + travel * fraction, wall.direction) <= wall.length:
+            return fraction
+    at_end = disc_contact(offset - wall.direction * wall.length, travel, radius)
+    return min(disc_contact(offset, travel, radius), at_end)
+
+
+@kernel
+def wall_distance(wall: Wall, point: complex, travel: complex) -> float:
+    """The least distance from the wall on the way from `point` to `point + travel`."""
+    offset = point - wall.start
+    to_end = offset - wall.direction * wall.length
+    straddles_wall = cross(wall.direction, offset) * cross(wall.direction, offset + travel) < 0
+    if straddles_wall and cross(travel, offset) * cross(travel, to_end) <= 0:
+        return 0.0
+    of_path_ends = min(norm2(from_wall(wall, point)), norm2(from_wall(wall, point + travel)))
+    of_wall_ends = min(norm2(closest_approach(offset, travel)), norm2(closest_approach(to_end, travel)))
+    return math.sqrt(min(of_path_ends, of_wall_ends))
+
+
+@kernel
+def locate(grid: Grid, point: complex) -> tuple[int, int]:
+    """The column and row of the cell that holds `point`, or of the nearest one."""
+    offset = (point - grid.origin) * (1 / grid.cell)
+    return int(clip(offset.real, 0.0, grid.columns - 1.0)), int(clip(offset.imag, 0.0, grid.rows - 1.0))
+
+
+@kernel
+def cell_of(grid: Grid, point: complex) -> int:
+    column, row = locate(grid, point)
+    return row * grid.columns + column

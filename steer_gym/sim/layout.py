@@ -1,0 +1,123 @@
+"""What each number of an observation means."""
+
+import math
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import ArrayLike, NDArray
+
+from steer_gym._errors import SteerGymError, suggest
+
+if TYPE_CHECKING:
+    from steer_gym.scenario import Scenario
+
+# Scales depend on the sensor and the vehicle alone, so that a policy can move between arenas.
+LENGTH_SCALE = 10.0  # metres
+MAX_LENGTH = 100.0  # in units of LENGTH_SCALE
+MAX_SPEED = 10.0  # in units of the agent's top speed
+
+HOW_TO_GET = {
+    "heading": 'a sensor.frame other than "heading"',
+    "position": "sensor.pose = true",
+    "orientation": "sensor.pose = true",
+    "target_direction": "a target",
+    "target_distance": "a target",
+    "target_velocity": "a target",
+    "target_visible": "a target, and a distance for sensor.sight",
+    "ray_distance": "sensor.rays above 0",
+    "ray_normal": '"normal" in sensor.channels, and sensor.rays above 0',
+    "ray_velocity": '"velocity" in sensor.channels, and sensor.rays above 0',
+    "neighbour_offset": "sensor.neighbours above 0",
+    "neighbour_velocity": "sensor.neighbours above 0",
+    "neighbour_radius": "sensor.neighbours above 0",
+}
+
+
+class MissingBlock(SteerGymError):
+    """Something asked for a part of the observation that the scenario does not give."""
+
+
+class Block(NamedTuple):
+    """`observation[start:stop] * scale` is in real units. A list of vectors has all its x, then all its y."""
+
+    start: int
+    shape: tuple[int, ...]
+    scale: float | NDArray[np.float64]
+    low: float
+    high: float
+
+    @property
+    def stop(self) -> int:
+        return self.start + math.prod(self.shape)
+
+
+class ObservationLayout:
+    """Named parts of the flat observation. docs/environments.md lists them."""
+
+    def __init__(self, scenario: "Scenario") -> None:
+        sensor, speed = scenario.sensor, scenario.agent.max_speed
+        rays, neighbours, has_target = sensor.rays, sensor.neighbours, scenario.has_target
+        direction, velocity = (1.0, -1.0, 1.0), (speed, -MAX_SPEED, MAX_SPEED)
+        place = (LENGTH_SCALE, -MAX_LENGTH, MAX_LENGTH)
+        self.frame: str = sensor.frame
+        self.ray_angles = np.radians(sensor.ray_angles)  # (rays,) anticlockwise from the frame's x axis
+        self.ray_ranges = sensor.ray_ranges  # (rays,) metres
+        self.ray_directions = np.stack([np.cos(self.ray_angles), np.sin(self.ray_angles)], axis=-1)
+        self.blocks: dict[str, Block] = {}
+        self.size = 0
+        for name, is_present, shape, (scale, low, high) in (
+            ("velocity", True, (2,), (speed, -1.0, 1.0)),
+            ("heading", sensor.frame != "heading", (2,), direction),
+            ("position", sensor.pose, (2,), place),
+            ("orientation", sensor.pose, (2,), direction),
+            ("target_direction", has_target, (2,), direction),
+            ("target_distance", has_target, (), (LENGTH_SCALE, 0.0, MAX_LENGTH)),
+            ("target_velocity", has_target, (2,), velocity),
+            ("target_visible", has_target and sensor.sight != "always", (), (1.0, 0.0, 1.0)),
+            ("ray_distance", rays, (rays,), (self.ray_ranges, 0.0, 1.0)),
+            ("ray_normal", rays and "normal" in sensor.channels, (rays, 2), direction),
+            ("ray_velocity", rays and "velocity" in sensor.channels, (rays, 2), velocity),
+            ("neighbour_offset", neighbours, (neighbours, 2), place),
+            ("neighbour_velocity", neighbours, (neighbours, 2), velocity),
+            ("neighbour_radius", neighbours, (neighbours,), (1.0, 0.0, MAX_LENGTH)),
+        ):
+            if is_present:
+                self.blocks[name] = Block(self.size, shape, scale, low, high)
+                self.size = self.blocks[name].stop
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.blocks
+
+    def read(self, observation: ArrayLike, name: str) -> NDArray[np.float64]:
+        """One block of (..., size) observations, in metres and seconds, with the shape (..., *block)."""
+        if name not in self.blocks:
+            if name in HOW_TO_GET:
+                raise MissingBlock(f"the observation has no {name}; that needs {HOW_TO_GET[name]}")
+            raise SteerGymError(f"No observation has a block '{name}'. {suggest(name, self.blocks)}")
+        flat, block = np.asarray(observation), self.blocks[name]
+        if flat.shape[-1:] != (self.size,):
+            raise SteerGymError(f"Expected observations of {self.size} numbers, but got the shape {flat.shape}.")
+        values = flat[..., block.start : block.stop].astype(np.float64) * block.scale
+        if len(block.shape) == 2:
+            return np.stack(np.split(values, 2, axis=-1), axis=-1)
+        return values.reshape(flat.shape[:-1] + block.shape)
+
+    def unpack(self, observation: ArrayLike) -> dict[str, NDArray[np.float64]]:
+        """Every block, by name."""
+        return {name: self.read(observation, name) for name in self.blocks}
+
+    def space(self) -> spaces.Box:
+        sizes = [block.stop - block.start for block in self.blocks.values()]
+        low = np.repeat([block.low for block in self.blocks.values()], sizes)
+        high = np.repeat([block.high for block in self.blocks.values()], sizes)
+        return spaces.Box(low.astype(np.float32), high.astype(np.float32))
+
+    def describe(self) -> dict[str, Any]:
+        """Plain data for JSON: enough to build this observation in another program."""
+        blocks = {
+            name: {"start": block.start, "shape": list(block.shape), "scale": np.asarray(block.scale).tolist()}
+            for name, block in self.blocks.items()
+        }
+        angles = np.degrees(self.ray_angles).round(6).tolist()
+        return {"size": self.size, "frame": self.frame, "ray_angles_degrees": angles, "blocks": blocks}

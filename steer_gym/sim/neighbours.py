@@ -1,0 +1,79 @@
+"""Finding bodies near a point, through a grid that is rebuilt whenever it is needed."""
+
+from steer_gym.sim.compiler import kernel
+from steer_gym.sim.geometry import cell_of, locate, norm2
+from steer_gym.sim.records import Array
+from steer_gym.sim.stage import Grid
+from steer_gym.sim.state import Nearest
+
+
+@kernel
+def clear_grid(links: Array) -> None:
+    for i in range(len(links)):
+        links[i] = -1
+
+
+@kernel
+def add_to_grid(grid: Grid, links: Array, bodies: Array, index: int) -> None:
+    head = len(bodies) + cell_of(grid, bodies[index].position)
+    links[index] = links[head]
+    links[head] = index
+
+
+@kernel
+def fill_grid(grid: Grid, links: Array, bodies: Array) -> None:
+    clear_grid(links)
+    for index in range(len(bodies)):
+        if bodies[index].present:
+            add_to_grid(grid, links, bodies, index)
+
+
+@kernel
+def overlaps_any(grid: Grid, links: Array, bodies: Array, point: complex, radius: float, largest: float) -> bool:
+    """Whether a disc overlaps a body in the grid, none of which has a radius above `largest`."""
+    corner = (radius + largest) * (1 + 1j)
+    left, bottom = locate(grid, point - corner)
+    right, top = locate(grid, point + corner)
+    for row in range(bottom, top + 1):
+        for column in range(left, right + 1):
+            index = links[len(bodies) + row * grid.columns + column]
+            while index >= 0:
+                if norm2(bodies[index].position - point) < (radius + bodies[index].radius) ** 2:
+                    return True
+                index = links[index]
+    return False
+
+
+@kernel
+def offer(nearest: Nearest, most: int, index: int, distance2: float) -> None:
+    """Keep a body if it is among the `most` nearest so far."""
+    place = nearest.count
+    while place > 0 and nearest.distance2[place - 1] > distance2:
+        nearest.index[place], nearest.distance2[place] = nearest.index[place - 1], nearest.distance2[place - 1]
+        place -= 1
+    nearest.index[place], nearest.distance2[place] = index, distance2
+    nearest.count = min(nearest.count + 1, most)
+
+
+@kernel
+def find_nearest(
+    grid: Grid, links: Array, bodies: Array, point: complex, skip: int, within: float, most: int, nearest: Nearest
+) -> None:
+    """The `most` bodies nearest to `point` but for `skip`, searching the grid in widening rings."""
+    nearest.count = 0
+    home_column, home_row = locate(grid, point)
+    bound2 = within * within
+    for ring in range(max(grid.columns, grid.rows)):
+        if ring > 1 and ((ring - 1) * grid.cell) ** 2 >= bound2:
+            return
+        for row in range(max(home_row - ring, 0), min(home_row + ring + 1, grid.rows)):
+            stride = 1 if abs(row - home_row) == ring else 2 * ring
+            for column in range(home_column - ring, home_column + ring + 1, stride):
+                index = links[len(bodies) + row * grid.columns + column] if 0 <= column < grid.columns else -1
+                while index >= 0:
+                    distance2 = norm2(bodies[index].position - point)
+                    if distance2 < bound2 and index != skip:
+                        offer(nearest, most, index, distance2)
+                        if nearest.count == most:
+                            bound2 = nearest.distance2[most - 1]
+                    index = links[index]

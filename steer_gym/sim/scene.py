@@ -1,0 +1,46 @@
+"""A world's true state, in the world's frame, for users to read and to place."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True)
+class Disc:
+    """A body, in metres and metres per second. Without a radius, it keeps the one that the scenario gives."""
+
+    position: tuple[float, float]
+    velocity: tuple[float, float] = (0.0, 0.0)
+    radius: float | None = None
+
+
+@dataclass(frozen=True)
+class Scene:
+    """A hand-placed start, for `env.reset(options={"scene": scene})`.
+
+    Obstacles take the places of the scenario's, in order, and move as those would; places left over stay
+    empty. Without a target, the seed places it.
+    """
+
+    agent: Disc
+    target: Disc | None = None
+    obstacles: Sequence[Disc] = ()
+    heading: float | None = None  # radians; by default along the agent's velocity, or else along x
+
+
+@dataclass(frozen=True, kw_only=True)
+class Snapshot(Scene):
+    """A moment of an episode. It is a Scene too, so an episode can start from it."""
+
+    heading: float = 0.0
+    frame: float  # radians from the world's x axis to the observation's
+    seed: int
+    steps: int
+    time: float
+    outcome: str  # "running", "success", "collision" or "timeout"
+    collisions: int
+    cells_visited: int
+    ray_ends: NDArray[np.float64] = field(compare=False, repr=False)  # (rays, 2)
+    ray_normals: NDArray[np.float64] = field(compare=False, repr=False)  # (rays, 2), zero for a miss
