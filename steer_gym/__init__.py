@@ -1,0 +1,53 @@
+"""Gymnasium environments, steering baselines and evaluation for moving agents.
+
+The names in `__all__`, and those in `steer_gym.steering.__all__`, are the public API.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from steer_gym._errors import SteerGymError
+from steer_gym._version import __version__
+from steer_gym.envs import make_sb3_env, register_envs
+
+if TYPE_CHECKING:
+    from steer_gym.evaluation import Result, evaluate
+    from steer_gym.policies import Policy, load_policy
+    from steer_gym.scenario import Scenario, load_scenario
+    from steer_gym.sim.layout import ObservationLayout
+    from steer_gym.sim.scene import Disc, Scene, Snapshot
+
+__all__ = [
+    "Disc",
+    "ObservationLayout",
+    "Policy",
+    "Result",
+    "Scenario",
+    "Scene",
+    "Snapshot",
+    "SteerGymError",
+    "__version__",
+    "evaluate",
+    "load_policy",
+    "load_scenario",
+    "make_sb3_env",
+]
+
+# Imported on first use, so that `steer-gym --help` need not wait for Numba.
+_HOMES = {
+    "evaluation": ("Result", "evaluate"),
+    "policies": ("Policy", "load_policy"),
+    "scenario": ("Scenario", "load_scenario"),
+    "sim.layout": ("ObservationLayout",),
+    "sim.scene": ("Disc", "Scene", "Snapshot"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(importlib.import_module(f"steer_gym.{home}"), name)
+    raise AttributeError(f"module 'steer_gym' has no attribute '{name}'")
+
+
+register_envs()

@@ -42,6 +42,10 @@ def read_document(path: Path, newest_version: int) -> dict[str, Any]:
         document = parse(text)
     except (ValueError, RecursionError) as error:
         raise SteerGymError(f"{path} is not valid {kind}: {error}") from None
+    return check_version(document, path, newest_version)
+
+
+def check_version(document: Any, path: Path, newest_version: int) -> dict[str, Any]:
     if not isinstance(document, dict):
         raise SteerGymError(f"{path} must hold a table of named fields.")
     version = document.pop("version", 1)

@@ -22,8 +22,10 @@ def between(stream: Stream, low: float, high: float) -> float:
 
 @kernel
 def any_direction(stream: Stream) -> complex:
-    angle = 2 * math.pi * uniform(stream)
-    return complex(math.cos(angle), math.sin(angle))
+    while True:  # quicker than a sine and a cosine
+        x, y = between(stream, -1.0, 1.0), between(stream, -1.0, 1.0)
+        if 1e-6 < x * x + y * y <= 1:
+            return complex(x, y) * (1 / math.sqrt(x * x + y * y))
 
 
 @kernel

@@ -6,8 +6,8 @@ from steer_gym.sim import replay
 from steer_gym.sim.chance import any_point, uniform
 from steer_gym.sim.compiler import inline, kernel
 from steer_gym.sim.formulas import drift, look_ahead
-from steer_gym.sim.geometry import closest_approach, cross, dot, from_wall, length, limit, norm2, unit
-from steer_gym.sim.neighbours import fill_grid
+from steer_gym.sim.geometry import closest_approach, cross, dot, from_wall, length, limit, unit
+from steer_gym.sim.neighbours import fill_grid, shortlist
 from steer_gym.sim.orca import choose_velocity
 from steer_gym.sim.records import Array
 from steer_gym.sim.stage import Gait, Group, Motion, Placement, Rules, Stage
@@ -25,14 +25,14 @@ def move_all(stage: Stage, scratch: Scratch, world: World, bodies: Array) -> Non
     if rules.has_crowd:
         _plan_crowd(stage, scratch, world, bodies)
     if rules.target.gait.motion > Motion.STILL:
-        _steer_target(stage, world, bodies)
-        _advance(stage, world.target, world.target.velocity)
+        _steer_target(stage, scratch, world, bodies)
+        _advance(stage, rules.target.gait, world.target, world.target.velocity)
     world.clock += rules.dt
     for group in stage.groups:
         motion = group.gait.motion
         if motion == Motion.BOUNCE:
             for index in range(group.first, group.last):
-                _advance(stage, bodies[index], bodies[index].velocity)
+                _advance(stage, group.gait, bodies[index], bodies[index].velocity)
         elif motion == Motion.REPLAY:
             replay.advance(stage, world, bodies)
         elif motion != Motion.STILL:
@@ -40,14 +40,14 @@ def move_all(stage: Stage, scratch: Scratch, world: World, bodies: Array) -> Non
 
 
 @inline
-def _advance(stage: Stage, body: Body, velocity: complex) -> None:
+def _advance(stage: Stage, gait: Gait, body: Body, velocity: complex) -> None:
     rules = stage.rules[0]
     body.previous, old_velocity, body.velocity = body.position, body.velocity, velocity
     body.slack -= body.speed * rules.dt
     if body.slack > 0:
         body.position += velocity * rules.dt
     else:
-        bounce(rules, stage.walls, stage.wall_lists, body)
+        bounce(rules, stage.walls, stage.wall_lists, body, gait.motion == Motion.BOUNCE)
     body.travel = old_velocity * rules.dt if rules.task.lagged_contacts else body.position - body.previous
 
 
@@ -63,11 +63,11 @@ def _move_steered(stage: Stage, scratch: Scratch, group: Group, world: World, bo
             velocity = _follow_waypoints(stage.waypoints, gait, rules.dt, body)
         else:
             velocity = scratch.choices[index]
-        _advance(stage, body, velocity)
+        _advance(stage, gait, body, velocity)
 
 
 @inline
-def _steer_target(stage: Stage, world: World, bodies: Array) -> None:
+def _steer_target(stage: Stage, scratch: Scratch, world: World, bodies: Array) -> None:
     rules, target = stage.rules[0], world.target
     gait = rules.target.gait
     if gait.motion == Motion.EXTERNAL:
@@ -78,7 +78,7 @@ def _steer_target(stage: Stage, world: World, bodies: Array) -> None:
         wish = _wander(gait, rules.dt, target, world.target_random)
         if gait.motion != Motion.WANDER:
             wish = _react_to_agent(rules, world, wish)
-        wish += _push_of_walls(stage, gait, target) + _push_of_obstacles(gait, target, bodies)
+        wish += _push_of_walls(stage, gait, target) + _push_of_obstacles(gait, target, bodies, scratch.pad[0].shortlist)
         target.velocity = _turn_towards(gait, target, wish)
 
 
@@ -104,10 +104,15 @@ def _react_to_agent(rules: Rules, world: World, wander: complex) -> complex:
 
 
 @kernel
+def _nearness(gait: Gait, gap: float) -> float:
+    """1 in contact, falling to 0 at the distance from which the mover avoids things."""
+    return max(1 - gap / max(gait.avoid_distance, 1e-9), 0.0)
+
+
+@kernel
 def _push(gait: Gait, away: complex, radii: float) -> complex:
     distance = length(away)
-    nearness = 1 - (distance - radii) / gait.avoid_distance
-    return away * (AVOIDANCE * nearness * nearness / max(distance, 1e-9)) if nearness > 0 else 0j
+    return away * (AVOIDANCE * _nearness(gait, max(distance - radii, 0.0)) ** 2 / max(distance, 1e-9))
 
 
 @inline
@@ -120,16 +125,15 @@ def _push_of_walls(stage: Stage, gait: Gait, body: Body) -> complex:
 
 
 @inline
-def _push_of_obstacles(gait: Gait, body: Body, bodies: Array) -> complex:
+def _push_of_obstacles(gait: Gait, body: Body, bodies: Array, near: Array) -> complex:
     """Away from where each obstacle nearby will pass closest."""
     total = 0j
-    for other in bodies:
+    for i in range(shortlist(near, bodies, body.position, body.radius + gait.avoid_distance)):
+        other = bodies[near[i]]
         away, radii = body.position - other.position, body.radius + other.radius
-        if norm2(away) < (radii + gait.avoid_distance) ** 2 and other.present and gait.avoid_distance > 0:
-            passing = closest_approach(away, (body.velocity - other.velocity) * FORESIGHT)
-            nearness = 1 - (length(away) - radii) / gait.avoid_distance
-            total += _push(gait, passing, radii) * min(nearness, 1.0)
-    return total
+        passing = closest_approach(away, (body.velocity - other.velocity) * FORESIGHT)
+        total += _push(gait, passing, radii) * _nearness(gait, max(length(away) - radii, 0.0))
+    return total if gait.avoid_distance > 0 else 0j
 
 
 @kernel

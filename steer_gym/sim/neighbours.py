@@ -1,10 +1,21 @@
-"""Finding bodies near a point, through a grid that is rebuilt whenever it is needed."""
+"""Finding bodies near a point: by one pass for a single question, through a grid for many."""
 
-from steer_gym.sim.compiler import kernel
+from steer_gym.sim.compiler import inline, kernel
 from steer_gym.sim.geometry import cell_of, locate, norm2
 from steer_gym.sim.records import Array
 from steer_gym.sim.stage import Grid
 from steer_gym.sim.state import Nearest
+
+
+@inline
+def shortlist(indices: Array, bodies: Array, point: complex, distance: float) -> int:
+    """List the bodies whose surface is within `distance` of `point`, and return how many there are."""
+    count = 0
+    for index in range(len(bodies)):
+        body = bodies[index]
+        indices[count] = index  # kept only if counted: a branch here would be mispredicted
+        count += (norm2(body.position - point) < (distance + body.radius) ** 2) & body.present
+    return count
 
 
 @kernel
@@ -31,17 +42,23 @@ def fill_grid(grid: Grid, links: Array, bodies: Array) -> None:
 @kernel
 def overlaps_any(grid: Grid, links: Array, bodies: Array, point: complex, radius: float, largest: float) -> bool:
     """Whether a disc overlaps a body in the grid, none of which has a radius above `largest`."""
+    if grid.columns * grid.rows == 1:
+        return _overlaps_list(links, bodies, links[len(bodies)], point, radius)
     corner = (radius + largest) * (1 + 1j)
     left, bottom = locate(grid, point - corner)
     right, top = locate(grid, point + corner)
     for row in range(bottom, top + 1):
         for column in range(left, right + 1):
-            index = links[len(bodies) + row * grid.columns + column]
-            while index >= 0:
-                if norm2(bodies[index].position - point) < (radius + bodies[index].radius) ** 2:
-                    return True
-                index = links[index]
+            if _overlaps_list(links, bodies, links[len(bodies) + row * grid.columns + column], point, radius):
+                return True
     return False
+
+
+@inline
+def _overlaps_list(links: Array, bodies: Array, index: int, point: complex, radius: float) -> bool:
+    while index >= 0 and norm2(bodies[index].position - point) >= (radius + bodies[index].radius) ** 2:
+        index = links[index]
+    return index >= 0
 
 
 @kernel

@@ -37,7 +37,7 @@ def observe(stage: Stage, pad: Pad, world: World, bodies: Array, report: Report,
     if at.target_direction >= 0:
         _put_target(stage, world, out)
     if at.ray_distance >= 0:
-        rays.cast(stage, pad.scan, world, bodies)
+        rays.cast(stage, pad, world, bodies)
         if sensor.noise > 0 or sensor.dropout > 0:
             world.sensor_random.state = combine(np.uint64(report.seed), np.uint64(report.steps + 2))
             rays.degrade(sensor, pad.scan, world.sensor_random)

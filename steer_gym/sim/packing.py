@@ -15,7 +15,9 @@ from steer_gym.sim.records import Array
 from steer_gym.sim.stage import Grid, Placement, Sample, Stage, Wall
 
 MAX_GRID_SIDE = 128
+FEW_BODIES = 24  # so few share one cell
 WALL_REACH = 3.5  # metres; a question that looks farther is answered from all walls
+FEW_WALLS = 8  # so few are quicker to test than to look up: one cell, of boundless reach, lists them all
 
 
 def pack(scenario: Scenario, layout: ObservationLayout, max_steps: int) -> Stage:
@@ -27,9 +29,10 @@ def pack(scenario: Scenario, layout: ObservationLayout, max_steps: int) -> Stage
     samples, runs = _pack_recording(scenario.recording)
     groups = _pack_groups(scenario, len(runs) - 1, waypoints)
     walls, polygon_edges = _pack_walls(world)
-    wall_grid, wall_lists = _index_walls(walls)
+    wall_reach = WALL_REACH if len(walls) > FEW_WALLS else 1e5
+    wall_grid, wall_lists = _index_walls(walls, wall_reach)
     bodies = int(groups["last"].max())
-    body_cell = 1.5 * math.sqrt((high - low).real * (high - low).imag / max(bodies, 1))
+    body_cell = (1.5 if bodies > FEW_BODIES else bodies + 1) * math.sqrt((high - low).real * (high - low).imag / max(bodies, 1))
     rules = stage.Rules.one(
         dt=world.step,
         low=low,
@@ -60,7 +63,7 @@ def pack(scenario: Scenario, layout: ObservationLayout, max_steps: int) -> Stage
         ),
         reward=stage.RewardRules.one(scenario.reward, step_discount=scenario.reward.discount**world.step),
         wall_grid=wall_grid,
-        wall_reach=WALL_REACH,
+        wall_reach=wall_reach,
         polygon_edges=polygon_edges,
         body_grid=_grid(low, high, body_cell, MAX_GRID_SIDE),
         visit_grid=_grid(low, high, task.cell_size, sections.MAX_CELLS if task.cells else 1),
@@ -159,18 +162,18 @@ def _pack_walls(world: sections.World) -> tuple[Array, int]:
     return walls, polygon_edges
 
 
-def _index_walls(walls: Array) -> tuple[Array, Array]:
+def _index_walls(walls: Array, reach: float) -> tuple[Array, Array]:
     """A grid over the walls, and for each of its cells the walls within reach (see `Stage.wall_lists`)."""
     ends = np.concatenate([[0], walls["start"], walls["start"] + walls["direction"] * walls["length"]])
-    margin = WALL_REACH * (1 + 1j)
+    margin = reach * (1 + 1j)
     low, high = complex(ends.real.min(), ends.imag.min()), complex(ends.real.max(), ends.imag.max())
-    grid = _grid(low - margin, high + margin, WALL_REACH / 2, MAX_GRID_SIDE)
+    grid = _grid(low - margin, high + margin, reach / 2, MAX_GRID_SIDE if len(walls) > FEW_WALLS else 1)
     cell, columns = float(grid["cell"]), np.arange(grid["columns"]) + 0.5
     lists = []
     for row in range(int(grid["rows"])):
         offsets = (grid["origin"] + cell * (columns + 1j * (row + 0.5)))[:, None] - walls["start"]
         along = np.clip((offsets * walls["direction"].conj()).real, 0, walls["length"])
-        is_near = np.abs(offsets - along * walls["direction"]) <= WALL_REACH + cell * math.sqrt(0.5)
+        is_near = np.abs(offsets - along * walls["direction"]) <= reach + cell * math.sqrt(0.5)
         lists += [np.flatnonzero(near).astype(np.int32) for near in is_near]
     lists.append(np.arange(len(walls), dtype=np.int32))
     starts = len(lists) + 1 + np.cumsum([0, *map(len, lists)])

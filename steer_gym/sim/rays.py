@@ -7,29 +7,29 @@ from numpy import float32
 from steer_gym.sim.chance import gaussian, uniform
 from steer_gym.sim.compiler import inline, kernel
 from steer_gym.sim.geometry import clip, cross, dot, from_wall, norm2, unit
+from steer_gym.sim.neighbours import shortlist
 from steer_gym.sim.records import Array
 from steer_gym.sim.stage import SensorRules, Stage, Wall
-from steer_gym.sim.state import Scan, Stream, World
+from steer_gym.sim.state import Pad, Scan, Stream, World
 from steer_gym.sim.walls import is_in_polygon
 
-ZERO, TINY = float32(0), float32(1e-12)
+ZERO, TINY, HUGE = float32(0), float32(1e-12), float32(1e30)
 SEAM = 1e-5  # metres added to each end of a wall, so that no ray slips through a corner
 
 
 @inline
-def cast(stage: Stage, scan: Scan, world: World, bodies: Array) -> None:
-    """Fill `scan` with what each ray from the agent's centre meets first."""
+def cast(stage: Stage, pad: Pad, world: World, bodies: Array) -> None:
+    """Fill `pad.scan` with what each ray from the agent's centre meets first."""
     rules, origin, into_frame = stage.rules[0], world.agent.position, world.frame.conjugate()
-    rays, max_range = rules.sensor.rays, rules.sensor.max_range
+    scan, rays, max_range = pad.scan, rules.sensor.rays, rules.sensor.max_range
     for ray in range(rays):
         _miss(scan, ray)
     for wall in stage.walls:
         if norm2(from_wall(wall, origin)) < max_range * max_range:
             _cast_at_wall(scan, rays, wall, origin, into_frame)
-    for body in bodies:
-        offset = body.position - origin
-        if norm2(offset) < (max_range + body.radius) ** 2 and body.present:
-            _cast_at_disc(scan, rays, offset * into_frame, body.radius, body.velocity * into_frame)
+    for i in range(shortlist(pad.shortlist, bodies, origin, max_range)):
+        body = bodies[pad.shortlist[i]]
+        _cast_at_disc(scan, rays, (body.position - origin) * into_frame, body.radius, body.velocity * into_frame)
     if rules.polygon_edges > 0 and is_in_polygon(rules, stage.walls, origin):
         _bury(scan, rays, 0j, 0j)
 
@@ -46,18 +46,19 @@ def _keep(
     velocity: tuple[float32, float32],
 ) -> None:  # fmt: skip
     """Record a hit if it is the nearest so far."""
-    old = scan.distance[ray], scan.normal_x[ray], scan.normal_y[ray], scan.velocity_x[ray], scan.velocity_y[ray]
-    is_nearest = hit & (distance < old[0])
-    scan.distance[ray] = choose(is_nearest, distance, old[0])
-    scan.normal_x[ray] = choose(is_nearest, normal[0], old[1])
-    scan.normal_y[ray] = choose(is_nearest, normal[1], old[2])
-    scan.velocity_x[ray] = choose(is_nearest, velocity[0], old[3])
-    scan.velocity_y[ray] = choose(is_nearest, velocity[1], old[4])
+    is_nearest = hit & (distance < scan.distance[ray])
+    scan.distance[ray] = _choose(is_nearest, distance, scan.distance[ray])
+    scan.normal_x[ray] = _choose(is_nearest, normal[0], scan.normal_x[ray])
+    scan.normal_y[ray] = _choose(is_nearest, normal[1], scan.normal_y[ray])
+    scan.velocity_x[ray] = _choose(is_nearest, velocity[0], scan.velocity_x[ray])
+    scan.velocity_y[ray] = _choose(is_nearest, velocity[1], scan.velocity_y[ray])
 
 
 @inline
-def choose(condition: bool, yes: float32, no: float32) -> float32:
-    return yes if condition else no
+def _choose(condition: bool, new: float32, old: float32) -> float32:
+    # Storing `old` back untouched would compile to masked stores, which halve the speed on AMD processors.
+    old = min(old, HUGE)
+    return new if condition else old
 
 
 @kernel

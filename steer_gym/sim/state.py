@@ -5,7 +5,7 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from steer_gym.scenario.sections import MAX_NEIGHBOURS, MAX_RAYS
+from steer_gym.scenario.sections import MAX_NEIGHBOURS, MAX_OBSTACLES, MAX_RAYS
 from steer_gym.sim.records import Array, Int32, Record
 
 MAX_PLANES = 256
@@ -97,6 +97,7 @@ class Report(Record):
     target_distance_sum: float
     intercept_time: float  # 0 until the target could have been reached
     intercept_path: float
+    collision_position: complex  # of the agent, after the latest one
 
 
 _FIELDS = tuple(Report.__annotations__)
@@ -157,6 +158,7 @@ class Pad(Record):
     planes: Planes
     projected: Planes
     twister: Twister
+    shortlist: Annotated[Array, (np.uint32, MAX_OBSTACLES + 1)]
     blank_report: Report
 
 

@@ -45,6 +45,8 @@ def decide(rules: Rules, world: World, report: Report, touched_target: bool) -> 
         report.outcome = Outcome.SUCCESS
     elif is_late:
         report.outcome = Outcome.TIMEOUT
+    if report.collided:
+        report.collision_position = world.agent.position
     report.is_success = report.outcome == Outcome.SUCCESS
     report.truncated = report.outcome == Outcome.TIMEOUT
     report.terminated = report.outcome != Outcome.RUNNING and not report.truncated

@@ -1,8 +1,6 @@
 """Questions about walls, answered through a grid so that far walls cost nothing."""
 
-import math
-
-from steer_gym.sim.compiler import kernel, view
+from steer_gym.sim.compiler import inline, kernel, view
 from steer_gym.sim.geometry import NEVER, cell_of, cross, dot, from_wall, length, norm2, unit, wall_contact
 from steer_gym.sim.records import Array
 from steer_gym.sim.stage import Rules, Stage
@@ -12,9 +10,9 @@ from steer_gym.sim.state import Body
 @view
 def walls_near(rules: Rules, lists: Array, point: complex, distance: float) -> Array:
     """Indices of some walls that include all those within `distance` of `point`."""
-    grid = rules.wall_grid
+    cells = rules.wall_grid.columns * rules.wall_grid.rows
     # One more list follows the cells', and holds every wall.
-    cell = cell_of(grid, point) if distance <= rules.wall_reach else grid.columns * grid.rows
+    cell = cell_of(rules.wall_grid, point) if cells > 1 and distance <= rules.wall_reach else cells
     return lists[lists[cell] : lists[cell + 1]]
 
 
@@ -40,27 +38,33 @@ def is_in_polygon(rules: Rules, walls: Array, point: complex) -> bool:
 
 
 @kernel
-def bounce(rules: Rules, walls: Array, lists: Array, body: Body) -> None:
+def bounce(rules: Rules, walls: Array, lists: Array, body: Body, goes_straight: bool) -> None:
     """Move a body for one step, reflecting it off any walls in its way, and renew its slack."""
-    reach = body.radius + body.speed * rules.dt
-    near = walls_near(rules, lists, body.position, reach)
-    gap2 = rules.wall_reach**2
-    for index in near:
-        gap2 = min(gap2, norm2(from_wall(walls[index], body.position)))
-    body.slack = math.sqrt(gap2) - reach
+    near = walls_near(rules, lists, body.position, body.radius + body.speed * rules.dt)
     seconds = rules.dt
     for _ in range(8):  # still going after so many is wedged in a corner, and waits
-        travel = body.velocity * seconds
-        first, hit = NEVER, -1
-        if body.slack <= 0:
-            for index in near:
-                fraction = wall_contact(walls[index], body.position, travel, body.radius)
-                if fraction < first:
-                    first, hit = fraction, index
-        if first > 1:
-            body.position += travel
-            return
-        body.position += travel * first
-        normal = unit(from_wall(walls[hit], body.position), -body.velocity * (1 / length(body.velocity)))
+        fraction, hit = _first_wall(walls, near, body, body.velocity * seconds)
+        body.position += body.velocity * (seconds * min(fraction, 1.0))
+        if fraction > 1:
+            break
+        normal = unit(from_wall(walls[hit], body.position), 1 + 0j)
         body.velocity -= normal * (2 * dot(body.velocity, normal))
-        seconds *= 1 - first
+        seconds *= 1 - fraction
+
+    near = walls_near(rules, lists, body.position, 0.0)
+    body.slack = rules.wall_reach - body.radius
+    if goes_straight and body.slack > 0:
+        body.slack *= min(_first_wall(walls, near, body, unit(body.velocity, 0j) * body.slack)[0], 1.0)
+    else:
+        for index in near:
+            body.slack = min(body.slack, length(from_wall(walls[index], body.position)) - body.radius)
+
+
+@inline
+def _first_wall(walls: Array, near: Array, body: Body, travel: complex) -> tuple[float, int]:
+    first, hit = NEVER, -1
+    for index in near:
+        fraction = wall_contact(walls[index], body.position, travel, body.radius)
+        if fraction < first:
+            first, hit = fraction, index
+    return first, hit

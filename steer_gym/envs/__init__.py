@@ -1,0 +1,33 @@
+"""Three faces on the one simulator: a Gymnasium env, a Gymnasium vector env and an SB3 VecEnv."""
+
+from typing import TYPE_CHECKING, Any
+
+import gymnasium as gym
+
+from steer_gym._errors import require
+from steer_gym._presets import PRESETS
+
+if TYPE_CHECKING:
+    from steer_gym.envs.sb3 import SteerVecEnv
+    from steer_gym.scenario import ScenarioSource
+
+
+def register_envs() -> None:
+    for name in PRESETS:
+        gym.register(
+            f"SteerGym/{name}-v0",
+            entry_point="steer_gym.envs.single:SteerEnv",
+            vector_entry_point="steer_gym.envs.vector:SteerVectorEnv",
+            kwargs={"scenario": f"{name}-v0"},
+        )
+
+
+def make_sb3_env(scenario: "ScenarioSource" = "Pursuit", num_envs: int = 1, **options: Any) -> "SteerVecEnv":
+    """A native, monitored Stable-Baselines3 VecEnv.
+
+    Options are `seed`, `render_mode`, `max_episode_steps`, `threads`, and the scenario's sections.
+    """
+    require("stable_baselines3", "train")
+    from steer_gym.envs.sb3 import SteerVecEnv
+
+    return SteerVecEnv(scenario, num_envs, **options)

@@ -1,0 +1,92 @@
+"""A batch of worlds as a native Stable-Baselines3 VecEnv, with its own monitor."""
+
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from stable_baselines3.common.monitor import Monitor
+from stable_baselines3.common.vec_env import VecEnv
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
+
+from steer_gym._errors import SteerGymError
+from steer_gym.envs.face import Face, scene_in
+from steer_gym.scenario import ScenarioSource
+from steer_gym.sim.simulation import Observations
+from steer_gym.sim.step import NEXT, STEP
+
+
+class SteerVecEnv(Face, VecEnv):
+    def __init__(
+        self,
+        scenario: ScenarioSource,
+        num_envs: int,
+        seed: int | None = None,
+        render_mode: str | None = None,
+        max_episode_steps: int | None = None,
+        threads: int = 1,
+        **changes: Any,
+    ) -> None:
+        self._open(scenario, changes, num_envs, render_mode, max_episode_steps, threads)
+        self.render_mode = render_mode
+        VecEnv.__init__(self, num_envs, self.layout.space(), self._simulation.actions.space())
+        self.metadata = self._metadata
+        self._generator, self._began = np.random.default_rng(), time.time()
+        if seed is not None:
+            self.seed(seed)
+
+    def reset(self) -> Observations:
+        scenes = [scene_in(options) for options in self._options]
+        observations = self._reset_rows(self._simulation.rows, self._seeds, scenes, self._generator)
+        self._reset_seeds()
+        self._reset_options()
+        self.reset_infos = [self._info_of(row) for row in range(self.num_envs)]
+        return observations
+
+    def step_async(self, actions: Any) -> None:
+        if not self._simulation.has_started:
+            raise gym.error.ResetNeeded("Call reset() before step().")
+        self._simulation.state.actions[:] = self._simulation.actions.decode(actions, (self.num_envs,))
+
+    def step_wait(self) -> VecEnvStepReturn:
+        simulation, reports = self._simulation, self._simulation.state.reports
+        observations = simulation.new_observations()
+        simulation.run(STEP, simulation.rows, observations)
+        rewards, dones = reports["reward"].astype(np.float32), reports["outcome"] != 0
+        infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
+        ended, now = simulation.rows[dones], round(time.time() - self._began, 6)
+        for row in ended.tolist():
+            info = infos[row] = self._info_of(row)
+            info["terminal_observation"] = observations[row].copy()
+            info["TimeLimit.truncated"] = bool(reports["truncated"][row])
+            info["episode"] = {"r": float(reports["total_reward"][row]), "l": info["steps"], "t": now}
+        simulation.run(NEXT, ended, observations)
+        if self.render_mode == "human":
+            self.render()
+        return observations, rewards, dones, infos
+
+    def render(self, mode: str | None = None) -> Any:
+        if (mode or self.render_mode) == "human":
+            return self._draw(0, "human")
+        return VecEnv.render(self, mode)
+
+    def get_images(self) -> Sequence[Any]:
+        return [self._draw(row, "rgb_array") for row in range(self.num_envs)]
+
+    def close(self) -> None:
+        self._shut()
+
+    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
+        return [getattr(self, attr_name) for _ in self._get_indices(indices)]
+
+    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
+        raise SteerGymError(f"Cannot set {attr_name}: a scenario is frozen, so make a new env instead.")
+
+    def env_method(self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any) -> list[Any]:
+        if method_name != "snapshot":
+            raise AttributeError(f"The rows are not separate envs; they have snapshot(), but no {method_name}().")
+        return [self.snapshot(row) for row in self._get_indices(indices)]
+
+    def env_is_wrapped(self, wrapper_class: type[gym.Wrapper], indices: VecEnvIndices = None) -> list[bool]:
+        return [wrapper_class is Monitor for _ in self._get_indices(indices)]

@@ -1,0 +1,91 @@
+"""Playing given episodes with one policy."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from steer_gym._errors import SteerGymError
+from steer_gym.policies import Policy
+from steer_gym.render.marks import Mark
+from steer_gym.sim.records import Array
+from steer_gym.sim.scene import Snapshot
+from steer_gym.sim.simulation import Simulation
+from steer_gym.sim.state import Report
+from steer_gym.sim.step import STEP
+
+DEFAULT_NUM_ENVS = 256
+
+
+class Match:
+    """A fresh copy of a policy in a batch of worlds of its own."""
+
+    def __init__(self, policy: Policy, size: int) -> None:
+        self.simulation, self.policy = Simulation(policy.scenario, size), policy.moved_to(policy.scenario)
+        self.observations = np.zeros_like(self.simulation.new_observations())
+        self.policy.open(size)
+        self.policy.watch(self.simulation)
+
+    def start(self, rows: Array, seeds: Array) -> None:
+        self.simulation.start(rows, seeds, self.observations)
+        self.policy.memory.restart(rows, seeds)
+
+    def decide(self) -> None:
+        actions = self.policy.act(self.observations.copy())
+        self.simulation.state.actions[:] = self.simulation.actions.decode(actions, (self.simulation.size,))
+
+    def step(self, rows: Array) -> None:
+        self.simulation.run(STEP, rows, self.observations)
+
+
+def play_episodes(policy: Policy, seeds: range, num_envs: int | None = None, name: str = "The policy") -> Array:
+    """Each episode's last Report, in the order of `seeds`.
+
+    A row whose episode ends takes the next seed, and every episode is played out, so none is favoured.
+    """
+    size = min(num_envs or DEFAULT_NUM_ENVS, len(seeds)) if policy.is_batched else 1
+    match, results = Match(policy, size), Report.zeros(len(seeds))
+    reports, playing, dealt = match.simulation.state.reports, match.simulation.rows, size
+    match.start(playing, np.array(seeds[:size]))
+    while len(playing):
+        try:
+            match.decide()
+        except Exception as error:
+            raise _blame(policy, name, reports["seed"][playing].tolist(), error) from error
+        match.step(playing)
+        has_ended = reports["outcome"][playing] != 0
+        if has_ended.any():
+            ended = playing[has_ended]
+            results[reports["seed"][ended] - seeds.start] = reports[ended]
+            refilled = ended[: len(seeds) - dealt]
+            match.start(refilled, np.array(seeds[dealt : dealt + len(refilled)], np.int64))
+            dealt += len(refilled)
+            playing = np.append(playing[~has_ended], refilled)
+    return results
+
+
+def _blame(policy: Policy, name: str, seeds: list[int], error: Exception) -> SteerGymError:
+    """Name the episode in which a policy failed, by playing the batch's episodes alone."""
+    if len(seeds) > 1:
+        for seed in seeds:
+            try:
+                play_episodes(policy, range(seed, seed + 1), name=name)
+            except SteerGymError as alone:
+                return alone
+    where = f"the episode with seed {seeds[0]}" if len(seeds) == 1 else f"a batch with seeds {min(seeds)} to {max(seeds)}"
+    cause = str(error) if isinstance(error, SteerGymError) else f"{type(error).__name__}: {error}"
+    return SteerGymError(f"{name} failed in {where}. {cause}")
+
+
+def watch_episode(policy: Policy, seed: int, name: str = "The policy") -> Iterator[tuple[Snapshot, list[Mark]]]:
+    """Every state of one episode, from the start to the outcome, with the overlay of the decision made in it."""
+    match = Match(policy, 1)
+    match.policy.marks = []
+    match.start(match.simulation.rows, np.array([seed]))
+    while (snapshot := match.simulation.snapshot(0)).outcome == "running":
+        try:
+            match.decide()
+        except Exception as error:
+            raise _blame(policy, name, [seed], error) from error
+        yield snapshot, match.policy.marks
+        match.step(match.simulation.rows)
+    yield snapshot, []

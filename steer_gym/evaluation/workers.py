@@ -1,0 +1,71 @@
+"""Where jobs run: here, in local processes or on a Dask cluster, behind one Executor."""
+
+import logging
+import multiprocessing
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, Future, ProcessPoolExecutor
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import cloudpickle
+from threadpoolctl import threadpool_limits
+
+from steer_gym._errors import SteerGymError, require
+
+CONNECT_SECONDS = 5
+Value = TypeVar("Value")
+
+
+class InlineExecutor(Executor):
+    def submit(self, fn: Callable[..., Value], /, *args: Any, **kwargs: Any) -> Future[Value]:
+        future: Future[Value] = Future()
+        future.set_result(fn(*args, **kwargs))
+        return future
+
+
+@contextmanager
+def open_executor(jobs: int = 1, cluster: str | None = None) -> Iterator[Executor]:
+    if jobs < 1:
+        raise SteerGymError(f"jobs must be at least 1, not {jobs}.")
+    if cluster is not None and jobs > 1:
+        raise SteerGymError("Give jobs or a cluster, not both: a cluster has its own workers.")
+    if cluster is not None:
+        with _connect(cluster) as client:
+            yield client.get_executor(pure=False)
+    elif jobs > 1:
+        # Spawned, not forked: it works on every system, and whatever threads torch has started.
+        pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"))
+        try:
+            yield pool
+        finally:
+            pool.shutdown(cancel_futures=True)
+    else:
+        yield InlineExecutor()
+
+
+def submit(executor: Executor, function: Callable[..., Value], *arguments: Any) -> Future[Value]:
+    """Run a job. All that it needs travels with it, users' own functions and classes included."""
+    if isinstance(executor, InlineExecutor):
+        return executor.submit(function, *arguments)
+    try:
+        parcel = cloudpickle.dumps((function, arguments))
+    except Exception as error:
+        raise SteerGymError(f"The job cannot be sent to a worker, because it cannot be pickled: {error}") from None
+    return executor.submit(_open_parcel, parcel)
+
+
+def _open_parcel(parcel: bytes) -> Any:
+    function, arguments = cloudpickle.loads(parcel)
+    with threadpool_limits(1):  # the other cores belong to the other workers
+        return function(*arguments)
+
+
+def _connect(address: str) -> Any:
+    distributed = require("distributed", "cluster")
+    try:
+        client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise SteerGymError(f"Cannot reach a Dask scheduler at {address}: {error}") from None
+    if not client.nthreads():
+        logging.getLogger("steer_gym").warning("The scheduler at %s has no workers yet; waiting for some.", address)
+    return client

@@ -1,0 +1,1 @@
+"""Training, tuning and export. Each imports its heavy libraries only when it is used."""

@@ -1,0 +1,63 @@
+"""Stable-Baselines3 models: making one from a recipe, and copying its weights out."""
+
+import inspect
+import math
+from typing import Any
+
+import torch
+from sb3_contrib import RecurrentPPO
+from stable_baselines3 import DQN, PPO, SAC
+from stable_baselines3.common.utils import LinearSchedule
+from stable_baselines3.common.vec_env import VecEnv
+
+from steer_gym._errors import SteerGymError, suggest
+from steer_gym.learning.recipe import Recipe
+from steer_gym.policies.network import Network
+
+ALGORITHMS: dict[str, Any] = {"ppo": PPO, "sac": SAC, "dqn": DQN, "recurrent-ppo": RecurrentPPO}
+
+
+def new_model(recipe: Recipe, env: VecEnv, seed: int) -> Any:
+    algorithm = ALGORITHMS[recipe.algorithm]
+    shape: dict[str, Any] = {"net_arch": list(recipe.network.layers), "activation_fn": torch.nn.ReLU}
+    if algorithm in (PPO, RecurrentPPO):
+        shape["log_std_init"] = math.log(recipe.initial_noise)
+    if algorithm is RecurrentPPO:
+        shape["lstm_hidden_size"] = recipe.network.memory
+    fixed = {
+        "policy": "MlpLstmPolicy" if algorithm is RecurrentPPO else "MlpPolicy",
+        "env": env,
+        "learning_rate": LinearSchedule(recipe.learning_rate, 0.0, 1.0),
+        "policy_kwargs": shape,
+        "seed": seed,
+        "device": "cpu",
+    }
+    known = [name for name in inspect.signature(algorithm).parameters if name not in fixed]
+    for name in recipe.hyperparameters:
+        if name not in known:
+            raise SteerGymError(f"hyperparameters: {recipe.algorithm} takes no '{name}'. {suggest(name, known)}")
+    try:
+        return algorithm(**fixed, **recipe.hyperparameters)
+    except (AssertionError, TypeError, ValueError, MemoryError) as error:
+        raise SteerGymError(f"hyperparameters: {recipe.algorithm} refuses them: {error}") from None
+
+
+def network_of(policy: Any, frames: int, interface: dict[str, Any]) -> Network | None:
+    """The deterministic action of an SB3 policy as plain arrays, or None if it is not a ReLU network."""
+    if hasattr(policy, "lstm_actor") or getattr(policy, "use_sde", False):
+        return None
+    if hasattr(policy, "q_net"):
+        modules, output = [*policy.q_net.q_net], "argmax"
+    elif hasattr(getattr(policy, "actor", None), "latent_pi"):
+        modules, output = [*policy.actor.latent_pi, policy.actor.mu], "tanh"
+    elif hasattr(policy, "mlp_extractor"):
+        modules = [*policy.mlp_extractor.policy_net, policy.action_net]
+        output = "clip" if policy.action_space.shape else "argmax"
+    else:
+        return None
+    dense, between = modules[::2], modules[1::2]
+    is_plain = all(isinstance(m, torch.nn.Linear) for m in dense) and all(isinstance(m, torch.nn.ReLU) for m in between)
+    if not is_plain or policy.features_extractor_class.__name__ != "FlattenExtractor":
+        return None
+    layers = [(layer.weight.detach().numpy().T.copy(), layer.bias.detach().numpy().copy()) for layer in dense]
+    return Network(layers, output, frames, interface)

@@ -1,0 +1,101 @@
+"""A recipe: everything that decides what a training run learns. docs/training.md describes the fields."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, PositiveInt, model_validator
+
+from steer_gym._errors import SteerGymError
+from steer_gym._files import read_document
+from steer_gym._presets import PRESETS
+from steer_gym.policies.interface import check_interface, interface_of
+from steer_gym.scenario import Scenario, load_scenario
+from steer_gym.scenario.settings import Settings, merge
+
+FORMAT_VERSION = 1
+DEFAULTS = Path(__file__).parent / "defaults.toml"
+
+
+class NetworkShape(Settings):
+    layers: Annotated[tuple[Annotated[int, Field(ge=1, le=4096)], ...], Field(max_length=16)]
+    frames: Annotated[int, Field(ge=1, le=32)] = 1
+    memory: Annotated[int, Field(ge=1, le=2048)] = 64  # LSTM units of recurrent PPO
+
+
+class Lesson(Settings):
+    until: Annotated[float, Field(gt=0, le=1)]  # share of the run's steps
+    set: dict[str, Any]
+
+
+class WarmStart(Settings):
+    teacher: str = ""
+    steps: PositiveInt = 300_000
+
+
+class Validation(Settings):
+    checks: PositiveInt = 20
+    episodes: Annotated[int, Field(ge=1, le=100_000)] = 500
+
+
+class Recipe(Settings):
+    scenario: str = "Pursuit"
+    set: dict[str, Any] = Field(default_factory=dict)
+    algorithm: Literal["ppo", "sac", "dqn", "recurrent-ppo"]
+    steps: Annotated[int, Field(ge=1, le=10**12)]
+    seeds: Annotated[tuple[Annotated[int, Field(ge=0, lt=2**32)], ...], Field(min_length=1)] = (0,)
+    num_envs: Annotated[int, Field(ge=1, le=65_536)]
+    learning_rate: Annotated[float, Field(gt=0, le=1)]  # falls linearly to 0
+    network: NetworkShape
+    hyperparameters: dict[str, int | float | bool | str]  # passed to the SB3 class
+    initial_noise: Annotated[float, Field(gt=0, le=10)] = 0.6  # PPO's standard deviation of actions
+    curriculum: tuple[Lesson, ...] = ()
+    warm_start: WarmStart = Field(default_factory=WarmStart)
+    validation: Validation = Field(default_factory=Validation)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        ends = [lesson.until for lesson in self.curriculum]
+        if ends != sorted(set(ends)):
+            raise ValueError("each lesson of the curriculum must last until later than the one before")
+        if len(set(self.seeds)) < len(self.seeds):
+            raise ValueError("seeds must differ")
+        if self.warm_start.teacher and self.algorithm != "ppo":
+            raise ValueError('warm_start needs algorithm = "ppo"')
+        return self
+
+    def lessons(self, scenario: Scenario) -> list[tuple[int, Scenario]]:
+        """Each scenario to train on, and the step at which it ends. The last is `scenario` itself."""
+        lessons = [(round(each.until * self.steps), load_scenario(scenario, **each.set)) for each in self.curriculum]
+        for _, lesson in lessons:
+            check_interface(interface_of(scenario), lesson, "The network of a curriculum")
+        return [*lessons, (self.steps, scenario)]
+
+
+def load_recipe(source: str, changes: dict[str, Any]) -> tuple[Recipe, Scenario]:
+    """`source` is a scenario or a recipe file. Fields left out get the algorithm's defaults."""
+    fields: dict[str, Any] = {"scenario": source}
+    path, folder = Path(source), Path()
+    if source not in PRESETS and path.is_file():
+        document = read_document(path, FORMAT_VERSION)
+        if document.keys() & Recipe.model_fields.keys() - Scenario.model_fields.keys():
+            fields, folder = document, path.parent
+    fields = merge({"algorithm": "ppo"}, merge(fields, changes))
+    defaults = read_document(DEFAULTS, FORMAT_VERSION)
+    recipe = Recipe.parse(merge(defaults.get(str(fields["algorithm"]), defaults["ppo"]), fields), source)
+
+    def beside_recipe(name: str) -> str:
+        return str(folder / name) if name not in PRESETS and name and (folder / name).is_file() else name
+
+    scenario = load_scenario(beside_recipe(recipe.scenario), **recipe.set)
+    if recipe.algorithm == "dqn" and "actions" not in recipe.set.get("agent", {}):
+        scenario = load_scenario(scenario, agent={"actions": "discrete"})
+    needs = {"dqn": "discrete", "sac": "continuous"}.get(recipe.algorithm, scenario.agent.actions)
+    if scenario.agent.actions != needs:
+        raise SteerGymError(f'{recipe.algorithm} needs agent.actions = "{needs}".')
+    # Distances alone say nothing about motion, unless several are seen at once.
+    is_blind_to_motion = scenario.sensor.rays and "velocity" not in scenario.sensor.channels
+    stacks = is_blind_to_motion and recipe.algorithm != "recurrent-ppo" and "frames" not in fields.get("network", {})
+    final = {"warm_start.teacher": beside_recipe(recipe.warm_start.teacher)} | ({"network.frames": 4} if stacks else {})
+    recipe = Recipe.parse(merge(recipe.model_dump(), final), source)
+    recipe.lessons(scenario)
+    return recipe, scenario

@@ -1,0 +1,104 @@
+"""A run's folder. Every file in it is replaced whole, so a run that is cut short is never broken."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from steer_gym._errors import SteerGymError, require
+from steer_gym._files import atomic, read_document, write_json, write_text
+from steer_gym._version import versions
+from steer_gym.learning import recipe as recipes
+from steer_gym.learning.recipe import Recipe
+from steer_gym.policies.loading import RUN_FORMAT_VERSION
+from steer_gym.scenario import Scenario, load_scenario, save_scenario
+from steer_gym.scenario.settings import flatten
+
+LOCK = ".lock"
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+
+    @property
+    def exists(self) -> bool:
+        return (self.folder / "run.json").is_file()
+
+    @property
+    def record(self) -> dict[str, Any]:
+        """`steps`, `cpu_seconds`, `history` (the validations), `best` (one of them), `finished`, `versions`."""
+        return read_document(self.folder / "run.json", RUN_FORMAT_VERSION)
+
+    def write_record(self, record: dict[str, Any]) -> None:
+        write_json(self.folder / "run.json", {"version": RUN_FORMAT_VERSION, **record})
+
+    def settings(self) -> tuple[Recipe, Scenario]:
+        path = self.folder / "recipe.toml"
+        recipe = Recipe.parse(read_document(path, recipes.FORMAT_VERSION), str(path))
+        return recipe, load_scenario(self.folder / "scenario.toml")
+
+    def check(self, recipe: Recipe, scenario: Scenario, resume: bool) -> None:
+        """Refuse to train here if that would overwrite anything, or continue a different run."""
+        if not self.exists:
+            ours = {LOCK, "recipe.toml", "scenario.toml", "recording.csv"} if (self.folder / LOCK).exists() else set()
+            contents = {path.name for path in self.folder.iterdir()} if self.folder.is_dir() else set()
+            if self.folder.is_file() or any(name not in ours and not name.startswith(".") for name in contents):
+                raise SteerGymError(f"{self.folder} is not empty. Choose a new folder for the run.")
+        elif not resume:
+            raise SteerGymError(f"{self.folder} already holds a run. Add --resume to go on with it, or choose another folder.")
+        else:
+            stored, asked = _essentials(*self.settings()), _essentials(recipe, scenario)
+            for key in sorted(stored.keys() | asked.keys()):
+                if stored.get(key) != asked.get(key):
+                    raise SteerGymError(f"{self.folder} was started with {key} = {stored.get(key)}, not {asked.get(key)}.")
+
+    def create(self, recipe: Recipe, scenario: Scenario) -> None:
+        if scenario.recording is not None:
+            write_text(self.folder / "recording.csv", scenario.recording.to_csv())
+            obstacles = scenario.obstacles.model_copy(update={"recording": "recording.csv", "fps": 0.0})
+            scenario = scenario.model_copy(update={"obstacles": obstacles})
+        save_scenario(scenario, self.folder / "scenario.toml")
+        fields = recipe.model_dump(mode="json") | {"scenario": "scenario.toml", "set": {}}
+        write_text(self.folder / "recipe.toml", tomli_w.dumps({"version": recipes.FORMAT_VERSION, **fields}))
+        libraries = versions("stable-baselines3", "sb3-contrib", "torch")
+        self.write_record(
+            {"steps": 0, "cpu_seconds": 0.0, "finished": False, "best": None, "history": [], "versions": libraries}
+        )
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        filelock = require("filelock", "train")
+        self.folder.mkdir(parents=True, exist_ok=True)
+        lock = filelock.FileLock(self.folder / LOCK, blocking=False)
+        try:
+            lock.acquire()
+        except filelock.Timeout:
+            raise SteerGymError(f"Another process is training in {self.folder}.") from None
+        try:
+            for leftover in self.folder.glob(".partial-*"):
+                leftover.unlink()
+            yield
+        finally:
+            lock.release()
+
+    def pack(self) -> dict[str, bytes]:
+        """The run's files, to travel to or from a worker. The record comes last, as it vouches for the rest."""
+        paths = [path for path in self.folder.rglob("*") if path.is_file() and not path.name.startswith(".")]
+        paths.sort(key=lambda path: path.name == "run.json")
+        return {path.relative_to(self.folder).as_posix(): path.read_bytes() for path in paths}
+
+    def unpack(self, files: dict[str, bytes]) -> None:
+        for name, content in files.items():
+            with atomic(self.folder / name) as scratch:
+                scratch.write_bytes(content)
+
+
+def _essentials(recipe: Recipe, scenario: Scenario) -> dict[str, Any]:
+    """What must stay the same for a run to be the same run; where its files lie need not."""
+    skipped = {"name": True, "description": True, "obstacles": {"recording", "fps"}}
+    fields = recipe.model_dump(exclude={"scenario", "set"}) | scenario.model_dump(exclude={**skipped, "seeds": True})  # type: ignore[arg-type]
+    return dict(flatten(fields)) | {"recording": scenario.recording and scenario.recording.digest}

@@ -1,0 +1,75 @@
+"""Training all the seeds of a recipe, here or on workers."""
+
+import tempfile
+from collections.abc import Callable
+from concurrent.futures import FIRST_COMPLETED, Executor, wait
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+
+from steer_gym._errors import SteerGymError, require
+from steer_gym.evaluation.workers import InlineExecutor, submit
+from steer_gym.learning.recipe import Recipe
+from steer_gym.learning.run import Run
+from steer_gym.policies import Policy, make_policy
+from steer_gym.scenario import Scenario
+
+TRIPS = 4  # how often a run on a worker comes home, and so the most that a lost worker can cost
+Plan = dict[Run, Recipe]
+
+
+def plan_runs(recipe: Recipe, scenario: Scenario, folder: Path, resume: bool) -> Plan:
+    """A run for each seed: `folder` itself for one, or `seed-N` inside it for several."""
+    for module in ("stable_baselines3", "sb3_contrib", "tensorboard"):
+        require(module, "train")
+    is_single = len(recipe.seeds) == 1
+    if not is_single and Run(folder).exists:
+        raise SteerGymError(f"{folder} already holds a run with one seed. Choose another folder.")
+    plan = {
+        Run(folder if is_single else folder / f"seed-{seed}"): recipe.model_copy(update={"seeds": (seed,)})
+        for seed in recipe.seeds
+    }
+    for run, each in plan.items():
+        run.check(each, scenario, resume)
+    return plan
+
+
+def stored_runs(folder: Path) -> list[Run]:
+    return [run for run in (Run(folder), *map(Run, sorted(folder.glob("seed-*")))) if run.exists]
+
+
+def train(
+    plan: Plan, scenario: Scenario, executor: Executor, on_progress: Callable[[Run, int, float | None], None]
+) -> None:
+    from steer_gym.learning.trainer import Trainer
+
+    warm_start = next(iter(plan.values())).warm_start
+    teacher = make_policy(warm_start.teacher, scenario) if warm_start.teacher else None
+    with ExitStack() as locks:
+        for run in plan:
+            locks.enter_context(run.locked())
+        if isinstance(executor, InlineExecutor):
+            for run, recipe in plan.items():
+                Trainer(run, recipe, scenario, teacher).train(partial(on_progress, run))
+            return
+        away = {submit(executor, _trip, run.pack(), plan[run], scenario, teacher): run for run in plan}
+        while away:
+            for future in wait(away, return_when=FIRST_COMPLETED).done:
+                run = away.pop(future)
+                run.unpack(future.result())
+                record = run.record
+                on_progress(run, record["steps"], record["history"][-1]["success_rate"])
+                if not record["finished"]:
+                    away[submit(executor, _trip, run.pack(), plan[run], scenario, teacher)] = run
+
+
+def _trip(files: dict[str, bytes], recipe: Recipe, scenario: Scenario, teacher: Policy | None) -> dict[str, bytes]:
+    """Train part of a run in a folder of the worker's own, and return its files."""
+    from steer_gym.learning.trainer import Trainer
+
+    with tempfile.TemporaryDirectory() as folder:
+        run = Run(Path(folder))
+        run.unpack(files)
+        trainer = Trainer(run, recipe, scenario, teacher)
+        trainer.train(lambda steps, success: None, until=trainer.model.num_timesteps + -(-recipe.steps // TRIPS))
+        return run.pack()

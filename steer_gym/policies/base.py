@@ -1,0 +1,84 @@
+"""The protocol that every policy follows."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from steer_gym._errors import SteerGymError
+from steer_gym.render.marks import Mark
+from steer_gym.scenario import Scenario
+from steer_gym.sim.actions import Actions
+from steer_gym.sim.formulas import episode_seed
+from steer_gym.sim.layout import ObservationLayout
+from steer_gym.sim.simulation import Simulation
+from steer_gym.steering.memory import Memory
+
+
+class Policy(ABC):
+    """What `load_policy` returns. Its public parts are `predict` and `privileged`."""
+
+    privileged = False  # whether it reads the true state, not just the observation
+    is_batched = True  # whether it can play several episodes at once
+
+    def __init__(self, scenario: Scenario) -> None:
+        self.scenario, self.layout, self.actions = scenario, ObservationLayout(scenario), Actions(scenario.agent)
+        self.seed = 0
+        self.simulation: Simulation | None = None  # lent to privileged policies only
+        self.marks: list[Mark] | None = None  # a list asks for the first row's overlay
+        self.open(0)
+
+    def predict(
+        self, observation: ArrayLike, state: Any = None, episode_start: ArrayLike | None = None, deterministic: bool = True
+    ) -> tuple[Any, None]:
+        """Stable-Baselines3's signature, for one observation or a batch.
+
+        The policy keeps its own memory, so `state` is unused. Rows marked in `episode_start` forget theirs.
+        """
+        given = np.asarray(observation, np.float32)
+        if given.ndim not in (1, 2) or given.shape[-1] != self.layout.size:
+            raise SteerGymError(f"Expected observations of {self.layout.size} numbers, but got the shape {given.shape}.")
+        batch = given.reshape(-1, self.layout.size)
+        if len(batch) != len(self._episodes):
+            self.open(len(batch))
+            episode_start = True
+        if episode_start is not None:
+            rows = np.flatnonzero(np.broadcast_to(episode_start, len(batch)))
+            origins = np.full(len(rows), self.seed % 2**64, np.uint64)
+            self.memory.restart(rows, episode_seed(origins, rows.astype(np.uint64), self._episodes[rows]))
+            self._episodes[rows] += np.uint64(1)
+        actions = self.act(batch)
+        return actions if given.ndim == 2 else actions[0], None
+
+    def open(self, size: int) -> None:
+        """Forget everything, and expect batches of this size."""
+        self.memory, self._episodes = Memory(size), np.zeros(size, np.uint64)
+
+    def watch(self, simulation: Simulation) -> None:
+        self.simulation = simulation if self.privileged else None
+
+    def act(self, observations: NDArray[np.float32]) -> NDArray[Any]:
+        if self.marks is not None:
+            self.marks = []
+        actions = self._choose(observations)
+        self.memory.end_step()
+        return actions
+
+    @abstractmethod
+    def _choose(self, observations: NDArray[np.float32]) -> NDArray[Any]:
+        """(batch, 2) or (batch,) actions."""
+
+    @abstractmethod
+    def moved_to(self, scenario: Scenario) -> "Policy":
+        """A fresh policy that acts the same way in `scenario`."""
+
+
+class RandomPolicy(Policy):
+    def _choose(self, observations: NDArray[np.float32]) -> NDArray[Any]:
+        if self.actions.is_discrete:
+            return (self.memory.random() * len(self.actions.table)).astype(np.int64)
+        return (2 * np.stack([self.memory.random(), self.memory.random()], axis=-1) - 1).astype(np.float32)
+
+    def moved_to(self, scenario: Scenario) -> Policy:
+        return RandomPolicy(scenario)

@@ -1,0 +1,87 @@
+"""Users' own models and functions as policies."""
+
+import json
+import zipfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steer_gym._errors import SteerGymError, require
+from steer_gym.policies.base import Policy
+from steer_gym.policies.interface import check_interface, stack_frames
+from steer_gym.scenario import Scenario
+
+# The module of a saved policy's class names its algorithm. A2C's and DDPG's load as PPO's and TD3's.
+ALGORITHMS = {
+    "stable_baselines3.common.policies": "PPO",
+    "stable_baselines3.sac.policies": "SAC",
+    "stable_baselines3.dqn.policies": "DQN",
+    "stable_baselines3.td3.policies": "TD3",
+    "sb3_contrib.common.recurrent.policies": "RecurrentPPO",
+    "sb3_contrib.tqc.policies": "TQC",
+    "sb3_contrib.qrdqn.policies": "QRDQN",
+    "sb3_contrib.crossq.policies": "CrossQ",
+    "sb3_contrib.ars.policies": "ARS",
+}
+
+
+class ModelPolicy(Policy):
+    """Anything with SB3's `predict`, recurrent or not."""
+
+    def __init__(self, scenario: Scenario, model: Any, interface: dict[str, Any] | None = None) -> None:
+        super().__init__(scenario)
+        self.interface = interface or getattr(model, "steer_gym_interface", None)
+        if self.interface:
+            check_interface(self.interface, scenario, "The model")
+        # An SB3 algorithm's own policy acts alike, and pickles without the env and the buffers.
+        self.model = model.policy if hasattr(model, "learn") and hasattr(model, "policy") else model
+        shape = getattr(getattr(model, "observation_space", None), "shape", None) or (self.layout.size,)
+        self.frames, remainder = divmod(shape[0], self.layout.size)
+        if remainder or len(shape) != 1:
+            raise SteerGymError(f"The model takes observations shaped {shape}, but {scenario.name} gives ({self.layout.size},).")
+        if (space := getattr(model, "action_space", None)) not in (None, self.actions.space()):
+            raise SteerGymError(f"The model acts in {space}, but {scenario.name} needs {self.actions.space()}.")
+
+    def open(self, size: int) -> None:
+        super().open(size)
+        self._state = None
+
+    def _choose(self, observations: NDArray[np.float32]) -> NDArray[Any]:
+        inputs, is_new = stack_frames(observations, self.frames, self.memory), self.memory.steps == 0
+        actions, self._state = self.model.predict(inputs, state=self._state, episode_start=is_new, deterministic=True)
+        return actions
+
+    def moved_to(self, scenario: Scenario) -> Policy:
+        return ModelPolicy(scenario, self.model, self.interface)
+
+
+class FunctionPolicy(Policy):
+    """A function from one observation to one action. It may keep state, so it plays one episode at a time."""
+
+    is_batched = False
+
+    def __init__(self, scenario: Scenario, function: Callable[[Any], Any]) -> None:
+        super().__init__(scenario)
+        self.function = function
+
+    def _choose(self, observations: NDArray[np.float32]) -> NDArray[Any]:
+        return np.array([self.function(observation.copy()) for observation in observations])
+
+    def moved_to(self, scenario: Scenario) -> Policy:
+        return FunctionPolicy(scenario, self.function)
+
+
+def load_sb3_model(path: Path) -> Any:
+    """This unpickles, so the file can run code."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            module = json.loads(archive.read("data"))["policy_class"]["__module__"]
+    except (OSError, KeyError, ValueError, TypeError, zipfile.BadZipFile) as error:
+        raise SteerGymError(f"{path} is not a Stable-Baselines3 model: {error}") from None
+    if module not in ALGORITHMS:
+        raise SteerGymError(f"{path} has a policy class from {module}. Load it yourself, and name it as module:object.")
+    algorithm = getattr(require(module.split(".")[0], "train"), ALGORITHMS[module])
+    return algorithm.load(path, device="cpu", custom_objects={"buffer_size": 1})

@@ -1,0 +1,29 @@
+"""Finding users' own code from a `module:object` name."""
+
+import functools
+import importlib
+import sys
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+
+from steer_gym._errors import SteerGymError
+
+
+def import_object(name: str, folder: Path | None = None) -> Any:
+    """The module may be installed, or lie in `folder` or the working folder."""
+    module_name, _, attribute = name.partition(":")
+    folders = [path.resolve() for path in (folder, Path()) if path is not None]
+    sys.path[:0] = map(str, folders)
+    try:
+        importlib.invalidate_caches()
+        module = importlib.import_module(module_name.removesuffix(".py"))
+        found = functools.reduce(getattr, attribute.split("."), module)
+    except Exception as error:
+        raise SteerGymError(f"Cannot load {name}: {type(error).__name__}: {error}") from error
+    finally:
+        del sys.path[: len(folders)]
+    if Path(getattr(module, "__file__", None) or "/").parent in folders:
+        cloudpickle.register_pickle_by_value(module)  # workers cannot import it, so its code travels with the job
+    return found

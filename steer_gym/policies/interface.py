@@ -1,0 +1,48 @@
+"""What a trained policy expects to see and do, and whether a scenario offers that."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steer_gym._errors import SteerGymError
+from steer_gym.scenario import Scenario
+from steer_gym.sim.layout import ObservationLayout
+from steer_gym.steering.memory import Memory
+
+
+def interface_of(scenario: Scenario) -> dict[str, Any]:
+    """The settings that give observations and actions their meaning, as plain data."""
+    sensor, agent = scenario.sensor, scenario.agent
+    ranges = sensor.ray_ranges.tolist()
+    return {
+        "sensor.frame": sensor.frame,
+        "sensor.rays": sensor.rays,
+        "the rays' angles": sensor.ray_angles.round(6).tolist(),
+        "sensor.range": ranges[0] if len(set(ranges)) == 1 else ranges,
+        "sensor.neighbours": sensor.neighbours,
+        "the observation's blocks": list(ObservationLayout(scenario).blocks),
+        "agent.vehicle": agent.vehicle,
+        "agent.max_speed": agent.max_speed,
+        "agent.actions": agent.actions,
+        "agent.directions": agent.directions if agent.actions == "discrete" else 0,
+    }
+
+
+def check_interface(expected: dict[str, Any], scenario: Scenario, name: str) -> None:
+    for key, offered in interface_of(scenario).items():
+        if expected.get(key) != offered:
+            raise SteerGymError(
+                f"{name} does not fit {scenario.name}: it was trained with {key} = {expected.get(key)}, "
+                f"but the scenario has {offered}."
+            )
+
+
+def stack_frames(observations: NDArray[np.float32], frames: int, memory: Memory) -> NDArray[np.float32]:
+    """The last observations side by side, oldest first and zero before the episode, like SB3's VecFrameStack."""
+    if frames == 1:
+        return observations
+    batch, size = observations.shape
+    stack = memory.recall("frames", np.zeros((batch, size * frames)))
+    stack[:] = np.concatenate([stack[:, size:], observations], axis=1)
+    return stack.astype(np.float32)

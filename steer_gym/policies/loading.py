@@ -1,0 +1,127 @@
+"""From whatever a user calls a policy to a Policy."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+from steer_gym._errors import SteerGymError, suggest
+from steer_gym._files import read_document
+from steer_gym.policies.base import Policy, RandomPolicy
+from steer_gym.policies.foreign import FunctionPolicy, ModelPolicy, load_sb3_model
+from steer_gym.policies.importing import import_object
+from steer_gym.policies.network import Network, NetworkPolicy
+from steer_gym.policies.script import Script
+from steer_gym.policies.scripted import ScriptedPolicy
+from steer_gym.scenario import Scenario, load_scenario
+from steer_gym.steering import Steering
+
+SHIPPED = Path(__file__).parent / "shipped"
+RUN_FORMAT_VERSION = 1
+
+
+def load_policy(source: Any, env: Any, seed: int = 0) -> Policy:
+    """A policy for `env`, which is any of our envs, wrapped or not, or a scenario.
+
+    `source` is a built-in name, a policy TOML file, a run folder, an SB3 `.zip`, `module:object`, a
+    Steering, an object with SB3's `predict`, or a function of one observation. `seed` starts the
+    policy's own randomness.
+    """
+    face = getattr(env, "unwrapped", env)
+    simulation = getattr(face, "_simulation", None)
+    if simulation is not None:
+        scenario = simulation.scenario
+    elif isinstance(face, str | os.PathLike | Scenario):
+        scenario = load_scenario(face)
+    else:
+        try:  # Gymnasium's and SB3's own vector envs, round several of our single ones
+            scenario = face.get_attr("scenario")[0]
+        except AttributeError:
+            raise SteerGymError(f"Expected a steer_gym env or scenario, but got {type(face).__name__}.") from None
+    policy = make_policy(source, scenario)
+    policy.seed = seed
+    if simulation is not None:
+        policy.watch(simulation)
+    return policy
+
+
+def make_policy(source: Any, scenario: Scenario) -> Policy:
+    if isinstance(source, str | os.PathLike):
+        return _from_name(os.fspath(source), scenario)
+    if isinstance(source, type):
+        try:
+            source = source()
+        except TypeError as error:
+            raise SteerGymError(f"Cannot make a {source.__name__} without arguments: {error}") from None
+    if isinstance(source, Policy):
+        return source.moved_to(scenario)
+    if isinstance(source, Steering):
+        return ScriptedPolicy(scenario, source)
+    if hasattr(source, "predict"):
+        return ModelPolicy(scenario, source)
+    if callable(source):
+        return FunctionPolicy(scenario, source)
+    raise SteerGymError(f"A {type(source).__name__} is not a policy: it has no predict() and cannot be called.")
+
+
+def built_in_names(scenario: Scenario) -> list[str]:
+    return ["random", *_shipped_files(scenario)]
+
+
+def find_script(name: str, scenario: Scenario) -> Script | None:
+    """The policy file that `name` stands for, if it stands for one."""
+    if name in (shipped := _shipped_files(scenario)):
+        return Script.read(shipped[name])
+    return Script.read(Path(name).expanduser()) if name.lower().endswith(".toml") else None
+
+
+def _from_name(name: str, scenario: Scenario) -> Policy:
+    if name == "random":
+        return RandomPolicy(scenario)
+    if script := find_script(name, scenario):
+        return script.build(scenario)
+    path = Path(name).expanduser()
+    if name and path.is_dir():
+        path = weights_in(path)
+    if path.suffix == ".npz":
+        return NetworkPolicy(scenario, Network.load(path), name)
+    if path.suffix == ".zip":
+        return ModelPolicy(scenario, load_sb3_model(path))
+    if re.fullmatch(r"[\w.]+:[\w.]+", name):
+        found = import_object(name)
+        if isinstance(found, str | os.PathLike):
+            raise SteerGymError(f"{name} is text, not a policy.")
+        return make_policy(found, scenario)
+    raise SteerGymError(
+        f"'{name}' is not a built-in policy for {scenario.name}, a .toml or .zip file, a run folder or "
+        f"module:object. {suggest(name, built_in_names(scenario))}"
+    )
+
+
+def weights_in(run: Path) -> Path:
+    """A run folder's best weights: plain arrays, or for a recurrent network, SB3's own file."""
+    if not (run / "run.json").is_file():
+        inner = next((path.parent for path in sorted(run.glob("*/run.json"))), None)
+        raise SteerGymError(f"{run} is not a training run." + (f" Did you mean {inner}?" if inner else ""))
+    read_document(run / "run.json", RUN_FORMAT_VERSION)
+    for path in (run / "policy.npz", run / "model.zip"):
+        if path.is_file():
+            return path
+    raise SteerGymError(f"{run} has no weights yet. Go on training it with --resume.")
+
+
+def _shipped_files(scenario: Scenario) -> dict[str, Path]:
+    folders = SHIPPED, SHIPPED / _nearest_preset(scenario)
+    return {path.stem: path for folder in folders for path in sorted(folder.glob("*.toml"))}
+
+
+def _nearest_preset(scenario: Scenario) -> str:
+    """The scenario's own preset, unless its task has been changed into another's."""
+    goal = scenario.task.goal
+    if goal == "survive":
+        fitting = ["Evade" if scenario.has_target else "Wander"]
+    elif goal == "catch":
+        fitting = ["Pursuit", "PursuitHard"] if scenario.sensor.sight == "always" else ["Search"]
+    else:
+        fitting = ["Arrive"] if goal == "arrive" else ["Replay", "CrowdNav"]
+    return scenario.preset if scenario.preset in fitting else fitting[0]

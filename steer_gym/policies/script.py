@@ -1,0 +1,155 @@
+"""Policy files: a tree of behaviours as data, which can be built, searched and changed."""
+
+import copy
+import inspect
+import typing
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, fields, is_dataclass
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple
+
+import pydantic
+import tomli_w
+
+from steer_gym import steering
+from steer_gym._errors import SteerGymError, suggest
+from steer_gym._files import read_document, write_text
+from steer_gym.policies.importing import import_object
+from steer_gym.policies.orca import Orca
+from steer_gym.policies.scripted import RESPONSE_TIME, ScriptedPolicy
+from steer_gym.scenario import Scenario
+from steer_gym.scenario.settings import Settings, explain
+from steer_gym.steering import Steering, Tune
+from steer_gym.steering.base import name_of
+
+FORMAT_VERSION = 1
+MAX_DEPTH = 30
+BEHAVIOURS: dict[str, type[Steering]] = {
+    name_of(cls): cls
+    for cls in (*(getattr(steering, name) for name in steering.__all__), Orca)
+    if issubclass(cls, Steering) and cls is not Steering
+}
+WEIGHT_RANGE, RESPONSE_RANGE = Tune(0.1, 20.0), Tune(0.05, 1.0)
+
+Address = tuple[str | int, ...]
+
+
+class PolicyFile(Settings):
+    description: str = ""
+    response_time: Annotated[float, pydantic.Field(ge=0)] = RESPONSE_TIME
+    steering: dict[str, Any]
+
+
+class Knob(NamedTuple):
+    """A number in a policy file that may be tuned."""
+
+    address: Address
+    label: str
+    value: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Script:
+    document: dict[str, Any]
+    source: str  # named in errors
+    folder: Path | None = None  # where users' own modules are looked for first
+
+    @classmethod
+    def read(cls, path: Path) -> "Script":
+        return cls(read_document(path, FORMAT_VERSION), str(path), path.parent)
+
+    def save(self, path: Path) -> None:
+        write_text(path, tomli_w.dumps({"version": FORMAT_VERSION, **self.document}))
+
+    def build(self, scenario: Scenario) -> ScriptedPolicy:
+        file = PolicyFile.parse(self.document, self.source)
+        return ScriptedPolicy(scenario, self._behaviour(file.steering, "steering"), file.response_time)
+
+    def knobs(self) -> list[Knob]:
+        """The numbers that the file spells out and that have a range. Leaving one out holds it fixed."""
+        return list(self._knobs(self.document, ()))
+
+    def with_values(self, values: Mapping[Address, Any]) -> "Script":
+        document = copy.deepcopy(self.document)
+        for (*parents, key), value in values.items():
+            table: Any = document
+            for parent in parents:
+                table = table[parent]
+            table[key] = value
+        return Script(document, self.source, self.folder)
+
+    def _class(self, table: Mapping[str, Any], place: str) -> type[Steering]:
+        kind = table.get("type")
+        if isinstance(kind, str) and ":" in kind:
+            cls = import_object(kind, self.folder)
+            if isinstance(cls, type) and issubclass(cls, Steering) and not inspect.isabstract(cls):
+                return cls
+            raise SteerGymError(f"{self.source}: {place}.type: {kind} is not a Steering class with get_steering.")
+        if not isinstance(kind, str) or kind not in BEHAVIOURS:
+            problem = "is missing" if kind is None else f"{kind!r} is unknown"
+            raise SteerGymError(f"{self.source}: {place}.type {problem}. {suggest(str(kind), BEHAVIOURS)}")
+        return BEHAVIOURS[kind]
+
+    def _behaviour(self, table: Mapping[str, Any], place: str) -> Steering:
+        if place.count(".") > MAX_DEPTH:
+            raise SteerGymError(f"{self.source}: behaviours are nested more than {MAX_DEPTH} deep.")
+        cls, arguments = self._class(table, place), dict[str, Any]()
+        known = _parameters(cls)
+        for key, value in table.items():
+            if key == "type":
+                continue
+            if key not in known:
+                raise SteerGymError(f"{self.source}: {place}: unknown key '{key}'. {suggest(key, known)}")
+            if isinstance(value, dict):
+                value = self._behaviour(value, f"{place}.{key}")
+            elif _is_tables(value):
+                if "weights" in known and any("weight" in child for child in value):
+                    if "weights" in table:
+                        raise SteerGymError(f"{self.source}: {place}: give weights or a weight for each, not both.")
+                    arguments["weights"] = [child.get("weight", 1.0) for child in value]
+                    value = [{k: v for k, v in child.items() if k != "weight"} for child in value]
+                value = [self._behaviour(child, f"{place}.{key}[{i}]") for i, child in enumerate(value)]
+            arguments[key] = value
+        try:
+            return cls(**arguments)
+        except pydantic.ValidationError as error:
+            raise SteerGymError(f"{self.source}: {place}: {explain(error)}") from None
+        except (TypeError, ValueError) as error:
+            raise SteerGymError(f"{self.source}: {place}: {error}") from None
+
+    def _knobs(self, table: Mapping[str, Any], address: Address) -> Iterator[Knob]:
+        cls = self._class(table, "steering") if address else None
+        for key, value in table.items():
+            if isinstance(value, dict):
+                yield from self._knobs(value, (*address, key))
+            elif _is_tables(value):
+                for i, child in enumerate(value):
+                    yield from self._knobs(child, (*address, key, i))
+            elif type(value) in (int, float) and (span := _range_of(cls, key, value)):
+                label = f"{name_of(cls)} {key}" if cls else key
+                yield Knob((*address, key), label, value, min(span.low, value), max(span.high, value))
+
+
+def _parameters(cls: type) -> dict[str, Any]:
+    """The annotation of each of a behaviour's parameters."""
+    if is_dataclass(cls):
+        return {field.name: field.type for field in fields(cls)}
+    return {name: parameter.annotation for name, parameter in inspect.signature(cls).parameters.items()}
+
+
+def _is_tables(value: Any) -> bool:
+    return isinstance(value, list) and bool(value) and all(isinstance(each, dict) for each in value)
+
+
+def _range_of(cls: type | None, key: str, value: float) -> Tune | None:
+    if cls is None or key == "weight":
+        return WEIGHT_RANGE if cls else RESPONSE_RANGE
+    hints = [_parameters(cls).get(key)]
+    while hints:
+        if isinstance(hint := hints.pop(), Tune):
+            return hint
+        hints += typing.get_args(hint)
+    is_users = cls not in BEHAVIOURS.values()
+    return Tune(*sorted((value / 4, value * 4))) if is_users and type(value) is float and value else None

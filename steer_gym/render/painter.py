@@ -1,0 +1,179 @@
+"""One picture of one world."""
+
+import cmath
+import itertools
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steer_gym.render import palette
+from steer_gym.render.backend import pygame
+from steer_gym.render.marks import Force, Mark, Ring
+from steer_gym.render.trail import Trail
+from steer_gym.scenario import Scenario
+from steer_gym.sim.packing import wall_segments
+from steer_gym.sim.scene import Disc, Snapshot
+
+MARGIN, STATUS_HEIGHT = 10, 30  # pixels
+TRAIL_SECONDS = 4.0
+FORCE_LENGTH = 0.7  # metres drawn for each m/s of steering
+LONGEST_FORCE = 3.0  # metres
+
+
+class Painter:
+    def __init__(self, scenario: Scenario, size: int) -> None:
+        """`size` is the arena's longer side in pixels, with its margins."""
+        self.scenario = scenario
+        low, high = scenario.bounds
+        span = high - low
+        self.scale = (size - 2 * MARGIN) / max(span.real, span.imag)  # pixels per metre
+        # Even sides, as video codecs want; wide enough for the status line.
+        width = 2 * math.ceil(max(span.real * self.scale / 2 + MARGIN, size * 0.4))
+        self._floor_height = 2 * math.ceil(span.imag * self.scale / 2 + MARGIN - 1e-9)
+        self.size = width, self._floor_height + STATUS_HEIGHT
+        self._centre = (low + high) / 2
+        pygame.font.init()
+        self._font = pygame.font.Font(None, 22 if size >= 480 else 18)
+        self._surface = pygame.Surface(self.size)
+        self._floor = self._draw_floor(low, high)
+        self._walls = wall_segments(scenario.world)[0]
+
+    def to_screen(self, point: complex) -> tuple[float, float]:
+        offset = (point - self._centre) * self.scale
+        x, y = self.size[0] / 2 + offset.real, self._floor_height / 2 - offset.imag
+        return min(max(x, -3e4), 3e4), min(max(y, -3e4), 3e4)
+
+    def to_world(self, pixel: tuple[float, float]) -> complex:
+        return self._centre + complex(pixel[0] - self.size[0] / 2, self._floor_height / 2 - pixel[1]) / self.scale
+
+    def draw(
+        self, snapshot: Snapshot, trail: Trail, title: str, marks: Sequence[Mark] | None, whole_trail: bool
+    ) -> pygame.Surface:
+        """The surface is reused by the next call."""
+        self._surface.blit(self._floor, (0, 0))
+        for corner in trail.cells:
+            self._surface.fill(palette.VISITED, self._rect(corner, corner + self.scenario.task.cell_size * (1 + 1j)))
+        if not whole_trail:
+            self._draw_rays(snapshot)
+        for obstacle in snapshot.obstacles:
+            self._draw_body(obstacle, palette.OBSTACLE, palette.OBSTACLE_EDGE)
+        self._draw_walls()
+        shown = len(trail.agent) if whole_trail else self.scenario.world.steps_in(TRAIL_SECONDS)
+        for points, colour in ((trail.target, palette.TARGET_TRAIL), (trail.agent, palette.AGENT_TRAIL)):
+            for start, end in itertools.pairwise(itertools.islice(reversed(points), shown)):
+                self._line(colour, start, end, 3 if whole_trail else 2)
+            if whole_trail and points:
+                self._circle(colour, points[0], 5 / self.scale)
+        self._draw_target(snapshot)
+        self._draw_agent(snapshot)
+        if marks is not None:
+            self._draw_overlay(snapshot, marks)
+        self._draw_status(snapshot, title)
+        return self._surface
+
+    @staticmethod
+    def pixels(surface: pygame.Surface) -> NDArray[np.uint8]:
+        width, height = surface.get_size()
+        return np.frombuffer(pygame.image.tobytes(surface, "RGB"), np.uint8).reshape(height, width, 3).copy()
+
+    def _draw_floor(self, low: complex, high: complex) -> pygame.Surface:
+        self._surface.fill(palette.PAGE)
+        self._surface.fill(palette.FLOOR, self._rect(low, high))
+        spacing = 2 * 5 ** math.ceil(math.log(12 / self.scale, 5))  # metres, at least 24 pixels apart
+        for x in np.arange(math.ceil(low.real / spacing) * spacing, high.real, spacing):
+            self._line(palette.GRID, complex(x, low.imag), complex(x, high.imag))
+        for y in np.arange(math.ceil(low.imag / spacing) * spacing, high.imag, spacing):
+            self._line(palette.GRID, complex(low.real, y), complex(high.real, y))
+        return self._surface.copy()
+
+    def _draw_walls(self) -> None:
+        for polygon in self.scenario.world.polygons:
+            pygame.draw.polygon(self._surface, palette.OBSTACLE, [self.to_screen(complex(*p)) for p in polygon])
+        for start, end in self._walls:
+            self._line(palette.WALL, complex(*start), complex(*end), 3)
+
+    def _draw_rays(self, snapshot: Snapshot) -> None:
+        origin = complex(*snapshot.agent.position)
+        for end, normal in zip(snapshot.ray_ends.tolist(), snapshot.ray_normals.tolist(), strict=True):
+            self._line(palette.RAY_HIT if any(normal) else palette.RAY_MISS, origin, complex(*end))
+            if any(normal):
+                self._circle(palette.VERMILLION, complex(*end), 2 / self.scale)
+
+    def _draw_body(self, body: Disc, fill: str, edge: str) -> None:
+        centre, radius = complex(*body.position), body.radius or 0.0
+        self._circle(edge, centre, radius)
+        self._circle(fill, centre, radius - 1.5 / self.scale)
+        if speed := abs(complex(*body.velocity)):
+            self._line(edge, centre, centre + complex(*body.velocity) / speed * radius)
+
+    def _draw_target(self, snapshot: Snapshot) -> None:
+        if snapshot.target is None:
+            return
+        centre, task = complex(*snapshot.target.position), self.scenario.task
+        if task.goal in ("reach", "arrive"):
+            self._circle(palette.TARGET, centre, task.tolerance + 3 / self.scale, 2)
+            self._circle(palette.TARGET, centre, 3 / self.scale)
+        else:
+            self._draw_body(snapshot.target, palette.VERMILLION if task.goal == "survive" else palette.TARGET, palette.INK)
+
+    def _draw_agent(self, snapshot: Snapshot) -> None:
+        centre, heading = complex(*snapshot.agent.position), cmath.rect(1, snapshot.heading)
+        radius = max(snapshot.agent.radius or 0.0, 3 / self.scale)
+        self._circle(palette.AGENT, centre, radius)
+        self._triangle(palette.FLOOR, centre + heading * radius * 0.75, heading * radius * 1.15)
+        if snapshot.outcome in ("success", "collision"):
+            self._circle(palette.OUTCOMES[snapshot.outcome], centre, radius + 12 / self.scale, 3)
+
+    def _draw_overlay(self, snapshot: Snapshot, marks: Sequence[Mark]) -> None:
+        origin, frame = complex(*snapshot.agent.position), cmath.rect(1, snapshot.frame)
+        for end, normal in zip(snapshot.ray_ends.tolist(), snapshot.ray_normals.tolist(), strict=True):
+            if any(normal):
+                self._line(palette.INK, complex(*end), complex(*end) + complex(*normal) * 10 / self.scale)
+        forces = [mark for mark in marks if isinstance(mark, Force)]
+        for place, (force, colour) in enumerate(zip(forces, itertools.cycle(palette.FORCES))):
+            label = self._font.render(f" {force.label} ", True, colour, palette.FLOOR)
+            self._surface.blit(label, (MARGIN + 5, MARGIN + 5 + place * label.get_height()))
+            if length := min(abs(force.vector) * FORCE_LENGTH, LONGEST_FORCE):
+                direction = force.vector / abs(force.vector) * frame
+                self._line(colour, origin, origin + direction * max(length - 6 / self.scale, 0), 2)
+                self._triangle(colour, origin + direction * length, direction * 10 / self.scale)
+        for mark in marks:
+            if isinstance(mark, Ring):
+                self._circle(palette.MUTED, origin + mark.centre * frame, mark.radius, 1)
+            elif not isinstance(mark, Force):
+                centre = origin + mark.centre * frame
+                for arm in (4 + 4j, 4 - 4j):
+                    self._line(palette.INK, centre - arm / self.scale, centre + arm / self.scale, 2)
+
+    def _draw_status(self, snapshot: Snapshot, title: str) -> None:
+        task, parts = self.scenario.task, [f"{snapshot.time:.{1 if self.scenario.world.step == 0.1 else 2}f} s"]
+        if task.cells:
+            parts.insert(0, f"{snapshot.cells_visited}/{task.cells} cells")
+        if task.on_collision == "slide":
+            parts.insert(0, f"{snapshot.collisions} hits")
+        if snapshot.outcome != "running":
+            parts.append(snapshot.outcome)
+        bar = pygame.Rect(0, self._floor_height, self.size[0], STATUS_HEIGHT)
+        self._surface.fill(palette.PAGE, bar)
+        state = self._font.render("   ".join(parts) + "  ", True, palette.OUTCOMES[snapshot.outcome], palette.PAGE)
+        name = self._font.render(title.replace("\0", ""), True, palette.INK)
+        self._surface.blit(name, name.get_rect(midleft=(MARGIN, bar.centery - 3)))
+        self._surface.blit(state, state.get_rect(midright=(bar.right - 2, bar.centery - 3)))
+
+    def _rect(self, low: complex, high: complex) -> pygame.Rect:
+        (left, bottom), (right, top) = self.to_screen(low), self.to_screen(high)
+        return pygame.Rect(round(left), round(top), round(right) - round(left), round(bottom) - round(top))
+
+    def _line(self, colour: str, start: complex, end: complex, width: int = 1) -> None:
+        pygame.draw.aaline(self._surface, colour, self.to_screen(start), self.to_screen(end), width)
+
+    def _circle(self, colour: str, centre: complex, radius: float, width: int = 0) -> None:
+        x, y = self.to_screen(centre)
+        pygame.draw.aacircle(self._surface, colour, (round(x), round(y)), min(round(radius * self.scale), 4000), width)
+
+    def _triangle(self, colour: str, tip: complex, shaft: complex) -> None:
+        corners = [self.to_screen(p) for p in (tip, tip - shaft * (1 + 0.42j), tip - shaft * (1 - 0.42j))]
+        pygame.draw.polygon(self._surface, colour, corners)
+        pygame.draw.aalines(self._surface, colour, True, corners)

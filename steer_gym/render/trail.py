@@ -1,0 +1,32 @@
+"""Where the agent and the target have been in the episode being drawn."""
+
+from collections import deque
+
+from steer_gym.scenario import Scenario
+from steer_gym.sim.scene import Snapshot
+
+LONGEST = 20_000  # steps
+
+
+class Trail:
+    def __init__(self, scenario: Scenario) -> None:
+        self.agent: deque[complex] = deque(maxlen=LONGEST)
+        self.target: deque[complex] = deque(maxlen=LONGEST)
+        self.cells: set[complex] = set()  # lower left corners of the visited cells, where the task counts them
+        self._cell_size = scenario.task.cell_size if scenario.task.cells else 0.0
+        self._corner = scenario.bounds[0]
+        self._seed, self._steps = -1, -1
+
+    def extend(self, snapshot: Snapshot) -> None:
+        if snapshot.seed != self._seed or snapshot.steps < self._steps or snapshot.steps == 0:
+            for memory in (self.agent, self.target, self.cells):
+                memory.clear()
+        elif snapshot.steps == self._steps:
+            return
+        self._seed, self._steps = snapshot.seed, snapshot.steps
+        self.agent.append(complex(*snapshot.agent.position))
+        if snapshot.target:
+            self.target.append(complex(*snapshot.target.position))
+        if size := self._cell_size:
+            offset = self.agent[-1] - self._corner
+            self.cells.add(self._corner + complex(offset.real // size, offset.imag // size) * size)

@@ -1,0 +1,45 @@
+"""Steering behaviours over a batch of observations. docs/behaviours.md describes each."""
+
+from steer_gym.steering.avoidance import AvoidCollisions, AvoidObstacles, Separate
+from steer_gym.steering.base import Situation, Steering, Tune
+from steer_gym.steering.combinators import Blend, Budget, Priority, Switch
+from steer_gym.steering.roaming import Contain, FollowPath, FollowWall, Wander
+from steer_gym.steering.targeting import (
+    Arrive,
+    Evade,
+    Flee,
+    Hide,
+    Interpose,
+    MatchVelocity,
+    OffsetPursuit,
+    Pursue,
+    Seek,
+)
+from steer_gym.steering.velocity_obstacle import VelocityObstacle
+
+__all__ = [
+    "Arrive",
+    "AvoidCollisions",
+    "AvoidObstacles",
+    "Blend",
+    "Budget",
+    "Contain",
+    "Evade",
+    "Flee",
+    "FollowPath",
+    "FollowWall",
+    "Hide",
+    "Interpose",
+    "MatchVelocity",
+    "OffsetPursuit",
+    "Priority",
+    "Pursue",
+    "Seek",
+    "Separate",
+    "Situation",
+    "Steering",
+    "Switch",
+    "Tune",
+    "VelocityObstacle",
+    "Wander",
+]

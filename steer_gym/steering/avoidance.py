@@ -1,0 +1,84 @@
+"""Behaviours that keep clear of things. Each is idle while nothing threatens."""
+
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field, NonNegativeFloat, PositiveFloat
+
+from steer_gym.steering.base import Situation, Steering, Tune, parameters
+from steer_gym.steering.vectors import Floats, at_angle, cross, dot, left_of, length, pick, rotate, scale, unit
+
+DEAD_CENTRE = 1e-4  # a normal this near to facing the ray has no side
+
+
+@parameters
+class AvoidObstacles(Steering):
+    """Three forward rays: steer to the side that each hit's normal lies on, harder when closer.
+
+    It takes the sensor's rays nearest to its own three. A sensor of three rays is used as it is.
+    """
+
+    length: Annotated[PositiveFloat, Tune(0.5, 5.0)] = 3.0
+    whisker_length: Annotated[PositiveFloat, Tune(0.5, 5.0)] = 2.0
+    whisker_angle: Annotated[float, Field(ge=0, le=180), Tune(10.0, 80.0)] = 30.0
+    braking: Annotated[NonNegativeFloat, Tune(0.0, 6.0)] = 0.5
+
+    def get_steering(self, obs: Situation) -> Floats:
+        rows, rays = np.arange(obs.batch)[:, None], self._choose_rays(obs)
+        distance, normal = obs.ray_distance[rows, rays], obs.ray_normal[rows, rays]
+        lengths = np.minimum([self.whisker_length, self.length, self.whisker_length], obs.layout.ray_ranges[rays])
+        urgency = np.clip((lengths - distance) / np.maximum(lengths - obs.agent.radius, 1e-9), 0, 1)
+        urgency *= obs.ray_hit[rows, rays]
+        lean = cross(obs.layout.ray_directions[rays], normal)
+        side = np.where(lean < -DEAD_CENTRE, -1.0, 1.0)
+
+        # Hits that ask for opposite turns would cancel, in a corner or before a pair of obstacles.
+        # The most urgent one decides, and the turn is kept for as long as they disagree.
+        is_split = ((urgency > 0) & (side > 0)).any(axis=1) & ((urgency > 0) & (side < 0)).any(axis=1)
+        turn = obs.memory(self, 0.0)
+        deciding = pick(side, urgency.argmax(axis=1)) * (urgency.max(axis=1) > 0)
+        turn[:] = np.where(is_split & (turn != 0), turn, deciding)
+
+        sideways = scale(left_of(obs.heading), turn * obs.agent.max_speed)
+        return scale(sideways - self.braking * obs.velocity, urgency.max(axis=1))
+
+    def _choose_rays(self, obs: Situation) -> np.ndarray:
+        """(batch, 3) indices of the right, centre and left ray."""
+        if obs.ray_distance.shape[1] == 3:
+            from_right = np.argsort(np.angle(np.exp(1j * obs.layout.ray_angles)))
+            return np.broadcast_to(from_right, (obs.batch, 3))
+        headings = obs.heading[:1] if obs.layout.frame == "heading" else obs.heading
+        wanted = rotate(at_angle(np.radians([-self.whisker_angle, 0, self.whisker_angle])), headings[:, None])
+        return np.broadcast_to(dot(wanted[:, :, None], obs.layout.ray_directions).argmax(axis=2), (obs.batch, 3))
+
+
+@parameters
+class AvoidCollisions(Steering):
+    """Step aside from the neighbour that would pass within `margin` soonest."""
+
+    horizon: Annotated[PositiveFloat, Tune(0.5, 5.0)] = 2.5
+    margin: Annotated[NonNegativeFloat, Tune(0.0, 1.5)] = 0.5
+
+    def get_steering(self, obs: Situation) -> Floats:
+        relative = obs.neighbour_velocity - obs.velocity[:, None]
+        when = -dot(obs.neighbour_offset, relative) / np.maximum(dot(relative, relative), 1e-12)
+        passing = obs.neighbour_offset + scale(relative, when)
+        room = obs.neighbour_radius + obs.agent.radius + self.margin
+        is_threat = (obs.neighbour_radius > 0) & (when > 0) & (when < self.horizon) & (length(passing) < room)
+        first = np.where(is_threat, when, np.inf).argmin(axis=1)
+        miss = pick(passing, first)
+        away = np.where((length(miss) > 1e-3)[:, None], -unit(miss), left_of(unit(pick(relative, first))))
+        urgency = (1 - pick(when, first) / self.horizon) * is_threat.any(axis=1)
+        return scale(away, urgency * obs.agent.max_speed)
+
+
+@parameters
+class Separate(Steering):
+    """Move away from every neighbour whose surface is within `distance` of the agent's."""
+
+    distance: Annotated[PositiveFloat, Tune(0.2, 4.0)] = 1.5
+
+    def get_steering(self, obs: Situation) -> Floats:
+        gaps = length(obs.neighbour_offset) - obs.neighbour_radius - obs.agent.radius
+        urgency = np.clip(1 - gaps / self.distance, 0, 1) * (obs.neighbour_radius > 0)
+        return -scale(unit(obs.neighbour_offset), urgency).sum(axis=1) * obs.agent.max_speed

@@ -1,0 +1,132 @@
+"""What a behaviour is, and what it is given."""
+
+import re
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeVar, dataclass_transform
+
+import numpy as np
+import pydantic
+from numpy.typing import ArrayLike, NDArray
+
+from steer_gym._errors import SteerGymError
+from steer_gym.render.marks import Force, Mark, Ring, Spot
+from steer_gym.scenario.sections import Agent
+from steer_gym.sim.layout import HOW_TO_GET, MissingBlock, ObservationLayout
+from steer_gym.steering.memory import Memory
+from steer_gym.steering.vectors import Floats, scale, unrotate
+
+Class = TypeVar("Class", bound=type)
+
+
+class Steering(ABC):
+    """A behaviour. It holds only parameters; what changes during an episode goes in `obs.memory`."""
+
+    @abstractmethod
+    def get_steering(self, obs: "Situation") -> Floats:
+        """(batch, 2) steering force in the observation's frame: the wanted change of velocity, in m/s."""
+
+
+@dataclass(frozen=True)
+class Tune:
+    """Marks a parameter for `steer-gym tune` and the inspector: `Annotated[float, Tune(0.5, 4.0)]`."""
+
+    low: float
+    high: float
+
+
+@dataclass_transform(frozen_default=True, eq_default=False)
+def parameters(cls: Class) -> Class:
+    """Make a behaviour's annotated fields its frozen, validated parameters."""
+    config = pydantic.ConfigDict(extra="forbid", allow_inf_nan=False, arbitrary_types_allowed=True, defer_build=True)
+    return pydantic.dataclasses.dataclass(cls, frozen=True, eq=False, config=config)  # type: ignore[return-value]
+
+
+def name_of(cls: type) -> str:
+    """`AvoidObstacles` is `avoid-obstacles` in files and overlays."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", "-", cls.__name__).lower()
+
+
+class Situation:
+    """One step of a batch, as a behaviour sees it.
+
+    Every block of the observation is a read-only attribute in real units, such as `obs.velocity`
+    (batch, 2) or `obs.ray_distance` (batch, rays). `agent` holds the vehicle's limits, and `dt` the step.
+    """
+
+    def __init__(
+        self,
+        observations: NDArray[Any],
+        layout: ObservationLayout,
+        agent: Agent,
+        dt: float,
+        memory: Memory,
+        marks: list[Mark] | None = None,
+    ) -> None:
+        self.layout, self.agent, self.dt, self.batch = layout, agent, dt, len(observations)
+        self._observations, self._memory, self._marks = observations, memory, marks
+
+    def __getattr__(self, name: str) -> Floats:
+        if name != "velocity" and name not in HOW_TO_GET:
+            raise AttributeError(f"obs has no '{name}'. Its blocks are: {', '.join(self.layout.blocks)}")
+        block = vars(self)[name] = self.layout.read(self._observations, name)
+        block.flags.writeable = False
+        return block
+
+    @cached_property
+    def heading(self) -> Floats:
+        """(batch, 2) where the agent faces."""
+        return self.__getattr__("heading") if "heading" in self.layout else np.tile([1.0, 0.0], (self.batch, 1))
+
+    @cached_property
+    def target_offset(self) -> Floats:
+        """(batch, 2) metres from the agent to the target."""
+        return scale(self.target_direction, self.target_distance)
+
+    @cached_property
+    def target_visible(self) -> NDArray[np.bool_]:
+        if "target_visible" in self.layout:
+            return self.__getattr__("target_visible") > 0.5
+        return np.full(self.batch, "target_direction" in self.layout)
+
+    @cached_property
+    def ray_hit(self) -> NDArray[np.bool_]:
+        """(batch, rays)."""
+        return self.ray_distance < self.layout.ray_ranges
+
+    @property
+    def steps(self) -> NDArray[np.uint64]:
+        """(batch,) steps since each row's episode began."""
+        return self._memory.steps
+
+    def offset_to(self, point: ArrayLike) -> Floats:
+        """(batch, 2) metres from the agent to a point given in the world's frame."""
+        return unrotate(np.asarray(point, float) - self.position, self.orientation)
+
+    def memory(self, owner: object, initial: ArrayLike, name: str = "") -> NDArray[Any]:
+        """An array to change in place. A row holds `initial`, a number or (batch, ...), as its episode starts."""
+        return self._memory.recall((owner, name), initial)
+
+    def random(self) -> Floats:
+        """(batch,) new numbers in [0, 1), each from its own row's episode seed."""
+        return self._memory.random()
+
+    def steer(self, behaviour: Steering) -> Floats:
+        """Ask another behaviour for its force, as a combinator does."""
+        name = name_of(type(behaviour))
+        try:
+            force = np.asarray(behaviour.get_steering(self), np.float64)
+        except MissingBlock as error:
+            raise SteerGymError(f"The behaviour {name} cannot run here: {error}.") from None
+        if force.shape != (self.batch, 2) or not np.isfinite(force).all():
+            raise SteerGymError(f"{name} must return finite numbers shaped {(self.batch, 2)}; it gave {force.shape}.")
+        if self._marks is not None and not getattr(behaviour, "only_combines", False):
+            self._marks.append(Force(name, complex(*force[0])))
+        return force
+
+    def mark(self, offset: Floats, radius: float | None = None, where: ArrayLike = True) -> None:
+        """In the overlay, draw a cross at a (batch, 2) offset, or with a radius, a circle."""
+        if self._marks is not None and np.ravel(where)[0]:
+            centre = complex(*offset[0])
+            self._marks.append(Spot(centre) if radius is None else Ring(centre, radius))

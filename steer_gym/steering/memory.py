@@ -1,0 +1,40 @@
+"""A policy's memory and randomness, kept apart for each row of a batch."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from steer_gym.sim.formulas import combine, unit_interval
+
+
+class Memory:
+    def __init__(self, size: int) -> None:
+        self.seeds, self.steps = np.zeros(size, np.uint64), np.zeros(size, np.uint64)
+        self._arrays: dict[Hashable, NDArray[Any]] = {}
+        self._recalled: set[Hashable] = set()
+        self._draws = 0
+
+    def restart(self, rows: NDArray[np.intp], seeds: ArrayLike) -> None:
+        self.seeds[rows], self.steps[rows] = seeds, 0
+
+    def end_step(self) -> None:
+        self.steps += np.uint64(1)
+        self._draws = 0
+        self._recalled.clear()
+
+    def recall(self, key: Hashable, initial: ArrayLike) -> NDArray[Any]:
+        if key not in self._recalled:
+            start = np.asarray(initial, np.float64)
+            start = np.broadcast_to(start, (len(self.steps), *start.shape[1:]))
+            is_new = self.steps == 0
+            self._arrays.setdefault(key, start.copy())[is_new] = start[is_new]
+            self._recalled.add(key)
+        return self._arrays[key]
+
+    def random(self) -> NDArray[np.float64]:
+        # A hash of (seed, step, draw), so a row's numbers ignore its neighbours. The top bit sets
+        # them apart from the simulator's.
+        self._draws += 1
+        return unit_interval(combine(combine(self.seeds, np.uint64(2**63 + self._draws)), self.steps))

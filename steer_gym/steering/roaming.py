@@ -1,0 +1,105 @@
+"""Behaviours that need no target."""
+
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
+
+from steer_gym.sim.formulas import drift
+from steer_gym.steering.base import Situation, Steering, Tune, parameters
+from steer_gym.steering.targeting import MaxForce, Point, approach, towards
+from steer_gym.steering.vectors import Floats, at_angle, dot, left_of, length, pick, rotate, scale, unit, unrotate
+
+Pace = Annotated[float, Field(gt=0, le=1), Tune(0.3, 1.0)]  # a share of top speed
+
+
+@parameters
+class Wander(Steering):
+    """Seek a point on a circle ahead. The point drifts round it, or is redrawn every so many steps."""
+
+    distance: Annotated[PositiveFloat, Tune(1.0, 6.0)] = 3.0
+    radius: Annotated[NonNegativeFloat, Tune(0.0, 2.0)] = 0.8
+    drift_time: Annotated[PositiveFloat, Tune(0.3, 5.0)] = 2.0  # seconds in which the point forgets its place
+    redraw_every: NonNegativeInt = 0
+    pace: Pace = 1.0
+    max_force: MaxForce = None
+
+    def get_steering(self, obs: Situation) -> Floats:
+        chance = obs.random()
+        anywhere = (2 * chance - 1) * np.pi
+        angle = obs.memory(self, anywhere)
+        if self.redraw_every:
+            angle[:] = np.where(obs.steps % self.redraw_every == 0, anywhere, angle)
+        else:
+            angle[:] = drift(angle, 1.0, obs.dt / self.drift_time, chance)
+        centre = obs.heading * self.distance
+        point = centre + rotate(at_angle(angle), obs.heading) * self.radius
+        obs.mark(centre, self.radius)
+        obs.mark(point)
+        return towards(obs, approach(obs, point) * self.pace, self.max_force)
+
+
+@parameters
+class FollowPath(Steering):
+    """Follow a line of points in the world, aiming `lead` metres along it. An open path ends at rest."""
+
+    points: Annotated[tuple[Point, ...], Field(min_length=2)]
+    loop: bool = False
+    lead: Annotated[PositiveFloat, Tune(0.5, 4.0)] = 1.5
+    pace: Pace = 1.0
+    max_force: MaxForce = None
+
+    def get_steering(self, obs: Situation) -> Floats:
+        corners = np.array(self.points + self.points[:1] if self.loop else self.points)
+        legs = np.diff(corners, axis=0)
+        milestones = np.append(0, np.cumsum(length(legs)))
+        total = max(milestones[-1], 1e-9)
+        offsets = obs.position[:, None] - corners[:-1]
+        along = np.clip(dot(offsets, unit(legs)), 0, length(legs))
+        places, misses = milestones[:-1] + along, length(offsets - scale(unit(legs), along))
+        # Where the path crosses itself, prefer the stretch that the agent was already on.
+        progress = obs.memory(self, pick(places, misses.argmin(axis=1)))
+        jumps = np.abs(places - progress[:, None])
+        jumps = np.minimum(jumps, total - jumps) if self.loop else jumps
+        progress[:] = pick(places, (misses + np.maximum(jumps - 2 * self.lead, 0)).argmin(axis=1))
+        ahead = (progress + self.lead) % total if self.loop else progress + self.lead
+        aim = obs.offset_to(np.stack([np.interp(ahead, milestones, axis) for axis in corners.T], axis=-1))
+        obs.mark(aim)
+        left = np.inf if self.loop else np.maximum(total - progress, length(aim))
+        desired = scale(approach(obs, aim), np.minimum(self.pace, left / (2 * self.lead)))
+        return towards(obs, desired, self.max_force)
+
+
+@parameters
+class FollowWall(Steering):
+    """Go along the nearest surface, keeping it `gap` metres off on one side. Idle while no ray hits."""
+
+    gap: Annotated[PositiveFloat, Tune(0.3, 3.0)] = 1.0
+    side: Literal["left", "right"] = "right"
+    pace: Pace = 0.6
+    max_force: MaxForce = None
+
+    def get_steering(self, obs: Situation) -> Floats:
+        nearest = np.where(obs.ray_hit, obs.ray_distance, np.inf).argmin(axis=1)
+        normal = pick(obs.ray_normal, nearest)
+        # Square on to the surface, which is nearer than along a slanting ray.
+        gap = -pick(obs.ray_distance, nearest) * dot(normal, obs.layout.ray_directions[nearest]) - obs.agent.radius
+        course = left_of(normal) * (1 if self.side == "left" else -1) + scale(normal, 1 - gap / self.gap)
+        return towards(obs, approach(obs, course) * self.pace, self.max_force, obs.ray_hit.any(axis=1))
+
+
+@parameters
+class Contain(Steering):
+    """Stay in the world's box from `low` to `high`. Idle unless the next `look_ahead` seconds lead out of it."""
+
+    low: Point
+    high: Point
+    look_ahead: Annotated[NonNegativeFloat, Tune(0.2, 3.0)] = 1.0
+    max_force: MaxForce = None
+
+    def get_steering(self, obs: Situation) -> Floats:
+        velocity = rotate(obs.velocity, obs.orientation)
+        future = obs.position + velocity * self.look_ahead
+        inward = np.sign(np.clip(future, self.low, self.high) - future)
+        desired = np.where(inward != 0, inward * obs.agent.max_speed, velocity)
+        return towards(obs, unrotate(desired, obs.orientation), self.max_force, inward.any(axis=1))
