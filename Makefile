@@ -4,7 +4,7 @@ BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 .PHONY: demo test
 
 demo: .venv/core-installed
-	$(BIN)/steer-gym demo --force
+	$(BIN)/steer-gym demo
 
 test: .venv/dev-installed
 	$(BIN)/ruff check .

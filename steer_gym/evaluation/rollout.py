@@ -11,7 +11,7 @@ from steer_gym.sim.records import Array
 from steer_gym.sim.scene import Snapshot
 from steer_gym.sim.simulation import Simulation
 from steer_gym.sim.state import Report
-from steer_gym.sim.step import STEP
+from steer_gym.sim.step import OBSERVE, STEP
 
 DEFAULT_NUM_ENVS = 256
 
@@ -28,6 +28,13 @@ class Match:
     def start(self, rows: Array, seeds: Array) -> None:
         self.simulation.start(rows, seeds, self.observations)
         self.policy.memory.restart(rows, seeds)
+
+    def take_over(self, other: "Match") -> None:
+        """Go on with another match's episodes. Its scenario may differ in the sensor only."""
+        for ours, theirs in zip(self.simulation.state, other.simulation.state, strict=True):
+            ours[...] = theirs
+        self.policy.memory.steps[:] = other.policy.memory.steps
+        self.simulation.run(OBSERVE, self.simulation.rows, self.observations)
 
     def decide(self) -> None:
         actions = self.policy.act(self.observations.copy())
@@ -71,7 +78,9 @@ def _blame(policy: Policy, name: str, seeds: list[int], error: Exception) -> Ste
                 play_episodes(policy, range(seed, seed + 1), name=name)
             except SteerGymError as alone:
                 return alone
-    where = f"the episode with seed {seeds[0]}" if len(seeds) == 1 else f"a batch with seeds {min(seeds)} to {max(seeds)}"
+    where = (
+        f"the episode with seed {seeds[0]}" if len(seeds) == 1 else f"a batch with seeds {min(seeds)} to {max(seeds)}"
+    )
     cause = str(error) if isinstance(error, SteerGymError) else f"{type(error).__name__}: {error}"
     return SteerGymError(f"{name} failed in {where}. {cause}")
 

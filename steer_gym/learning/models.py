@@ -11,8 +11,10 @@ from stable_baselines3.common.utils import LinearSchedule
 from stable_baselines3.common.vec_env import VecEnv
 
 from steer_gym._errors import SteerGymError, suggest
+from steer_gym.envs.sb3 import SteerVecEnv
 from steer_gym.learning.recipe import Recipe
 from steer_gym.policies.network import Network
+from steer_gym.scenario import Scenario
 
 ALGORITHMS: dict[str, Any] = {"ppo": PPO, "sac": SAC, "dqn": DQN, "recurrent-ppo": RecurrentPPO}
 
@@ -40,6 +42,11 @@ def new_model(recipe: Recipe, env: VecEnv, seed: int) -> Any:
         return algorithm(**fixed, **recipe.hyperparameters)
     except (AssertionError, TypeError, ValueError, MemoryError) as error:
         raise SteerGymError(f"hyperparameters: {recipe.algorithm} refuses them: {error}") from None
+
+
+def check_model(recipe: Recipe, scenario: Scenario) -> None:
+    """Refuse bad hyperparameters before a run folder is made for them."""
+    new_model(recipe, SteerVecEnv(scenario, recipe.num_envs), 0)
 
 
 def network_of(policy: Any, frames: int, interface: dict[str, Any]) -> Network | None:

@@ -30,7 +30,7 @@ class Run:
 
     @property
     def record(self) -> dict[str, Any]:
-        """`steps`, `cpu_seconds`, `history` (the validations), `best` (one of them), `finished`, `versions`."""
+        """`steps`, `cpu_seconds`, `history` (the validations), `best` (one of them), `finished`, `flags`, `versions`."""
         return read_document(self.folder / "run.json", RUN_FORMAT_VERSION)
 
     def write_record(self, record: dict[str, Any]) -> None:
@@ -49,14 +49,18 @@ class Run:
             if self.folder.is_file() or any(name not in ours and not name.startswith(".") for name in contents):
                 raise SteerGymError(f"{self.folder} is not empty. Choose a new folder for the run.")
         elif not resume:
-            raise SteerGymError(f"{self.folder} already holds a run. Add --resume to go on with it, or choose another folder.")
+            raise SteerGymError(
+                f"{self.folder} already holds a run. Add --resume to go on with it, or choose another folder."
+            )
         else:
             stored, asked = _essentials(*self.settings()), _essentials(recipe, scenario)
             for key in sorted(stored.keys() | asked.keys()):
                 if stored.get(key) != asked.get(key):
-                    raise SteerGymError(f"{self.folder} was started with {key} = {stored.get(key)}, not {asked.get(key)}.")
+                    raise SteerGymError(
+                        f"{self.folder} was started with {key} = {stored.get(key)}, not {asked.get(key)}."
+                    )
 
-    def create(self, recipe: Recipe, scenario: Scenario) -> None:
+    def create(self, recipe: Recipe, scenario: Scenario, flags: dict[str, Any]) -> None:
         if scenario.recording is not None:
             write_text(self.folder / "recording.csv", scenario.recording.to_csv())
             obstacles = scenario.obstacles.model_copy(update={"recording": "recording.csv", "fps": 0.0})
@@ -66,7 +70,8 @@ class Run:
         write_text(self.folder / "recipe.toml", tomli_w.dumps({"version": recipes.FORMAT_VERSION, **fields}))
         libraries = versions("stable-baselines3", "sb3-contrib", "torch")
         self.write_record(
-            {"steps": 0, "cpu_seconds": 0.0, "finished": False, "best": None, "history": [], "versions": libraries}
+            {"steps": 0, "cpu_seconds": 0.0, "finished": False, "best": None, "history": []}
+            | {"flags": flags, "versions": libraries}
         )
 
     @contextmanager

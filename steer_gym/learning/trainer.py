@@ -25,7 +25,7 @@ from steer_gym.policies.network import NetworkPolicy
 from steer_gym.scenario import Scenario
 from steer_gym.sim.formulas import episode_seed
 
-Progress = Callable[[int, float | None], None]  # steps done, and the latest validation success
+Progress = Callable[[int, float], None]  # steps done, and the latest validation success
 
 
 class _Pause(Exception):
@@ -45,7 +45,7 @@ class _Watch(BaseCallback):
 
 
 class Trainer:
-    """The recipe has exactly one seed, and the caller holds the run's lock."""
+    """The recipe has exactly one seed, the run has been created, and the caller holds its lock."""
 
     def __init__(self, run: Run, recipe: Recipe, scenario: Scenario, teacher: Policy | None) -> None:
         torch.set_num_threads(1)  # networks this small gain nothing from more, and results would depend on it
@@ -65,8 +65,6 @@ class Trainer:
             self.model.steer_gym_history = []
             self.model.steer_gym_seconds = 0.0
         self.began = time.process_time() - self.model.steer_gym_seconds
-        if not run.exists:
-            run.create(recipe, scenario)
 
     def train(self, on_progress: Progress, until: int | None = None) -> None:
         """Train to the end, or to the first checkpoint from step `until` on."""
@@ -125,7 +123,9 @@ class Trainer:
 
     def _policy(self) -> Policy:
         network = network_of(self.model.policy, self.recipe.network.frames, self.model.steer_gym_interface)
-        return NetworkPolicy(self.scenario, network, "The network") if network else ModelPolicy(self.scenario, self.model)
+        return (
+            NetworkPolicy(self.scenario, network, "The network") if network else ModelPolicy(self.scenario, self.model)
+        )
 
     def _save_checkpoint(self) -> None:
         model, reports = self.model, play_episodes(self._policy(), self.validation_seeds)

@@ -6,6 +6,7 @@ from concurrent.futures import FIRST_COMPLETED, Executor, wait
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from steer_gym._errors import SteerGymError, require
 from steer_gym.evaluation.workers import InlineExecutor, submit
@@ -34,20 +35,30 @@ def plan_runs(recipe: Recipe, scenario: Scenario, folder: Path, resume: bool) ->
     return plan
 
 
-def stored_runs(folder: Path) -> list[Run]:
-    return [run for run in (Run(folder), *map(Run, sorted(folder.glob("seed-*")))) if run.exists]
+def remembered_flags(folder: Path) -> dict[str, Any]:
+    """What the command line said when the runs in `folder` began, so that `--resume` need not say it again."""
+    runs = [run for run in (Run(folder), *map(Run, sorted(folder.glob("seed-*")))) if run.exists]
+    return runs[0].record.get("flags", {}) if runs else {}
 
 
 def train(
-    plan: Plan, scenario: Scenario, executor: Executor, on_progress: Callable[[Run, int, float | None], None]
+    plan: Plan,
+    scenario: Scenario,
+    flags: dict[str, Any],
+    executor: Executor,
+    on_progress: Callable[[Run, int, float], None],
 ) -> None:
+    from steer_gym.learning.models import check_model
     from steer_gym.learning.trainer import Trainer
 
     warm_start = next(iter(plan.values())).warm_start
     teacher = make_policy(warm_start.teacher, scenario) if warm_start.teacher else None
+    check_model(next(iter(plan.values())), scenario)
     with ExitStack() as locks:
-        for run in plan:
+        for run, recipe in plan.items():
             locks.enter_context(run.locked())
+            if not run.exists:
+                run.create(recipe, scenario, flags)
         if isinstance(executor, InlineExecutor):
             for run, recipe in plan.items():
                 Trainer(run, recipe, scenario, teacher).train(partial(on_progress, run))

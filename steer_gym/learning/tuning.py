@@ -20,7 +20,9 @@ def validation_seeds(scenario: Scenario, episodes: int) -> range:
     seeds = scenario.seeds
     chosen = range(seeds.validation, seeds.validation + episodes)
     if chosen.start < seeds.test + seeds.test_episodes and chosen.stop > seeds.test:
-        raise SteerGymError(f"{episodes} validation episodes would run into the test seeds, which start at {seeds.test}.")
+        raise SteerGymError(
+            f"{episodes} validation episodes would run into the test seeds, which start at {seeds.test}."
+        )
     return chosen
 
 
@@ -69,8 +71,7 @@ def tune(
 
 
 def _suggest(trial: Any, knob: Knob) -> float:
-    is_wide = knob.low > 0 and knob.high >= 10 * knob.low
-    return float(f"{trial.suggest_float(str(knob.address), knob.low, knob.high, log=is_wide):.3g}")
+    return float(f"{trial.suggest_float(str(knob.address), knob.low, knob.high, log=knob.is_wide):.3g}")
 
 
 def _score(policy: Policy, seeds: range) -> tuple[float, float]:

@@ -30,7 +30,11 @@ class Policy(ABC):
         self.open(0)
 
     def predict(
-        self, observation: ArrayLike, state: Any = None, episode_start: ArrayLike | None = None, deterministic: bool = True
+        self,
+        observation: ArrayLike,
+        state: Any = None,
+        episode_start: ArrayLike | None = None,
+        deterministic: bool = True,
     ) -> tuple[Any, None]:
         """Stable-Baselines3's signature, for one observation or a batch.
 
@@ -38,7 +42,9 @@ class Policy(ABC):
         """
         given = np.asarray(observation, np.float32)
         if given.ndim not in (1, 2) or given.shape[-1] != self.layout.size:
-            raise SteerGymError(f"Expected observations of {self.layout.size} numbers, but got the shape {given.shape}.")
+            raise SteerGymError(
+                f"Expected observations of {self.layout.size} numbers, but got the shape {given.shape}."
+            )
         batch = given.reshape(-1, self.layout.size)
         if len(batch) != len(self._episodes):
             self.open(len(batch))

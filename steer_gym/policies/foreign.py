@@ -41,7 +41,9 @@ class ModelPolicy(Policy):
         shape = getattr(getattr(model, "observation_space", None), "shape", None) or (self.layout.size,)
         self.frames, remainder = divmod(shape[0], self.layout.size)
         if remainder or len(shape) != 1:
-            raise SteerGymError(f"The model takes observations shaped {shape}, but {scenario.name} gives ({self.layout.size},).")
+            raise SteerGymError(
+                f"The model takes observations shaped {shape}, but {scenario.name} gives ({self.layout.size},)."
+            )
         if (space := getattr(model, "action_space", None)) not in (None, self.actions.space()):
             raise SteerGymError(f"The model acts in {space}, but {scenario.name} needs {self.actions.space()}.")
 

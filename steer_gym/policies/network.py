@@ -66,7 +66,16 @@ class Network:
             return network
         except SteerGymError:
             raise
-        except (OSError, EOFError, ValueError, KeyError, TypeError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
+        except (
+            OSError,
+            EOFError,
+            ValueError,
+            KeyError,
+            TypeError,
+            RuntimeError,
+            zipfile.BadZipFile,
+            zlib.error,
+        ) as error:
             raise SteerGymError(f"{path} is not a readable network: {error}") from None
 
 

@@ -49,6 +49,11 @@ class Knob(NamedTuple):
     low: float
     high: float
 
+    @property
+    def is_wide(self) -> bool:
+        """Whether the range is better searched by factors than by sums."""
+        return self.low > 0 and self.high >= 10 * self.low
+
 
 @dataclass(frozen=True)
 class Script:

@@ -116,7 +116,9 @@ class Painter:
             self._circle(palette.TARGET, centre, task.tolerance + 3 / self.scale, 2)
             self._circle(palette.TARGET, centre, 3 / self.scale)
         else:
-            self._draw_body(snapshot.target, palette.VERMILLION if task.goal == "survive" else palette.TARGET, palette.INK)
+            self._draw_body(
+                snapshot.target, palette.VERMILLION if task.goal == "survive" else palette.TARGET, palette.INK
+            )
 
     def _draw_agent(self, snapshot: Snapshot) -> None:
         centre, heading = complex(*snapshot.agent.position), cmath.rect(1, snapshot.heading)

@@ -31,7 +31,9 @@ class Viewer:
         self.trail.extend(snapshot)
         return self.painter.draw(snapshot, self.trail, self.title, marks, whole)
 
-    def picture(self, snapshot: Snapshot, marks: Sequence[Mark] | None = None, whole: bool = False) -> NDArray[np.uint8]:
+    def picture(
+        self, snapshot: Snapshot, marks: Sequence[Mark] | None = None, whole: bool = False
+    ) -> NDArray[np.uint8]:
         """(height, width, 3) RGB."""
         return self.painter.pixels(self.draw(snapshot, marks, whole))
 

@@ -1,5 +1,6 @@
 """From a preset's name, an env id or a TOML file to a Scenario, and back to a file."""
 
+import json
 import os
 import re
 import tomllib
@@ -14,7 +15,7 @@ from steer_gym._files import read_document, write_text
 from steer_gym._presets import PRESETS
 from steer_gym.scenario.recording_reader import SIMULATED
 from steer_gym.scenario.scenario import Scenario
-from steer_gym.scenario.settings import merge
+from steer_gym.scenario.settings import flatten, merge
 
 FORMAT_VERSION = 1
 PRESET_FOLDER = Path(__file__).parent / "presets"
@@ -41,6 +42,19 @@ def scenario_toml(scenario: Scenario) -> str:
 
 def save_scenario(scenario: Scenario, path: Path) -> None:
     write_text(path, scenario_toml(scenario))
+
+
+def command_words(scenario: Scenario) -> list[str]:
+    """The scenario on a command line: its preset, and `--set` for each field that differs."""
+    preset = load_scenario(scenario.preset)
+    if preset.groups.keys() - scenario.groups.keys():
+        preset = load_scenario("Pursuit")
+    usual, words = dict(flatten(preset.model_dump(mode="json"))), [preset.name]
+    fields = dict(flatten(scenario.model_dump(mode="json", exclude={"name", "description"})))
+    for key, value in fields.items():
+        if value != usual.get(key):
+            words += ["--set", f"{key}={json.dumps(value, ensure_ascii=False, separators=(',', ':'))}"]
+    return words
 
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:

@@ -110,9 +110,7 @@ def _headerless_table(rows: list[Line]) -> Table | None:
             name, places = HEADERLESS[len(cells)]
             columns = Columns(" " if delimiter == "\t" else delimiter, len(cells), places)
             return Table(name, True, _samples(rows, columns, by_position=True))
-    raise BrokenLine(
-        number, "without a header, rows need 4 columns (frame id x y) or 8 (ETH obsmat); add a header"
-    )
+    raise BrokenLine(number, "without a header, rows need 4 columns (frame id x y) or 8 (ETH obsmat); add a header")
 
 
 def _samples(rows: list[Line], columns: Columns, by_position: bool = False) -> Iterator[Sample]:
@@ -130,9 +128,7 @@ def _samples(rows: list[Line], columns: Columns, by_position: bool = False) -> I
             if mark in clock + x + y:
                 marks.setdefault(mark, number)
         if len(marks) > 1:
-            raise BrokenLine(
-                number, f"decimal points (line {marks['.']}) and commas (line {marks[',']}) are mixed"
-            )
+            raise BrokenLine(number, f"decimal points (line {marks['.']}) and commas (line {marks[',']}) are mixed")
         if by_position and columns.width == 8 and _number(number, "z", cells[3]) != 0:
             raise BrokenLine(number, "8 columns mean ETH obsmat, whose 4th is 0; add a header to name yours")
         moment = _number(number, "the time or frame", clock)

@@ -32,7 +32,9 @@ def pack(scenario: Scenario, layout: ObservationLayout, max_steps: int) -> Stage
     wall_reach = WALL_REACH if len(walls) > FEW_WALLS else 1e5
     wall_grid, wall_lists = _index_walls(walls, wall_reach)
     bodies = int(groups["last"].max())
-    body_cell = (1.5 if bodies > FEW_BODIES else bodies + 1) * math.sqrt((high - low).real * (high - low).imag / max(bodies, 1))
+    body_cell = (1.5 if bodies > FEW_BODIES else bodies + 1) * math.sqrt(
+        (high - low).real * (high - low).imag / max(bodies, 1)
+    )
     rules = stage.Rules.one(
         dt=world.step,
         low=low,

@@ -95,7 +95,9 @@ def _choose(
                 delay = _time_to_reach(search, velocity, headings[row], candidate)
                 for ray in near[:count]:
                     motion = motions[row, ray]
-                    danger = _danger(search, centres[row, ray], radii[ray], velocity - motion, candidate - motion, delay)
+                    danger = _danger(
+                        search, centres[row, ray], radii[ray], velocity - motion, candidate - motion, delay
+                    )
                     cost = max(cost, detour + search.caution * danger)
                     if cost >= least:
                         break

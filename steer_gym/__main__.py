@@ -1,0 +1,4 @@
+from steer_gym.cli import main
+
+if __name__ == "__main__":
+    main()

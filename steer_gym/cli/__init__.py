@@ -1,0 +1,40 @@
+"""The `steer-gym` command. Each command imports what it needs when it runs, so that `--help` is quick."""
+
+import sys
+import warnings
+from concurrent.futures import BrokenExecutor
+
+import typer
+
+from steer_gym._errors import SteerGymError
+from steer_gym.cli import demo, evaluate, export, inspect, listing, play, render, train, tune
+
+app = typer.Typer(
+    help="Simulate, train, evaluate and render moving agents.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for name, module in {
+    "demo": demo,
+    "list": listing,
+    "eval": evaluate,
+    "render": render,
+    "play": play,
+    "train": train,
+    "tune": tune,
+    "export": export,
+    "inspect": inspect,
+}.items():
+    app.command(name)(module.command)
+
+
+def main() -> None:
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *details, **more: print(f"Warning: {message}", file=sys.stderr)
+        try:
+            app(prog_name="steer-gym")
+        except (SteerGymError, OSError, BrokenExecutor) as error:
+            print(f"Error: {error}", file=sys.stderr)
+            sys.exit(2)

@@ -1,0 +1,72 @@
+"""Arguments and checks that several commands share."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from steer_gym._errors import SteerGymError
+
+if TYPE_CHECKING:
+    from rich.console import Console
+    from rich.progress import Progress
+
+    from steer_gym.scenario import Scenario
+
+ScenarioName = Annotated[str, typer.Argument(metavar="SCENARIO", help="A preset's name, an env id or a TOML file.")]
+POLICY_HELP = "A built-in name, a policy TOML file, a run folder, an SB3 .zip or module:object."
+PolicyNames = Annotated[list[str], typer.Argument(metavar="POLICY...", help=POLICY_HELP)]
+Changes = Annotated[
+    list[str] | None, typer.Option("--set", metavar="SECTION.KEY=VALUE", help="Change a scenario field. Repeatable.")
+]
+FirstSeed = Annotated[int | None, typer.Option(min=0, max=2**62, show_default="the scenario's first test seed")]
+Jobs = Annotated[int, typer.Option(min=1, max=256, help="Local processes to share the work.")]
+Cluster = Annotated[str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to share the work.")]
+Force = Annotated[bool, typer.Option("--force", help="Replace files that exist.")]
+Json = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
+
+
+def scenario_from(name: str, changes: list[str] | None) -> "Scenario":
+    from steer_gym.scenario.loading import load_scenario, parse_assignments
+
+    return load_scenario(name, **parse_assignments(changes or []))
+
+
+def check_output(path: Path, suffixes: Sequence[str], may_replace: bool = True) -> None:
+    """Fail before the work is done, not after."""
+    if path.suffix.lower() not in suffixes:
+        raise SteerGymError(f"Cannot write '{path}': end the name with {' or '.join(suffixes)}.")
+    if path.is_dir():
+        raise SteerGymError(f"Cannot write '{path}': it is a folder.")
+    if path.exists() and not may_replace:
+        raise SteerGymError(f"{path} exists. Add --force to replace it.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+
+
+def console(stderr: bool = False) -> "Console":
+    from rich.console import Console
+
+    screen = Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+    if not screen.is_terminal:
+        screen.width = 200  # a file or a pipe should get whole rows
+    return screen
+
+
+def note(text: str) -> None:
+    """A remark that stays out of standard output."""
+    typer.echo(text, err=True)
+
+
+def progress_bar() -> "Progress":
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
+    return Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(20),
+        TaskProgressColumn(),
+        TimeRemainingColumn(elapsed_when_finished=True),
+        TextColumn("{task.fields[status]}", markup=False),
+        console=console(stderr=True),
+        refresh_per_second=2,
+    )

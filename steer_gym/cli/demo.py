@@ -1,0 +1,21 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from steer_gym.cli import common, render
+
+POLICIES = ["reynolds", "velocity-obstacle", "seek", "random"]
+
+
+def command(out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write.")] = Path("demo")) -> None:
+    """Compare the built-in policies on Pursuit; write a report and two GIFs."""
+    from steer_gym.evaluation import evaluate, tables
+
+    out.mkdir(parents=True, exist_ok=True)
+    result = evaluate("Pursuit", POLICIES, episodes=500)
+    tables.show(tables.tables_of(result), common.console())
+    result.save(out / "report.html")
+    common.note(f"Wrote {out / 'report.html'}")
+    render.command("Pursuit", POLICIES[:2], out / "pursuit.gif", size=420)
+    render.command("Wander", ["reynolds-equal", "reynolds"], out / "wander.gif", overlay=True, size=420)

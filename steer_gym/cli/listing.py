@@ -1,0 +1,18 @@
+from steer_gym._presets import PRESETS
+from steer_gym.cli import common
+
+
+def command() -> None:
+    """List the scenarios, their built-in policies and the behaviours."""
+    from steer_gym.evaluation.tables import Table, show
+    from steer_gym.policies.loading import built_in_names, make_policy
+    from steer_gym.policies.script import BEHAVIOURS
+    from steer_gym.scenario import load_scenario
+
+    rows = []
+    for scenario in map(load_scenario, PRESETS):
+        names = [name + " (privileged)" * make_policy(name, scenario).privileged for name in built_in_names(scenario)]
+        rows.append([scenario.name, scenario.description, ", ".join(names)])
+    screen = common.console()
+    show([Table("Scenarios (env id: SteerGym/NAME-v0)", ["Name", "Task", "Policies"], rows)], screen)
+    screen.print(f"Behaviours for policy files: {', '.join(BEHAVIOURS)}")

@@ -1,0 +1,31 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from steer_gym.cli import common
+
+
+def command(
+    scenario: common.ScenarioName,
+    policies: common.PolicyNames,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="A .gif or .mp4, or a .png of the whole paths.")],
+    seed: common.FirstSeed = None,
+    changes: common.Changes = None,
+    overlay: Annotated[bool, typer.Option("--overlay", help="Draw forces, aims and hit normals in a video.")] = False,
+    size: Annotated[int, typer.Option(min=160, max=2000, help="Pixels across each policy's panel.")] = 480,
+) -> None:
+    """Draw one episode, with policies side by side."""
+    from steer_gym.evaluation.evaluate import name_policies
+    from steer_gym.evaluation.film import film, trajectories
+    from steer_gym.policies import make_policy
+    from steer_gym.render import video
+
+    common.check_output(out, video.SUFFIXES)
+    world = common.scenario_from(scenario, changes)
+    players = {name: make_policy(source, world) for name, source in name_policies(policies).items()}
+    seed = world.seeds.test if seed is None else seed
+    is_still = out.suffix.lower() == ".png"
+    pictures = [trajectories(players, seed, size)] if is_still else film(players, seed, size, overlay)
+    video.save(pictures, out, world.world.step)
+    common.note(f"Wrote {out}")

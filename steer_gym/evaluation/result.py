@@ -1,0 +1,131 @@
+"""What an evaluation found, and its saved forms."""
+
+import csv
+import io
+import os
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from steer_gym._errors import SteerGymError
+from steer_gym._files import write_json, write_text
+from steer_gym._version import versions
+from steer_gym.evaluation import statistics, tables
+from steer_gym.evaluation.comparison import compare, compare_group
+from steer_gym.evaluation.metrics import HEADLINE, METRICS, Columns, summarise
+from steer_gym.evaluation.statistics import Estimate
+from steer_gym.policies import Policy
+from steer_gym.scenario import Scenario
+
+FORMAT_VERSION = 1
+SUFFIXES = (".json", ".csv", ".md", ".html")
+
+
+class Sweep(NamedTuple):
+    field: str
+    values: list[Any]
+    episodes: list[dict[str, Columns]]  # for each value, by policy
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    """`print` it for the table. `result.policies[name][metric]` has `value`, `low` and `high`."""
+
+    scenario: Scenario
+    seeds: range
+    episodes: dict[str, Columns]  # by policy: one array per column of the CSV file
+    privileged: tuple[str, ...]
+    groups: dict[str, tuple[str, ...]]
+    sweep: Sweep | None
+    _players: dict[str, Policy] = field(default_factory=dict)
+    _sources: dict[str, str] = field(default_factory=dict)  # of those that the command line can name
+
+    @cached_property
+    def policies(self) -> dict[str, dict[str, Estimate]]:
+        return {name: summarise(columns, self.scenario) for name, columns in self.episodes.items()}
+
+    @cached_property
+    def comparisons(self) -> list[dict[str, Any]]:
+        """Each other policy, and each group, against the first policy."""
+        baseline, *others = self.episodes
+        theirs = self.episodes[baseline]
+        found = {name: compare(self.episodes[name], theirs) for name in others}
+        for group, members in self.groups.items():
+            if baseline not in members:
+                found[group] = compare_group([self.episodes[member] for member in members], theirs)
+        return [{"policy": name, "baseline": baseline, **metrics} for name, metrics in found.items()]
+
+    @cached_property
+    def _group_metrics(self) -> dict[str, dict[str, Estimate]]:
+        return {
+            group: {
+                name: statistics.across_runs([self.policies[run][name]["value"] for run in runs]) for name in METRICS
+            }
+            for group, runs in self.groups.items()
+        }
+
+    @cached_property
+    def _sweep_metrics(self) -> list[dict[str, dict[str, Estimate]]]:
+        points = self.sweep.episodes if self.sweep else []
+        return [{name: summarise(each, self.scenario, HEADLINE) for name, each in point.items()} for point in points]
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `steer-gym eval --json` prints."""
+        recording = self.scenario.recording
+        return {
+            "policies": self.policies,
+            "comparisons": self.comparisons,
+            "groups": {
+                name: {"runs": list(runs), "metrics": self._group_metrics[name]} for name, runs in self.groups.items()
+            },
+            "sweep": self.sweep
+            and {"field": self.sweep.field, "values": self.sweep.values, "policies": self._sweep_metrics},
+            "privileged": list(self.privileged),
+            "seed": self.seeds.start,
+            "episodes": len(self.seeds),
+            "scenario": self.scenario.model_dump(mode="json"),
+            "recording_sha256": recording and recording.digest,
+            "versions": versions(),
+            "version": FORMAT_VERSION,
+        }
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write JSON, CSV (a row per episode), Markdown or the HTML report, by the name's ending."""
+        file = Path(path)
+        match file.suffix.lower():
+            case ".json":
+                write_json(file, self.to_dict())
+            case ".csv":
+                write_text(file, self._csv())
+            case ".md":
+                write_text(file, tables.markdown(tables.tables_of(self, every_metric=True)))
+            case ".html":
+                from steer_gym.evaluation.report import report_page
+
+                write_text(file, report_page(self))
+            case _:
+                raise SteerGymError(f"Cannot write '{file.name}': end the name with one of {', '.join(SUFFIXES)}.")
+
+    def __str__(self) -> str:
+        return tables.plain(tables.tables_of(self))
+
+    def _csv(self) -> str:
+        parts = [("", self.episodes)]
+        if self.sweep:
+            swept = zip(self.sweep.values, self.sweep.episodes, strict=True)
+            parts += [(f"{self.sweep.field}={value}", episodes) for value, episodes in swept]
+        text = io.StringIO()
+        writer = csv.writer(text)
+        writer.writerow(["policy", *next(iter(self.episodes.values())), "privileged", "scenario", "sweep", "version"])
+        for setting, episodes in parts:
+            for name, columns in episodes.items():
+                about = [name in self.privileged, _as_text(self.scenario.name), _as_text(setting), FORMAT_VERSION]
+                for row in zip(*(column.tolist() for column in columns.values()), strict=True):
+                    writer.writerow([_as_text(name), *("" if cell != cell else cell for cell in row), *about])
+        return text.getvalue()
+
+
+def _as_text(cell: str) -> str:
+    """Spreadsheets run a cell that starts like a formula, unless an apostrophe comes first."""
+    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) or cell.startswith(("\t", "\r")) else cell

@@ -1,0 +1,74 @@
+"""The panel of sliders beside the arena."""
+
+import math
+from typing import Any
+
+import pygame_gui
+from pygame_gui.elements import UIButton, UIHorizontalSlider, UILabel, UIScrollingContainer
+
+from steer_gym.policies.script import Knob
+from steer_gym.render import palette
+from steer_gym.render.backend import pygame
+
+ROW, BUTTON, NOTCHES = 42, 34, 200
+_CONTROL = {
+    "normal_bg": palette.OBSTACLE,
+    "hovered_bg": palette.SKY,
+    "active_bg": palette.SKY,
+    "dark_bg": palette.FLOOR,
+}
+_TEXT = dict.fromkeys(("normal_text", "hovered_text", "active_text", "selected_text"), palette.INK)
+THEME = {
+    "defaults": {"colours": {**_CONTROL, **_TEXT, "selected_bg": palette.OBSTACLE, "normal_border": palette.OBSTACLE}},
+    "label": {"colours": {"dark_bg": "#00000000"}, "misc": {"text_horiz_alignment": "left"}},
+    "button": {"misc": {"shadow_width": "0"}},
+    "horizontal_slider": {"misc": {"enable_arrow_buttons": "0", "shadow_width": "0"}},
+    "vertical_scroll_bar": {"misc": {"enable_arrow_buttons": "0", "shadow_width": "0"}},
+}
+
+
+class Inspector:
+    def __init__(self, window_size: tuple[int, int], area: pygame.Rect) -> None:
+        self.manager, self.area = pygame_gui.UIManager(window_size, THEME), area
+        self.sliders: dict[Any, tuple[Knob, UILabel]] = {}
+
+    def fill(self, knobs: list[Knob]) -> None:
+        self.manager.clear_and_reset()
+        area, width = self.area, self.area.width - 24
+        self.save_button = UIButton(
+            pygame.Rect(area.left, area.bottom - BUTTON, width, BUTTON), "Save policy and scenario", self.manager
+        )
+        rows = pygame.Rect(area.topleft, (area.width, area.height - BUTTON - 6))
+        box = UIScrollingContainer(rows, self.manager, allow_scroll_x=False)
+        box.set_scrollable_area_dimensions((width, len(knobs) * ROW))
+        self.sliders = {}
+        for row, knob in enumerate(knobs):
+            label = UILabel(pygame.Rect(0, row * ROW, width, 22), _caption(knob, knob.value), self.manager, box)
+            place = pygame.Rect(0, row * ROW + 22, width, 18)
+            slider = UIHorizontalSlider(place, _notch(knob), (0, NOTCHES), self.manager, box)
+            self.sliders[slider] = knob, label
+
+    def moved(self, event: pygame.Event) -> tuple[Knob, float] | None:
+        """The knob that this event turned, and its new value."""
+        if event.type != pygame_gui.UI_HORIZONTAL_SLIDER_MOVED or event.ui_element not in self.sliders:
+            return None
+        (knob, label), share = self.sliders[event.ui_element], event.value / NOTCHES
+        exact = (
+            knob.low * (knob.high / knob.low) ** share if knob.is_wide else knob.low + (knob.high - knob.low) * share
+        )
+        value = float(f"{exact:.3g}")
+        label.set_text(_caption(knob, value))
+        return knob, value
+
+    def asks_to_save(self, event: pygame.Event) -> bool:
+        return event.type == pygame_gui.UI_BUTTON_PRESSED and event.ui_element is self.save_button
+
+
+def _caption(knob: Knob, value: float) -> str:
+    return f"{knob.label.replace('_', ' ')[-30:]}: {value:.3g}"
+
+
+def _notch(knob: Knob) -> int:
+    if knob.is_wide:
+        return round(NOTCHES * math.log(knob.value / knob.low, knob.high / knob.low))
+    return round(NOTCHES * (knob.value - knob.low) / (knob.high - knob.low))

@@ -1,0 +1,172 @@
+"""The state of `steer-gym play`, apart from any window."""
+
+import cmath
+import itertools
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from steer_gym._errors import SteerGymError
+from steer_gym.evaluation.rollout import Match
+from steer_gym.policies import make_policy
+from steer_gym.policies.loading import built_in_names, find_script
+from steer_gym.policies.script import Knob
+from steer_gym.policies.scripted import ScriptedPolicy
+from steer_gym.scenario import Scenario, load_scenario, save_scenario
+from steer_gym.sim.scene import Disc, Snapshot
+from steer_gym.steering import Situation, Steering
+from steer_gym.steering.vectors import Floats
+
+DRIVES = ("nothing", "target", "agent")
+FEW_RAYS = 3  # so few get a slider each
+
+
+class Hand(Steering):
+    """The user's wish as a behaviour, so that it reaches every vehicle by the usual conversion."""
+
+    wish = 0j  # share of top speed, in the observation's frame
+
+    def get_steering(self, obs: Situation) -> Floats:
+        return np.array([[self.wish.real, self.wish.imag]]) * obs.agent.max_speed - obs.velocity
+
+
+class Session:
+    def __init__(self, scenario: Scenario, policy: str, seed: int, drive: str) -> None:
+        if drive == "target" and not scenario.has_target:
+            raise SteerGymError(f"{scenario.name} has no target to drive.")
+        self.scenario, self.name, self.seed, self.drive = scenario, policy, seed, drive
+        self.script, self.hand = find_script(policy, scenario), Hand()
+        self.names = list(dict.fromkeys([policy, *built_in_names(scenario)]))
+        self.restart()
+
+    @property
+    def title(self) -> str:
+        who = "you" if self.drive == "agent" else self.name + " (privileged)" * self.match.policy.privileged
+        return f"{who}, seed {self.seed}"
+
+    def restart(self) -> None:
+        self.match = self._new_match()
+        self.before = self.now = self.match.simulation.snapshot(0)
+
+    def advance(self, wish: complex) -> None:
+        """One step. `wish` is where the user steers, in the world's frame, as a share of top speed."""
+        self.before, simulation = self.now, self.match.simulation
+        if self.now.outcome != "running":
+            return
+        if self.drive == "target":
+            velocity = wish * simulation.scenario.target.speed
+            simulation.drive_target((velocity.real, velocity.imag), ())
+        self.hand.wish = wish * cmath.rect(1, -self.now.frame)
+        self.match.decide()
+        self.match.step(simulation.rows)
+        self.now = simulation.snapshot(0)
+
+    def between_steps(self, share: float) -> Snapshot:
+        """The scene part of the way through the last step, so that motion is smooth at any frame rate."""
+        before, now = self.before, self.now
+        if share >= 1 or len(before.obstacles) != len(now.obstacles) or before.ray_ends.shape != now.ray_ends.shape:
+            return now
+
+        def moved(old: Disc, new: Disc) -> Disc:
+            (x, y), (to_x, to_y) = old.position, new.position
+            if abs(to_x - x) + abs(to_y - y) > 2:  # another person of a recording has taken this place
+                return new
+            return Disc((x + (to_x - x) * share, y + (to_y - y) * share), new.velocity, new.radius)
+
+        agent = moved(before.agent, now.agent)
+        return replace(
+            before,
+            agent=agent,
+            target=before.target and now.target and moved(before.target, now.target),
+            obstacles=list(map(moved, before.obstacles, now.obstacles)),
+            heading=now.heading,
+            ray_ends=before.ray_ends + np.subtract(agent.position, before.agent.position),
+        )
+
+    def next_seed(self) -> None:
+        self.seed += 1
+        self.restart()
+
+    def next_drive(self) -> None:
+        drives = [drive for drive in DRIVES if drive != "target" or self.scenario.has_target]
+        self._change(drive=drives[(drives.index(self.drive) + 1) % len(drives)], keep_scene=False)
+
+    def next_policy(self) -> None:
+        """Skips policies that cannot run in this scenario."""
+        start = self.names.index(self.name) + 1
+        for name in self.names[start:] + self.names[:start]:
+            try:
+                return self._change(name=name, script=find_script(name, self.scenario), keep_scene=False)
+            except SteerGymError:
+                continue
+
+    def knobs(self) -> list[Knob]:
+        sensor, knobs = self.scenario.sensor, self.script.knobs() if self.script else []
+        if sensor.rays > FEW_RAYS:
+            reach = float(sensor.ray_ranges.max())
+            return [
+                *knobs,
+                Knob(("sensor", "fov"), "rays' field of view", sensor.fov, min(10, sensor.fov), 360),
+                Knob(("sensor", "range"), "rays' length", reach, min(0.5, reach), max(12, reach)),
+            ]
+        for ray, (angle, reach) in enumerate(zip(sensor.ray_angles.tolist(), sensor.ray_ranges.tolist(), strict=True)):
+            knobs.append(
+                Knob(("sensor", "angles", ray), f"ray {ray + 1} angle", angle, min(-180, angle), max(180, angle))
+            )
+            knobs.append(
+                Knob(("sensor", "range", ray), f"ray {ray + 1} length", reach, min(0.5, reach), max(12, reach))
+            )
+        return knobs
+
+    def turn(self, knob: Knob, value: float) -> None:
+        """Change one number without disturbing the episode."""
+        if knob.address[0] != "sensor" and self.script:
+            return self._change(script=self.script.with_values({knob.address: value}))
+        _, field, *ray = knob.address
+        sensor = self.scenario.sensor
+        values = (sensor.ray_angles if field == "angles" else sensor.ray_ranges).tolist()
+        if ray:
+            values[int(ray[0])] = value
+        self._change(scenario=load_scenario(self.scenario, sensor={field: values if ray else value}))
+
+    def save(self, folder: Path) -> list[Path]:
+        """Write the policy and the scenario as they stand, under names that are not taken."""
+        for number in itertools.count(1):
+            paths = [folder / f"{kind}-{number}.toml" for kind in ("scenario", "policy")]
+            if not any(path.exists() for path in paths):
+                break
+        save_scenario(self.scenario, paths[0])
+        if self.script is None:
+            return paths[:1]
+        self.script.with_values({("description",): f"{self.name}, as saved from the inspector."}).save(paths[1])
+        return paths
+
+    def _change(self, keep_scene: bool = True, **changes: Any) -> None:
+        """Apply changes to the attributes, or none if the result cannot run."""
+        old = dict(vars(self))
+        vars(self).update(changes)
+        try:
+            self.restart()
+        except SteerGymError:
+            vars(self).update(old)
+            raise
+        if keep_scene:
+            self.match.take_over(old["match"])
+            self.before = self.now = self.match.simulation.snapshot(0)
+
+    def _new_match(self) -> Match:
+        scenario = self.scenario
+        if self.drive == "target":
+            scenario = load_scenario(scenario, target={"motion": "external", "waypoints": []})
+        if self.drive == "agent":
+            policy: Any = ScriptedPolicy(scenario, self.hand)
+        else:
+            policy = self.script.build(scenario) if self.script else make_policy(self.name, scenario)
+        match, rows, seeds = Match(policy, 1), np.zeros(1, np.int64), np.array([self.seed])
+        match.policy.marks = []
+        match.start(rows, seeds)
+        match.decide()  # a policy that cannot run here says so now
+        match.start(rows, seeds)
+        return match
