@@ -16,7 +16,7 @@ def command(
     size: Annotated[int, typer.Option(min=160, max=2000, help="Pixels across each policy's panel.")] = 480,
 ) -> None:
     """Draw one episode, with policies side by side."""
-    from steer_gym.evaluation.evaluate import name_policies
+    from steer_gym.evaluation.contest import name_policies
     from steer_gym.evaluation.film import film, trajectories
     from steer_gym.policies import make_policy
     from steer_gym.render import video

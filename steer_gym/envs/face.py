@@ -41,7 +41,7 @@ class Face:
         self._simulation = Simulation(load_scenario(source, **changes), size, max_steps, threads)
         self._viewers: dict[int, Viewer] = {}
         self._is_seeded = np.zeros(size, bool)
-        self._metadata = {"render_modes": RENDER_MODES, "render_fps": 1 / self.scenario.world.step}
+        self._metadata: dict[str, Any] = {"render_modes": RENDER_MODES, "render_fps": 1 / self.scenario.world.step}
 
     @property
     def scenario(self) -> Scenario:

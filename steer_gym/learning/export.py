@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +22,7 @@ OPSET, IR_VERSION = 13, 7  # old enough for game engines' runtimes
 def export_onnx(source: str, scenario: Scenario, path: Path) -> None:
     onnx = require("onnx", "export")
     network, policy = _network(source, scenario), make_policy("random", scenario)
-    helper, nodes, arrays, flowing = onnx.helper, [], {}, "observation"
+    helper, nodes, arrays, flowing = onnx.helper, [], dict[str, Any](), "observation"
     for index, (weights, biases) in enumerate(network.layers):
         if index:
             nodes.append(helper.make_node("Relu", [flowing], [flowing := f"relu_{index}"]))

@@ -30,7 +30,7 @@ class Run:
 
     @property
     def record(self) -> dict[str, Any]:
-        """`steps`, `cpu_seconds`, `history` (the validations), `best` (one of them), `finished`, `flags`, `versions`."""
+        """Progress so far, `history` (the validations), `best` (one of them), `flags` and `versions`."""
         return read_document(self.folder / "run.json", RUN_FORMAT_VERSION)
 
     def write_record(self, record: dict[str, Any]) -> None:

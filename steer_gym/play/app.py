@@ -7,7 +7,7 @@ from steer_gym._errors import SteerGymError
 from steer_gym.play.inspector import Inspector
 from steer_gym.play.session import Session
 from steer_gym.render import palette
-from steer_gym.render.backend import pygame
+from steer_gym.render.backend import font, pygame
 from steer_gym.render.viewer import Viewer
 
 FPS, ARENA, PANEL, FOOTER = 60, 640, 320, 74
@@ -15,8 +15,8 @@ SPEEDS = (0.125, 0.25, 0.5, 1, 2, 4, 8)
 MOST_STEPS_A_FRAME = 20
 ARROWS = {pygame.K_RIGHT: 1, pygame.K_LEFT: -1, pygame.K_UP: 1j, pygame.K_DOWN: -1j}
 KEYS = (
-    "Space pause    . step    - + speed    R restart    N next seed    P next policy    O overlay    S save    Esc quit",
-    "Tab choose what you drive    Arrow keys, or hold the mouse button in the arena, to steer it",
+    "Space pause    . step    - + speed    R restart    N next seed    P next policy    O overlay    S save",
+    "Tab choose what you drive    Arrow keys, or the mouse button held in the arena, steer it    Esc quit",
 )
 
 
@@ -35,7 +35,7 @@ class App:
         except pygame.error as error:
             raise SteerGymError(f"Cannot open a window ({error}). With no display, use steer-gym render.") from None
         pygame.display.set_caption(f"steer_gym: {session.scenario.name}")
-        self.font, self.clock = pygame.font.Font(None, 21), pygame.time.Clock()
+        self.font, self.clock = font(14), pygame.time.Clock()
         self.inspector = Inspector(size, pygame.Rect(size[0] - PANEL + 6, 8, PANEL - 10, size[1] - FOOTER - 14))
         self.inspector.fill(session.knobs())
         self.commands: dict[int, Callable[[], object]] = {

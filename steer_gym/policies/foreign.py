@@ -39,7 +39,7 @@ class ModelPolicy(Policy):
         # An SB3 algorithm's own policy acts alike, and pickles without the env and the buffers.
         self.model = model.policy if hasattr(model, "learn") and hasattr(model, "policy") else model
         shape = getattr(getattr(model, "observation_space", None), "shape", None) or (self.layout.size,)
-        self.frames, remainder = divmod(shape[0], self.layout.size)
+        self.frames, remainder = divmod(int(shape[0]), self.layout.size)
         if remainder or len(shape) != 1:
             raise SteerGymError(
                 f"The model takes observations shaped {shape}, but {scenario.name} gives ({self.layout.size},)."

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steer_gym.render import palette
-from steer_gym.render.backend import pygame
+from steer_gym.render.backend import font, pygame
 from steer_gym.render.marks import Force, Mark, Ring
 from steer_gym.render.trail import Trail
 from steer_gym.scenario import Scenario
@@ -34,8 +34,7 @@ class Painter:
         self._floor_height = 2 * math.ceil(span.imag * self.scale / 2 + MARGIN - 1e-9)
         self.size = width, self._floor_height + STATUS_HEIGHT
         self._centre = (low + high) / 2
-        pygame.font.init()
-        self._font = pygame.font.Font(None, 22 if size >= 480 else 18)
+        self._font = font(15 if size >= 480 else 13)
         self._surface = pygame.Surface(self.size)
         self._floor = self._draw_floor(low, high)
         self._walls = wall_segments(scenario.world)[0]
@@ -62,8 +61,9 @@ class Painter:
         self._draw_walls()
         shown = len(trail.agent) if whole_trail else self.scenario.world.steps_in(TRAIL_SECONDS)
         for points, colour in ((trail.target, palette.TARGET_TRAIL), (trail.agent, palette.AGENT_TRAIL)):
-            for start, end in itertools.pairwise(itertools.islice(reversed(points), shown)):
-                self._line(colour, start, end, 3 if whole_trail else 2)
+            recent = [self.to_screen(point) for point in itertools.islice(reversed(points), shown)]
+            for shift in ((0, 0), (0.8, 0), (0, 0.8), (-0.8, 0), (0, -0.8)) if len(recent) > 1 else ():
+                pygame.draw.aalines(self._surface, colour, False, np.add(recent, shift).tolist())
             if whole_trail and points:
                 self._circle(colour, points[0], 5 / self.scale)
         self._draw_target(snapshot)
@@ -104,7 +104,7 @@ class Painter:
     def _draw_body(self, body: Disc, fill: str, edge: str) -> None:
         centre, radius = complex(*body.position), body.radius or 0.0
         self._circle(edge, centre, radius)
-        self._circle(fill, centre, radius - 1.5 / self.scale)
+        self._circle(fill, centre, (round(radius * self.scale) - 1) / self.scale)
         if speed := abs(complex(*body.velocity)):
             self._line(edge, centre, centre + complex(*body.velocity) / speed * radius)
 

@@ -13,29 +13,30 @@ from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_njit: Any = numba.njit  # its annotations lack the options below
 _OPTIONS = {
     # Kernels allocate nothing, so they can do without reference counts, which cost more than the physics.
     "_nrt": False,
     "error_model": "numpy",
-    # Only flags that leave rounding alone: results must not depend on how a loop was compiled.
-    "fastmath": {"nnan", "nsz"},
+    # Nothing that reorders sums: a row's result must not depend on where a vectorised loop finds it.
+    "fastmath": {"nnan", "nsz", "contract"},
     "no_cfunc_wrapper": True,
 }
 
 
 def kernel(function: Function) -> Function:
     """A function that only compiled code calls."""
-    return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+    return _njit(no_cpython_wrapper=True, **_OPTIONS)(function)
 
 
 def inline(function: Function) -> Function:
     """A kernel on the hot path, merged into its callers so that no arguments are copied."""
-    return numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
+    return _njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
 
 
 def view(function: Function) -> Function:
     """A kernel that returns part of an array. Without reference counts, only pasting it in allows that."""
-    return numba.njit(inline="always", **_OPTIONS)(function)
+    return _njit(inline="always", **_OPTIONS)(function)
 
 
 def formula(function: Function) -> Function:
@@ -51,9 +52,9 @@ def entry(function: Function) -> Function:
     """
     function.__qualname__ += f"_{_fingerprint()}"
     try:
-        return numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
+        return _njit(cache=True, nogil=True, **_OPTIONS)(function)
     except RuntimeError:  # no folder is writable
-        return numba.njit(nogil=True, **_OPTIONS)(function)
+        return _njit(nogil=True, **_OPTIONS)(function)
 
 
 def specialise(dispatcher: Any, *arguments: Any) -> Callable[..., Any]:

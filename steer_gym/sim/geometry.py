@@ -78,12 +78,12 @@ def wall_contact(wall: Wall, point: complex, travel: complex, radius: float) -> 
     closing = cross(wall.direction, travel) * (-1.0 if side > 0 else 1.0)
     if abs(side) - radius > max(closing, 0.0):
         return NEVER
-    if closing > 0:
-        fraction = max(abs(side) - radius, 0.0) / closing
-        if 0 <= dot(offset + travel * fraction, wall.direction) <= wall.length:
-            return fraction
-    at_end = disc_contact(offset - wall.direction * wall.length, travel, radius)
-    return min(disc_contact(offset, travel, radius), at_end)
+    # The disc comes level with the wall's line either beside the wall, or beyond the end that it may then hit.
+    fraction = max(abs(side) - radius, 0.0) / max(closing, 1e-300)
+    along = dot(offset + travel * fraction, wall.direction)
+    if 0 <= along <= wall.length:
+        return fraction if closing > 0 else NEVER
+    return disc_contact(offset if along < 0 else offset - wall.direction * wall.length, travel, radius)
 
 
 @kernel

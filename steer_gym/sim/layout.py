@@ -107,7 +107,7 @@ class ObservationLayout:
         """Every block, by name."""
         return {name: self.read(observation, name) for name in self.blocks}
 
-    def space(self) -> spaces.Box:
+    def space(self) -> spaces.Space[Any]:
         sizes = [block.stop - block.start for block in self.blocks.values()]
         low = np.repeat([block.low for block in self.blocks.values()], sizes)
         high = np.repeat([block.high for block in self.blocks.values()], sizes)

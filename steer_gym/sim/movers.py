@@ -6,7 +6,7 @@ from steer_gym.sim import replay
 from steer_gym.sim.chance import any_point, uniform
 from steer_gym.sim.compiler import inline, kernel
 from steer_gym.sim.formulas import drift, look_ahead
-from steer_gym.sim.geometry import closest_approach, cross, dot, from_wall, length, limit, unit
+from steer_gym.sim.geometry import closest_approach, cross, dot, from_wall, length, limit, norm2, unit
 from steer_gym.sim.neighbours import fill_grid, shortlist
 from steer_gym.sim.orca import choose_velocity
 from steer_gym.sim.records import Array
@@ -31,8 +31,8 @@ def move_all(stage: Stage, scratch: Scratch, world: World, bodies: Array) -> Non
     for group in stage.groups:
         motion = group.gait.motion
         if motion == Motion.BOUNCE:
-            for index in range(group.first, group.last):
-                _advance(stage, group.gait, bodies[index], bodies[index].velocity)
+            for body in bodies[group.first : group.last]:
+                _advance(stage, group.gait, body, body.velocity)
         elif motion == Motion.REPLAY:
             replay.advance(stage, world, bodies)
         elif motion != Motion.STILL:
@@ -41,14 +41,16 @@ def move_all(stage: Stage, scratch: Scratch, world: World, bodies: Array) -> Non
 
 @inline
 def _advance(stage: Stage, gait: Gait, body: Body, velocity: complex) -> None:
-    rules = stage.rules[0]
-    body.previous, old_velocity, body.velocity = body.position, body.velocity, velocity
-    body.slack -= body.speed * rules.dt
-    if body.slack > 0:
-        body.position += velocity * rules.dt
+    rules, start, old_velocity = stage.rules[0], body.position, body.velocity
+    dt, is_lagged = rules.dt, rules.task.lagged_contacts
+    slack, travel = body.slack - body.speed * dt, velocity * dt
+    body.previous, body.velocity, body.slack = start, velocity, slack
+    if slack > 0:
+        body.position = start + travel
     else:
         bounce(rules, stage.walls, stage.wall_lists, body, gait.motion == Motion.BOUNCE)
-    body.travel = old_velocity * rules.dt if rules.task.lagged_contacts else body.position - body.previous
+        travel = body.position - start
+    body.travel = old_velocity * dt if is_lagged else travel
 
 
 @kernel
@@ -106,7 +108,7 @@ def _react_to_agent(rules: Rules, world: World, wander: complex) -> complex:
 @kernel
 def _nearness(gait: Gait, gap: float) -> float:
     """1 in contact, falling to 0 at the distance from which the mover avoids things."""
-    return max(1 - gap / max(gait.avoid_distance, 1e-9), 0.0)
+    return max(1 - gap * (1 / max(gait.avoid_distance, 1e-9)), 0.0)
 
 
 @kernel
@@ -119,8 +121,11 @@ def _push(gait: Gait, away: complex, radii: float) -> complex:
 def _push_of_walls(stage: Stage, gait: Gait, body: Body) -> complex:
     total = 0j
     if gait.avoid_distance > max(body.slack, 0.0):
-        for index in walls_near(stage.rules[0], stage.wall_lists, body.position, body.radius + gait.avoid_distance):
-            total += _push(gait, from_wall(stage.walls[index], body.position), body.radius)
+        reach = body.radius + gait.avoid_distance
+        for index in walls_near(stage.rules[0], stage.wall_lists, body.position, reach):
+            away = from_wall(stage.walls[index], body.position)
+            if norm2(away) < reach * reach:
+                total += _push(gait, away, body.radius)
     return total
 
 
@@ -139,7 +144,7 @@ def _push_of_obstacles(gait: Gait, body: Body, bodies: Array, near: Array) -> co
 @kernel
 def _turn_towards(gait: Gait, body: Body, wish: complex) -> complex:
     """The body's new velocity: at its cruising speed, and as near to `wish` as it can turn."""
-    heading = unit(body.velocity, 1 + 0j)
+    heading = body.velocity * (1 / max(body.speed, 1e-300))
     wish = unit(wish, heading)
     if dot(heading, wish) < gait.max_turn.real:
         wish = heading * (gait.max_turn if cross(heading, wish) >= 0 else gait.max_turn.conjugate())

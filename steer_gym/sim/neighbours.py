@@ -1,5 +1,7 @@
 """Finding bodies near a point: by one pass for a single question, through a grid for many."""
 
+import numpy as np
+
 from steer_gym.sim.compiler import inline, kernel
 from steer_gym.sim.geometry import cell_of, locate, norm2
 from steer_gym.sim.records import Array
@@ -10,12 +12,12 @@ from steer_gym.sim.state import Nearest
 @inline
 def shortlist(indices: Array, bodies: Array, point: complex, distance: float) -> int:
     """List the bodies whose surface is within `distance` of `point`, and return how many there are."""
-    count = 0
+    count = np.uint64(0)  # unsigned, so that indexing needs no test for a negative
     for index in range(len(bodies)):
         body = bodies[index]
         indices[count] = index  # kept only if counted: a branch here would be mispredicted
-        count += (norm2(body.position - point) < (distance + body.radius) ** 2) & body.present
-    return count
+        count += np.uint64((norm2(body.position - point) < (distance + body.radius) ** 2) & body.present)
+    return np.int64(count)  # type: ignore[return-value]
 
 
 @kernel
@@ -26,7 +28,7 @@ def clear_grid(links: Array) -> None:
 
 @kernel
 def add_to_grid(grid: Grid, links: Array, bodies: Array, index: int) -> None:
-    head = len(bodies) + cell_of(grid, bodies[index].position)
+    head = len(bodies) + (cell_of(grid, bodies[index].position) if grid.columns * grid.rows > 1 else 0)
     links[index] = links[head]
     links[head] = index
 
@@ -39,7 +41,7 @@ def fill_grid(grid: Grid, links: Array, bodies: Array) -> None:
             add_to_grid(grid, links, bodies, index)
 
 
-@kernel
+@inline
 def overlaps_any(grid: Grid, links: Array, bodies: Array, point: complex, radius: float, largest: float) -> bool:
     """Whether a disc overlaps a body in the grid, none of which has a radius above `largest`."""
     if grid.columns * grid.rows == 1:

@@ -170,7 +170,7 @@ def _index_walls(walls: Array, reach: float) -> tuple[Array, Array]:
     margin = reach * (1 + 1j)
     low, high = complex(ends.real.min(), ends.imag.min()), complex(ends.real.max(), ends.imag.max())
     grid = _grid(low - margin, high + margin, reach / 2, MAX_GRID_SIDE if len(walls) > FEW_WALLS else 1)
-    cell, columns = float(grid["cell"]), np.arange(grid["columns"]) + 0.5
+    cell, columns = float(grid["cell"]), np.arange(int(grid["columns"])) + 0.5
     lists = []
     for row in range(int(grid["rows"])):
         offsets = (grid["origin"] + cell * (columns + 1j * (row + 0.5)))[:, None] - walls["start"]

@@ -4,7 +4,7 @@ import math
 
 from steer_gym.sim import replay
 from steer_gym.sim.chance import any_direction, any_point, between, seed_twister, twister_uniform, uniform
-from steer_gym.sim.compiler import kernel
+from steer_gym.sim.compiler import inline, kernel
 from steer_gym.sim.geometry import length, norm2, unit
 from steer_gym.sim.neighbours import add_to_grid, clear_grid, overlaps_any
 from steer_gym.sim.records import Array
@@ -50,7 +50,7 @@ def _renew(body: Body, radius: float, speed: float) -> None:
     body.velocity, body.turn_rate, body.cursor = 0j, 0.0, 0
 
 
-@kernel
+@inline
 def _prepare(stage: Stage, group: Group, body: Body, index: int, random: Stream) -> None:
     radius = between(random, group.min_radius, group.max_radius)
     speed = between(random, group.min_speed, group.max_speed)
@@ -100,7 +100,7 @@ def _place_agent_and_target(stage: Stage, scratch: Scratch, world: World, bodies
     return False
 
 
-@kernel
+@inline
 def _place_obstacle(stage: Stage, scratch: Scratch, group: Group, world: World, bodies: Array, index: int) -> bool:
     rules, body, random = stage.rules[0], bodies[index], world.obstacle_random
     inset = body.radius * (1 + 1j)
@@ -127,7 +127,7 @@ def _gap(a: Body, b: Body) -> float:
     return length(a.position - b.position) - a.radius - b.radius
 
 
-@kernel
+@inline
 def _has_room(stage: Stage, scratch: Scratch, bodies: Array, point: complex, radius: float) -> bool:
     rules = stage.rules[0]
     if overlaps_any(rules.body_grid, scratch.links, bodies, point, radius, rules.max_body_radius):

@@ -3,7 +3,7 @@
 import math
 
 from steer_gym.sim.compiler import inline
-from steer_gym.sim.geometry import cell_of, cross, dot, length, norm2
+from steer_gym.sim.geometry import cell_of, clip, dot, length, norm2
 from steer_gym.sim.records import Array
 from steer_gym.sim.stage import Goal, Rules
 from steer_gym.sim.state import Outcome, Report, World
@@ -85,7 +85,7 @@ def measure_motion(
     report.jerk += length(acceleration - world.acceleration)
     world.acceleration = acceleration
     report.effort += norm2(action) * dt
-    report.turning += math.atan2(abs(cross(old_heading, world.heading)), dot(old_heading, world.heading))
+    report.turning += math.acos(clip(dot(old_heading, world.heading), -1.0, 1.0))
 
 
 @inline

@@ -16,12 +16,12 @@ def walls_near(rules: Rules, lists: Array, point: complex, distance: float) -> A
     return lists[lists[cell] : lists[cell + 1]]
 
 
-@kernel
+@inline
 def is_clear_of_walls(stage: Stage, point: complex, radius: float) -> bool:
     for index in walls_near(stage.rules[0], stage.wall_lists, point, radius):
         if norm2(from_wall(stage.walls[index], point)) <= radius * radius:
             return False
-    return not is_in_polygon(stage.rules[0], stage.walls, point)
+    return stage.rules[0].polygon_edges == 0 or not is_in_polygon(stage.rules[0], stage.walls, point)
 
 
 @kernel
