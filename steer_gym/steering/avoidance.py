@@ -21,7 +21,8 @@ class AvoidObstacles(Steering):
     length: Annotated[PositiveFloat, Tune(0.5, 5.0)] = 3.0
     whisker_length: Annotated[PositiveFloat, Tune(0.5, 5.0)] = 2.0
     whisker_angle: Annotated[float, Field(ge=0, le=180), Tune(10.0, 80.0)] = 30.0
-    braking: Annotated[NonNegativeFloat, Tune(0.0, 6.0)] = 0.5
+    braking: Annotated[NonNegativeFloat, Tune(0.0, 3.0)] = 0.5
+    persistence: Annotated[NonNegativeFloat, Tune(0.0, 2.0)] = 0.5  # seconds in which a full alarm fades
 
     def get_steering(self, obs: Situation) -> Floats:
         rows, rays = np.arange(obs.batch)[:, None], self._choose_rays(obs)
@@ -35,12 +36,14 @@ class AvoidObstacles(Steering):
         # Hits that ask for opposite turns would cancel, in a corner or before a pair of obstacles.
         # The most urgent one decides, and the turn is kept for as long as they disagree.
         is_split = ((urgency > 0) & (side > 0)).any(axis=1) & ((urgency > 0) & (side < 0)).any(axis=1)
-        turn = obs.memory(self, 0.0)
-        deciding = pick(side, urgency.argmax(axis=1)) * (urgency.max(axis=1) > 0)
-        turn[:] = np.where(is_split & (turn != 0), turn, deciding)
-
-        sideways = scale(left_of(obs.heading), turn * obs.agent.max_speed)
-        return scale(sideways - self.braking * obs.velocity, urgency.max(axis=1))
+        turn, alarm = obs.memory(self, 0.0, "turn"), obs.memory(self, 0.0, "alarm")
+        # Turning away takes the rays off an obstacle before the agent is past it, so the alarm only fades.
+        fading, present = np.maximum(alarm - obs.dt / max(self.persistence, 1e-9), 0), urgency.max(axis=1)
+        keeps = (is_split & (turn != 0)) | (fading > present)
+        turn[:] = np.where(keeps, turn, pick(side, urgency.argmax(axis=1)) * (present > 0))
+        alarm[:] = np.maximum(fading, present)
+        sideways = scale(left_of(obs.heading), turn * obs.agent.max_speed * alarm)
+        return sideways - scale(obs.velocity, self.braking * present)
 
     def _choose_rays(self, obs: Situation) -> np.ndarray:
         """(batch, 3) indices of the right, centre and left ray."""

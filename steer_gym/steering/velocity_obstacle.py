@@ -18,6 +18,7 @@ from steer_gym.steering.vectors import Floats
 _TURNS = np.radians([0, *(side * a for a in (6, 12, 20, 30, 42, 55, 70, 90, 110, 130, 155) for side in (1, -1)), 180])
 _FAN = np.append(np.outer([1.0, 0.75, 0.5, 0.25], np.exp(1j * _TURNS)), 0)
 FAN = _FAN[np.argsort(np.abs(_FAN - 1).round(9), kind="stable")]
+PATIENCE = 2.0  # seconds of standing blocked, after which moving on in any safe direction is preferred
 
 
 @parameters
@@ -52,10 +53,21 @@ class VelocityObstacle(Steering):
             max_turn_rate=math.radians(agent.max_turn_rate) if agent.vehicle == "unicycle" else 1e9,
             dt=obs.dt,
         )
-        best, own = as_complex(preferred).copy(), (as_complex(obs.velocity), as_complex(obs.heading))
+        best, own = (
+            as_complex(preferred),
+            (as_complex(obs.velocity), as_complex(obs.heading), self._haste(obs, preferred)),
+        )
         discs = as_complex(centres), as_complex(motions), radii, is_there
         _choose(search.reshape(1), FAN, own, discs, np.empty(len(radii), np.int64), best)
         return best.view(float).reshape(-1, 2) - obs.velocity
+
+    def _haste(self, obs: Situation, preferred: Floats) -> Floats:
+        """(batch,) the cost of slowness. Without it, standing before a wide obstacle beats going round."""
+        blocked, hurry = obs.memory(self, 0.0, "blocked"), obs.memory(self, 0.0, "hurry")
+        is_blocked = vectors.dot(obs.velocity, preferred) < 0.25 * vectors.dot(preferred, preferred)
+        blocked[:] = (blocked + obs.dt) * is_blocked
+        hurry[:] = np.where(blocked > PATIENCE, PATIENCE, hurry - obs.dt)
+        return np.where(hurry > 0, 1.5, 0.0)
 
 
 def as_complex(array: Floats) -> Array:
@@ -75,10 +87,10 @@ class Search(Record):
 
 @entry
 def _choose(
-    searches: Array, fan: Array, own: tuple[Array, Array], discs: tuple[Array, ...], near: Array, best: Array
+    searches: Array, fan: Array, own: tuple[Array, ...], discs: tuple[Array, ...], near: Array, best: Array
 ) -> None:
     """`best` holds each row's preferred velocity, and is overwritten with the chosen one."""
-    search, (velocities, headings), (centres, motions, radii, is_there) = searches[0], own, discs
+    search, (velocities, headings, hastes), (centres, motions, radii, is_there) = searches[0], own, discs
     for row in range(len(best)):
         preferred, velocity, count = best[row], velocities[row], 0
         for ray in range(len(near)):
@@ -90,6 +102,7 @@ def _choose(
         for i in range(-2, len(fan)):
             candidate = preferred if i == -2 else velocity if i == -1 else fan[i] * forward
             detour = (length(candidate - preferred) + search.inertia * length(candidate - velocity)) / search.max_speed
+            detour += hastes[row] * max(speed - length(candidate), 0.0) / search.max_speed
             cost = detour
             if cost < least:
                 delay = _time_to_reach(search, velocity, headings[row], candidate)

@@ -1,0 +1,117 @@
+import json
+
+import pytest
+
+from helpers import SHARED, make, needs_shared
+from steer_gym import SteerGymError
+from steer_gym.scenario.recording_reader import read_recording
+
+# frame, id, x, y at 10 frames a second. Person 3 has a single sample.
+ROWS = [
+    (0, 1, 0.5, 1.0),
+    (10, 1, 1.5, 1.0),
+    (10, 2, 4.0, -2.5),
+    (20, 1, 2.5, 1.0),
+    (20, 2, 4.0, -1.0),
+    (20, 3, 7.0, 7.0),
+]
+
+
+def lines(template, rows=ROWS):
+    return "".join(template.format(f=f, t=f / 10, p=p, x=x, y=y, cm=x * 100) + "\n" for f, p, x, y in rows)
+
+
+def read(tmp_path, text, fps=None, encoding="utf-8"):
+    path = tmp_path / "tracks.txt"
+    path.write_bytes(text.encode(encoding))
+    return read_recording(str(path), fps)
+
+
+FRAMES = {
+    "tabs": lines("{f}.0\t{p}.0\t{x}\t{y}"),
+    "spaces": lines("  {f}   {p} {x}  {y} "),
+    "commas": lines("{f}, {p}, {x}, {y},"),
+    "decimal-commas": lines("{f};{p};{x};{y}").replace(".", ","),
+    "decimal-commas-and-tabs": lines("{f}\t{p}\t{x}\t{y}").replace(".", ","),
+    "crlf-bom": "\ufeff" + lines("{f} {p} {x} {y}\r"),
+    "comments": "# by camera 2\n\n" + lines("{f} {p} {x} {y}\n% note\n"),
+    "title": "Plaza, 12 May\n" + lines("{f} {p} {x} {y}"),
+    "unsorted-repeated": lines("{f} {p} {x} {y}", ROWS[::-1] + ROWS[:2]),
+    "text-ids": lines("{f} ped{p} {x} {y}"),
+    "obsmat": lines("   {f:e}   {p:e}   {x:e}   0.0e+00   {y:e}   1 0 1\r"),
+    "ndjson": '{"scene": {"id": 0, "fps": 2.5}}\n' + lines('{{"track": {{"f": {f}, "p": {p}, "x": {x}, "y": {y}}}}}'),
+    "header": "Y,Frame,X,ID\n" + lines("{y},{f},{x},{p}"),
+    "commented-header": "# id frame x y\n" + lines("{p}\t{f}\t{x}\t{y}"),
+}
+TIMES = {
+    "plain": "time,id,x,y\n" + lines("{t},{p},{x},{y}"),
+    "excel": "Survey 3;;;;\n;;;;\nID;Time (s);X;Y;Note\n" + lines('P {p};{t};{x};{y};"a; b"').replace(".", ","),
+    "quoted": '"t","id","x","y"\n' + lines('"{t}","{p}","{x}","{y}"').replace(".", ","),
+    "extra-columns": ",frame,time,track_id,x,y,vx\n" + lines("9,{f},{t},{p},{x},{y},"),
+    "units": "time_ms,id,x [cm],y (m)\n" + lines("{f}00,{p},{cm},{y}"),
+}
+
+
+@pytest.mark.parametrize(
+    ("text", "fps"), [*((t, 10) for t in FRAMES.values()), *((t, None) for t in TIMES.values())], ids=[*FRAMES, *TIMES]
+)
+def test_files_as_people_save_them_give_the_same_recording(tmp_path, text, fps):
+    recording = read(tmp_path, text, fps)
+    assert recording.person.tolist() == [0, 0, 0, 1, 1, 2] and recording.time.tolist() == [0, 1, 2, 1, 2, 2]
+    assert recording.position.tolist() == [0.5 + 1j, 1.5 + 1j, 2.5 + 1j, 4 - 2.5j, 4 - 1j, 7 + 7j]
+    assert (recording.people, recording.seconds, recording.median_speed, recording.most_at_once) == (3, 2, 1, 3)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("0 1 0 0\n10 1 oops 0\n", "line 2: x is 'oops'"),
+        ("0 1 0 0\n\n10 1 nan 0\n", "line 3: x is 'nan'"),
+        ("0 1 0 0\n10 1 0\n", "line 2: expected 4 columns"),
+        ("0 1 0 0\n0 1 5 5\n", "line 2: id 1 is in two places at once"),
+        ("0 1 0 0 9\n", "line 1: without a header"),
+        ("0 1 0.5\n10 1 1 1\n", "line 1: without a header"),
+        ("0.4 1 0 0\n", "line 1: frame 0.4 is not whole"),
+        ("0 1 2 3 4 5 6 7\n", "line 1: 8 columns mean ETH obsmat"),
+        ("frame,id,x,y\n0,1,0,5,1,5\n", "line 2: expected 4 columns, but found 6"),
+        ("frame;id;x;y\n0;1;1.234;0,5\n", "line 2: decimal points"),
+        ("frame,x,y,z\n0,1,1,1\n", "line 1: the header has no column named id"),
+        ("frame,id,x,x,y\n", "line 1: more than one column could be x"),
+        ("frame,id,x (px),y (px)\n", "line 1: x is in 'px'"),
+        ('{"track": {"f": 0}}\n', "line 1: expected a TrajNet"),
+        ("frame,id,x,y\n", "no samples"),
+        ("", "no samples"),
+    ],
+)
+def test_what_is_broken_or_ambiguous_gets_its_line_number(tmp_path, text, message):
+    with pytest.raises(SteerGymError, match=message):
+        read(tmp_path, text, 10)
+
+
+def test_frames_need_a_rate_and_an_implausible_speed_warns(tmp_path):
+    with pytest.raises(SteerGymError, match=r"obstacles.fps.*25.*15"):
+        read(tmp_path, FRAMES["tabs"])
+    with pytest.warns(UserWarning, match=r"2.50 m/s is implausible.*fps = 25"):
+        make("Replay", obstacles={"recording": tmp_path / "tracks.txt", "fps": 25})
+
+
+@needs_shared
+@pytest.mark.parametrize(
+    ("name", "fps", "people", "seconds", "speed", "most"),
+    [
+        ("biwi_eth.txt", 15, 360, 773, 1.47, 27),
+        ("crowds_zara01.txt", 25, 148, 360, 1.15, 20),
+        ("students001.txt", 25, 415, 177, 0.52, 75),
+        ("seq_eth_obsmat.txt", 15, 360, 773, 1.47, 27),
+        ("zara01_obsmat.txt", 25, 148, 360, 1.19, 20),
+        ("crowds_zara01.ndjson", 25, 148, 360, 1.15, 20),
+    ],
+)
+def test_real_files_give_their_known_figures(cli, name, fps, people, seconds, speed, most):
+    path = SHARED / "data" / "pedestrians" / name
+    found = json.loads(cli("inspect", path, "--fps", fps, "--json")[1])
+    assert (found["people"], found["most_at_once"]) == (people, most)
+    assert (found["seconds"], found["median_speed"]) == (pytest.approx(seconds, abs=1), pytest.approx(speed, abs=0.006))
+    assert make("Replay", obstacles={"recording": path, "fps": fps}).reset(seed=0)[1][
+        "target_distance"
+    ] == pytest.approx(8)
