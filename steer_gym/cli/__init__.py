@@ -1,5 +1,6 @@
 """The `steer-gym` command. Each command imports what it needs when it runs, so that `--help` is quick."""
 
+import io
 import sys
 import warnings
 from concurrent.futures import BrokenExecutor
@@ -31,6 +32,8 @@ for name, module in {
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a narrow encoding must not cost a finished table
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *details, **more: print(f"Warning: {message}", file=sys.stderr)
         try:

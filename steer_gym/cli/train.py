@@ -67,13 +67,13 @@ def _baseline_rates(scenario: "Scenario", episodes: int) -> dict[str, float]:
     """Validation success of the baselines that can run with this sensor."""
     from steer_gym.evaluation.rollout import play_episodes
     from steer_gym.learning.tuning import validation_seeds
-    from steer_gym.policies import make_policy
+    from steer_gym.policies.loading import built_in_names, make_policy
     from steer_gym.sim.simulation import Simulation
 
     seeds, rates = validation_seeds(scenario, episodes), {}
     trial = Simulation(scenario, 1)
     trial.start(trial.rows, [seeds[0]], trial.new_observations())  # the scenario's own faults are not the baselines'
-    for name in BASELINES:
+    for name in (name for name in BASELINES if name in built_in_names(scenario)):
         try:
             rates[name] = float(play_episodes(make_policy(name, scenario), seeds, name=name)["is_success"].mean())
         except SteerGymError as error:

@@ -55,7 +55,10 @@ class Trainer:
         self.lesson: Scenario | None = None
         self.refill_until = 0
         if self.checkpoint.is_file():
-            self.model = ALGORITHMS[recipe.algorithm].load(self.checkpoint, self._env(scenario, 0), device="cpu")
+            # SB3 chooses the buffer's class again from `n_steps`, and warns if it finds its own earlier choice.
+            self.model = ALGORITHMS[recipe.algorithm].load(
+                self.checkpoint, self._env(scenario, 0), "cpu", {"replay_buffer_class": None}
+            )
             self.model.set_random_seed((self.seed + self.model.num_timesteps) % 2**32)
             if hasattr(self.model, "replay_buffer"):  # too large to save: the policy refills it before it learns
                 self.refill_until = self.model.num_timesteps + self.model.learning_starts

@@ -39,7 +39,10 @@ def tune(
 
     The best trials were partly lucky, so they and the starting point play again on twice the episodes.
     """
-    optuna, knobs = require("optuna", "train"), script.knobs()
+    optuna = require("optuna", "train")
+    # Only the ratios of weights matter, beside the response time. Left free, the first would drift to
+    # gains that a point mass shrugs off but that make other vehicles oscillate.
+    knobs = [knob for knob in script.knobs() if knob.address[-2:] != (0, "weight")]
     if not knobs:
         raise SteerGymError(f"{script.source} has no numbers to tune: spell out those that may change.")
     final_seeds = validation_seeds(scenario, 2 * episodes)

@@ -27,6 +27,8 @@ ALGORITHMS = {
     "sb3_contrib.ars.policies": "ARS",
 }
 
+NO_BUFFER = {"buffer_size": 1, "replay_buffer_class": None, "replay_buffer_kwargs": {}}  # acting needs none
+
 
 class ModelPolicy(Policy):
     """Anything with SB3's `predict`, recurrent or not."""
@@ -86,4 +88,4 @@ def load_sb3_model(path: Path) -> Any:
     if module not in ALGORITHMS:
         raise SteerGymError(f"{path} has a policy class from {module}. Load it yourself, and name it as module:object.")
     algorithm = getattr(require(module.split(".")[0], "train"), ALGORITHMS[module])
-    return algorithm.load(path, device="cpu", custom_objects={"buffer_size": 1})
+    return algorithm.load(path, device="cpu", custom_objects=NO_BUFFER)

@@ -111,7 +111,7 @@ def weights_in(run: Path) -> Path:
 
 
 def _shipped_files(scenario: Scenario) -> dict[str, Path]:
-    folders = SHIPPED, SHIPPED / _nearest_preset(scenario)
+    folders = [SHIPPED] * scenario.has_target + [SHIPPED / _nearest_preset(scenario)]  # `seek` needs a target
     return {path.stem: path for folder in folders for path in sorted(folder.glob("*.toml"))}
 
 

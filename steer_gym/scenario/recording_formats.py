@@ -21,6 +21,8 @@ METRES = {"m": 1.0, "metres": 1.0, "meters": 1.0, "cm": 0.01, "mm": 0.001}
 UNITS = {"time": {"s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 0.001}, "x": METRES, "y": METRES}
 HEADERLESS = {4: ("frame id x y", (0, 1, 2, 3)), 8: ("ETH obsmat", (0, 1, 2, 4))}
 DELIMITERS = ("\t", ";", ",", "|", " ")
+# A row whose first cell is a spreadsheet's error, such as #N/A, is broken data rather than a comment.
+COMMENT = re.compile(r'[\s"]*(%|//|#(?!N/A|[A-Z/0]+[!?]))')
 NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 
 
@@ -44,7 +46,7 @@ class Columns(NamedTuple):
 
 def parse(text: str) -> Table:
     lines = [(n, line) for n, line in enumerate(text.split("\n"), 1) if line.strip(' \t,;|"\xa0')]
-    content = [line for line in lines if not line[1].lstrip(' \t"').startswith(("#", "%", "//"))]
+    content = [line for line in lines if not COMMENT.match(line[1])]
     if not content:
         raise BrokenLine(1, "there are no samples in the file")
     if content[0][1].lstrip().startswith("{"):
@@ -106,7 +108,7 @@ def _headerless_table(rows: list[Line]) -> Table | None:
         cells = _split(number, line, delimiter)
         while cells and not cells[-1]:
             cells.pop()
-        if len(cells) in HEADERLESS and _is_number(cells[0]):
+        if len(cells) in HEADERLESS:
             name, places = HEADERLESS[len(cells)]
             columns = Columns(" " if delimiter == "\t" else delimiter, len(cells), places)
             return Table(name, True, _samples(rows, columns, by_position=True))

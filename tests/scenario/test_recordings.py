@@ -67,6 +67,7 @@ def test_files_as_people_save_them_give_the_same_recording(tmp_path, text, fps):
     [
         ("0 1 0 0\n10 1 oops 0\n", "line 2: x is 'oops'"),
         ("0 1 0 0\n\n10 1 nan 0\n", "line 3: x is 'nan'"),
+        ("0,1,0,0\n#DIV/0!,1,1,0\n", "line 2: the time or frame is '#DIV/0!'"),
         ("0 1 0 0\n10 1 0\n", "line 2: expected 4 columns"),
         ("0 1 0 0\n0 1 5 5\n", "line 2: id 1 is in two places at once"),
         ("0 1 0 0 9\n", "line 1: without a header"),

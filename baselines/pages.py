@@ -1,0 +1,18 @@
+"""Putting a measured table into its place in docs/."""
+
+import re
+from pathlib import Path
+
+DOCS = Path(__file__).parent.parent / "docs"
+
+
+def replace_section(page: str, name: str, rows: list[list[str]]) -> None:
+    """Replace what stands between `<!-- name -->` and `<!-- end -->`. The first row is the header."""
+    lines = [f"| {' | '.join(row)} |" for row in rows]
+    table = "\n".join([lines[0], "|" + "---|" * len(rows[0]), *lines[1:]])
+    print(table, end="\n\n", flush=True)
+    path, pattern = DOCS / page, re.compile(rf"(<!-- {name} -->\n).*?(<!-- end -->)", re.DOTALL)
+    text, found = pattern.subn(lambda match: f"{match[1]}{table}\n{match[2]}", path.read_text("utf-8"))
+    if not found:
+        raise SystemExit(f"{path} has no section '{name}'")
+    path.write_text(text, "utf-8")

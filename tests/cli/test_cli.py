@@ -1,0 +1,89 @@
+import json
+import re
+import sys
+
+import pytest
+from PIL import Image
+
+from helpers import PRESETS, ROOT, python
+
+
+def test_json_is_all_that_reaches_standard_output(cli, tmp_path):
+    (tmp_path / "chatty.py").write_text("def act(observation):\n    print('hello')\n    return [0.0, 0.0]\n")
+    status, output, _ = cli("eval", "SteerGym/Pursuit-v0", "seek", "seek", "chatty:act", "--episodes", 5, "--json")
+    policies = json.loads(output)["policies"]
+    assert status == 0 and list(policies) == ["seek", "seek (2)", "chatty:act"]
+    assert set(policies["seek"]["success_rate"]) == {"value", "low", "high"}
+
+
+def test_eval_saves_every_format_and_sweeps_words(cli, tmp_path):
+    files = [word for name in ("a.json", "a.csv", "new/a.md") for word in ("--out", name)]
+    sweep, group = "agent.vehicle=velocity,unicycle", "avoiders=reynolds,orca"
+    status, output, _ = cli(
+        "eval", "Pursuit", "seek", "--episodes", 8, "--sweep", sweep, "--group", group, "--all", *files
+    )
+    assert status == 0 and all(word in output for word in ("unicycle", "avoiders (2 runs)", "Jerk"))
+    assert all((tmp_path / name).stat().st_size for name in files[1::2])
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("eval Persuit seek", "Did you mean 'Pursuit'"),
+        ("eval Pursuit reynold", "Did you mean 'reynolds'"),
+        ("eval missing.toml seek", "Cannot read missing.toml"),
+        ("eval Pursuit missing.zip", "not a Stable-Baselines3 model"),
+        ("eval Pursuit missing.npz", "not a readable network"),
+        ("eval Pursuit .", "not a training run"),
+        ("eval Pursuit nowhere:thing", "No module named 'nowhere'"),
+        ("eval Pursuit seek --set obstacles.cont=3", "Did you mean 'count'"),
+        ("eval Pursuit seek --set obstacles", "section.key=value"),
+        ("eval Pursuit seek --episodes 0", "--episodes"),
+        ("eval Pursuit seek --report a.txt", ".html"),
+        ("eval Pursuit seek --sweep obstacles.count", "NAME=A,B"),
+        ("render Pursuit seek --out a.avi", ".gif or .mp4 or .png"),
+        ("tune Pursuit random --out a.toml", "not a scripted policy"),
+        ("tune Pursuit seek --out a.toml", "no numbers to tune"),
+        ("export reynolds --out a.onnx", "cannot be exported"),
+        ("play Wander --drive target", "no target"),
+        ("inspect missing.txt", "Cannot read"),
+    ],
+)
+def test_a_mistake_gives_one_message_and_status_2(cli, tmp_path, command, message):
+    status, output, error = cli(*command.split())
+    assert (status, output) == (2, "") and message in error and "Traceback" not in error
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_missing_extra_gives_the_install_command(cli, monkeypatch):
+    monkeypatch.setitem(sys.modules, "stable_baselines3", None)
+    assert 'pip install ".[train]"' in cli("train", "Pursuit", "--out", "run")[2]
+
+
+def test_tune_writes_a_policy_and_keeps_an_existing_one(cli):
+    command = ("tune", "Pursuit", "reynolds", "--trials", 4, "--episodes", 10, "--out", "mine.toml")
+    assert cli(*command)[0] == cli("eval", "Pursuit", "mine.toml", "--episodes", 3)[0] == 0
+    assert "--force" in cli(*command)[2]
+
+
+def test_list_names_every_preset(cli):
+    assert set(PRESETS) <= set(cli("list")[1].split())
+
+
+def test_help_imports_nothing_heavy():
+    imported = python("-X", "importtime", "-m", "steer_gym", "--help").stderr
+    assert "typer" in imported and not re.search(r"\b(numba|scipy|torch|pygame|matplotlib)\b", imported)
+
+
+def test_the_demo_needs_no_torch(tmp_path):
+    code = "import sys; from steer_gym.cli import app; app(standalone_mode=False); assert 'torch' not in sys.modules"
+    assert "reynolds" in python("-c", code, "demo", cwd=tmp_path).stdout
+    assert "Telling failures" in (tmp_path / "demo" / "report.html").read_text("utf-8")
+    for name in ("pursuit.gif", "wander.gif"):
+        with Image.open(tmp_path / "demo" / name) as gif:
+            assert gif.n_frames > 10
+
+
+def test_the_plain_programs_run(tmp_path):
+    assert "Of 5 episodes" in python(ROOT / "baselines" / "run.py", "--episodes", 5).stdout
+    assert "Against reynolds" in python(ROOT / "train" / "ppo.py", "--steps", 8192, cwd=tmp_path).stdout

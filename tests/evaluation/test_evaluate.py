@@ -1,0 +1,156 @@
+import csv
+import html
+import json
+import re
+import shlex
+
+import numpy as np
+import pytest
+
+import steer_gym
+from helpers import OPEN, PRESETS, STILL, make
+from steer_gym import SteerGymError, evaluate, load_scenario
+from steer_gym.policies.loading import built_in_names
+
+TRACK = {
+    "world.step": 0.5,
+    "agent": {"vehicle": "velocity", "max_speed": 2, "radius": 0.5, "start": [0, 0], "heading": 0},
+    "target": {"motion": "still", "radius": 0.5, "start": [5.5, 0]},
+    "sensor.frame": "world",
+}
+
+
+def values(actions, **changes):
+    """The metrics of one hand-worked episode, in which a whole action moves the agent 1 m."""
+    script = iter(actions)
+    scenario = load_scenario(load_scenario(load_scenario(**OPEN), **TRACK), **changes)
+    result = evaluate(scenario, {"it": lambda observation: np.array(next(script), float)}, 1)
+    return {name: estimate["value"] for name, estimate in result.policies["it"].items()}
+
+
+def test_metrics_of_a_hand_worked_catch():
+    # Up, right, down, then right until the rims touch at x = 4.5, half way through the seventh step.
+    found = values([(0, 1), (1, 0), (0, -1)] + [(1, 0)] * 4, world={"discs": [[3, -1.6, 1]]})
+    distances = [np.hypot(5.5, 1), np.hypot(4.5, 1), 4.5, 3.5, 2.5, 1.5, 1]
+    expected = {
+        "success_rate": 1,
+        "time_to_success": 3.5,
+        "time_to_success_p90": 3.5,
+        "path_length": 6.5,
+        "spl": 4.5 / 6.5,
+        "intercept_ratio": 3.5 / 2.5,
+        "mean_distance": np.mean(distances),
+        "final_distance": 1,
+        "min_clearance": 0.1,
+        "near_miss_share": 2 / 7,
+        "effort": 1,
+        "turning": 4 * 90 / 3.5,
+        # Accelerations (0, 4), (4, -4), (-4, -4), (4, 4), then none.
+        "jerk": (4 + np.hypot(4, 8) + 8 + np.hypot(8, 8) + np.hypot(4, 4)) / 3.5,
+        "reward": 1 + 0.03 * 4.5 - 0.01 * 3.5 - 0.2 * 0.5 * (0.3 + 0.3 + 1.9 - np.hypot(1, 1.6)),
+    }
+    assert {name: found[name] for name in expected} == pytest.approx(expected)
+    assert found["impact_speed"] is found["collisions_per_minute"] is None
+
+
+def test_metrics_of_hand_worked_collisions():
+    wall = {"walls": [[[2, -5], [2, 5]]], "time_limit": 3}
+    crash = values([(1, 0)] * 2, world=wall)
+    assert [crash[name] for name in ("collision_rate", "wall_collision_rate", "obstacle_collision_rate")] == [1, 1, 0]
+    assert [crash[name] for name in ("impact_speed", "path_length", "min_clearance", "spl")] == pytest.approx(
+        [2, 1.5, 0, 0]
+    )
+    bumps = values([(1, 0), (1, 0), (-1, 0), (1, 0), (1, 0), (1, 0)], world=wall, task={"on_collision": "slide"})
+    assert [bumps[name] for name in ("timeout_rate", "collisions_per_minute", "collisions_per_100m")] == pytest.approx(
+        [1, 40, 200 / 3.5]
+    )
+    assert evaluate("PursuitHard", "seek", 20).policies["seek"]["spl"]["value"] is None
+
+
+@pytest.mark.parametrize("task", PRESETS)
+def test_results_are_identical_for_any_batch_size(task):
+    names = built_in_names(load_scenario(task))
+    first, *others = (evaluate(task, names, 9, num_envs=size) for size in (1, 4, 256))
+    for other in others:
+        np.testing.assert_equal(other.episodes, first.episodes)
+    for each in first.policies.values():
+        assert sum(each[f"{kind}_rate"]["value"] for kind in ("success", "collision", "timeout")) == pytest.approx(1)
+
+
+def test_episode_i_is_the_reset_with_seed_s_plus_i():
+    env, rows = make(), evaluate("Pursuit", "reynolds", 4, seed=50).episodes["reynolds"]
+    policy = steer_gym.load_policy("reynolds", env)
+    for i in range(4):
+        observation, info = env.reset(seed=50 + i)
+        while env.snapshot().outcome == "running":
+            observation, *_, info = env.step(policy.predict(observation, episode_start=info["steps"] == 0)[0])
+        assert (info["seed"], info["steps"], info["path_length"]) == (
+            rows["seed"][i],
+            rows["steps"][i],
+            rows["path_length"][i],
+        )
+
+
+def test_a_policy_compared_with_itself_shows_no_difference():
+    (comparison,) = evaluate("Search", ["reynolds", "reynolds"], 60).comparisons
+    assert comparison["policy"] == "reynolds (2)"
+    for name in ("success_rate", "collision_rate", "time_to_success"):
+        assert (comparison[name]["value"], comparison[name]["verdict"]) == (0, "no clear difference")
+
+
+def test_a_policy_that_never_succeeds_gives_null_times(tmp_path):
+    result = evaluate("Arrive", ["seek", lambda observation: STILL], 10)
+    result.save(tmp_path / "result.json"), result.save(tmp_path / "result.html")
+    saved = json.loads((tmp_path / "result.json").read_text())
+    assert saved["policies"]["<lambda>"]["time_to_success"] == {"value": None, "low": None, "high": None}
+    assert (saved["seed"], saved["episodes"], saved["version"]) == (2_000_000, 10, 1) and "numba" in saved["versions"]
+    assert steer_gym.Scenario(**saved["scenario"]) == result.scenario
+
+
+def test_a_policy_that_raises_is_named_with_the_seed():
+    poison = make().reset(seed=17)[0]
+
+    class Fragile:
+        def predict(self, observations, **options):
+            if (observations == poison).all(axis=1).any():
+                raise KeyError("boom")
+            return np.zeros((len(observations), 2)), None
+
+    with pytest.raises(SteerGymError, match="Fragile failed in the episode with seed 17. KeyError: 'boom'"):
+        evaluate("Pursuit", ["seek", Fragile()], 20, seed=10)
+
+
+def test_groups_and_sweeps():
+    policies = {"base": "seek", "a": "velocity-obstacle", "b": "orca"}
+    result = evaluate("Pursuit", policies, 100, groups={"both": ["a", "b"]}, sweep=("obstacles.count", [16, 0]))
+    saved, rates = result.to_dict(), [result.policies[name]["success_rate"]["value"] for name in policies]
+    assert saved["groups"]["both"]["metrics"]["success_rate"]["value"] == pytest.approx(np.mean(rates[1:]))
+    assert saved["comparisons"][-1]["success_rate"]["value"] == pytest.approx(np.mean(rates[1:]) - rates[0])
+    same, empty = (point["base"]["success_rate"]["value"] for point in saved["sweep"]["policies"])
+    assert same == rates[0] < 0.6 < empty
+    assert all(words in str(result) for words in ("b (privileged)", "both (2 runs)", "better: +", "obstacles.count"))
+
+
+def test_names_stay_text_in_the_page_the_csv_and_markdown(tmp_path):
+    script = "<script>alert('$x^$')</script> | [red]"
+    result = evaluate("Pursuit", {script: "seek", "=1+1": "random"}, 5, sweep=("sensor.noise", [0, 0.1]))
+    for suffix in ("html", "csv", "md"):
+        result.save(tmp_path / f"out.{suffix}")
+    page = (tmp_path / "out.html").read_text("utf-8")
+    assert "<script" not in page and script in html.unescape(page)
+    assert not re.search(r'(src|href)="(?!data:)', page)
+    rows = list(csv.DictReader((tmp_path / "out.csv").read_text("utf-8").splitlines()))
+    assert len(rows) == 30 and {row["policy"] for row in rows} == {script, "'=1+1"}
+    assert r"\<script\>" in (tmp_path / "out.md").read_text("utf-8") and script in str(result)
+
+
+def test_the_reports_command_reproduces_the_failure(cli, tmp_path):
+    from PIL import Image
+
+    assert cli("eval", "Pursuit", "seek", "--set", "obstacles.count=30", "--episodes", 9, "--report", "r.html")[0] == 0
+    page = (tmp_path / "r.html").read_text("utf-8")
+    seconds, command = re.search(r"obstacle at ([\d.]+) s.*?<pre>(.*?)</pre>", page).groups()
+    words = shlex.split(html.unescape(command))
+    assert cli(*words[1:])[0] == 0
+    with Image.open(tmp_path / words[-1]) as gif:
+        assert gif.n_frames == round(float(seconds) / 0.1) + 1

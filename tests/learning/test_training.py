@@ -1,0 +1,207 @@
+import json
+import signal
+import subprocess
+import sys
+import time
+
+import numpy as np
+import onnxruntime
+import pytest
+
+import steer_gym
+from helpers import make, python, random_episode
+from steer_gym import SteerGymError, load_policy
+from steer_gym.evaluation.workers import InlineExecutor
+from steer_gym.learning import trainer
+from steer_gym.learning.export import export_onnx
+from steer_gym.learning.recipe import load_recipe
+from steer_gym.learning.run import Run
+from steer_gym.learning.training import plan_runs, train
+from steer_gym.policies.foreign import load_sb3_model
+from steer_gym.scenario.settings import merge
+
+SMALL = {"steps": 4096, "num_envs": 32, "validation": {"checks": 2, "episodes": 8}}
+QUICK_START = {"hyperparameters": {"learning_starts": 500, "buffer_size": 5000}}
+
+
+def trained(folder, changes=(), source="Pursuit", resume=False):
+    recipe, scenario = load_recipe(str(source), merge(SMALL, dict(changes)))
+    train(plan_runs(recipe, scenario, folder, resume), scenario, {}, InlineExecutor(), lambda *progress: None)
+    return Run(folder)
+
+
+def weights(path):
+    return np.concatenate([each.detach().numpy().ravel() for each in load_sb3_model(path).policy.parameters()])
+
+
+def test_a_short_real_run_improves_and_works_without_torch(cli, tmp_path):
+    status, table, _ = cli("train", "Pursuit", "--steps", 200_000, "--out", "run")
+    history = Run(tmp_path / "run").record["history"]
+    assert status == 0 and "reynolds" in table
+    assert history[-1]["success_rate"] > history[0]["success_rate"] + 0.3
+    assert all((tmp_path / "run" / name).stat().st_size for name in ("curve.png", "results.json", "tensorboard"))
+    code = (
+        "import sys, steer_gym; result = steer_gym.evaluate('Pursuit', 'run'); "
+        "assert not {'torch', 'pygame'} & set(sys.modules); print(result.policies['run']['path_length']['value'])"
+    )
+    saved = json.loads((tmp_path / "run" / "results.json").read_text())["policies"]["run"]
+    assert float(python("-c", code, cwd=tmp_path).stdout) == saved["path_length"]["value"]
+    alone, together = (steer_gym.evaluate("Pursuit", "run", 20, num_envs=n).episodes for n in (1, 20))
+    np.testing.assert_equal(alone, together)
+
+    before = (tmp_path / "run" / "latest.zip").read_bytes()
+    status, _, error = cli("train", "Pursuit", "--out", "run")
+    assert status == 2 and "--resume" in error
+    assert "steps = 200000, not 5" in cli("train", "Pursuit", "--out", "run", "--resume", "--steps", 5)[2]
+    assert (tmp_path / "run" / "latest.zip").read_bytes() == before
+    with pytest.raises(SteerGymError, match=r"trained with sensor.rays = 32, but the scenario has 16"):
+        load_policy(tmp_path / "run", make(sensor={"rays": 16}))
+    with pytest.raises(SteerGymError, match=r"sensor.range = 5.0"):
+        load_policy(tmp_path / "run" / "model.zip", make(sensor={"range": 4}))
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"algorithm": "ppo"},
+        {"algorithm": "ppo", "set": {"agent.actions": "discrete"}},
+        {"algorithm": "ppo", "set": {"sensor.channels": ["distance"]}},
+        {"algorithm": "sac", **QUICK_START},
+        {"algorithm": "dqn", **QUICK_START},
+    ],
+    ids=["ppo", "discrete", "stacked", "sac", "dqn"],
+)
+def test_plain_arrays_and_onnx_act_as_sb3_does(tmp_path, changes):
+    recipe, scenario = trained(tmp_path, changes).settings()
+    frames, model = recipe.network.frames, load_sb3_model(tmp_path / "model.zip")
+    assert frames == (1 if "normal" in scenario.sensor.channels else 4)
+    observations = np.array([step[0] for step in random_episode(make(scenario=scenario), 0)])
+    padded = np.vstack([np.zeros_like(observations[: frames - 1]), observations])
+    inputs = np.hstack([padded[i : i + len(observations)] for i in range(frames)])
+    expected = model.predict(inputs, deterministic=True)[0]
+    for source in (tmp_path, tmp_path / "model.zip"):
+        policy = load_policy(source, scenario)
+        np.testing.assert_allclose([policy.predict(each)[0] for each in observations], expected, atol=1e-5)
+    export_onnx(str(tmp_path), scenario, tmp_path / "policy.onnx")
+    session = onnxruntime.InferenceSession(tmp_path / "policy.onnx")
+    np.testing.assert_allclose(session.run(None, {"observation": inputs})[0], expected, atol=1e-5)
+    layout = json.loads(session.get_modelmeta().custom_metadata_map["observation_layout"])
+    assert layout["blocks"]["ray_distance"]["start"] == 7 and layout["size"] * frames == inputs.shape[1]
+
+
+def test_a_recurrent_run_keeps_its_state_per_episode_and_does_not_export(tmp_path):
+    trained(tmp_path, {"algorithm": "recurrent-ppo"})
+    model, env = load_sb3_model(tmp_path / "model.zip"), make()
+    rows = steer_gym.evaluate("Pursuit", {"it": model}, 5, seed=0, num_envs=2).episodes["it"]
+    for seed in range(5):
+        observation, state = env.reset(seed=seed)[0], None
+        while env.snapshot().outcome == "running":
+            action, state = model.predict(observation, state, deterministic=True)
+            observation, *_, info = env.step(action)
+        assert info["path_length"] == pytest.approx(rows["path_length"][seed], rel=0.01)
+    with pytest.raises(SteerGymError, match="recurrent"):
+        export_onnx(str(tmp_path), env.scenario, tmp_path / "policy.onnx")
+
+
+def test_the_same_seed_gives_the_same_weights(tmp_path):
+    first, again, other = (
+        weights(trained(tmp_path / str(i), {"seeds": [seed]}).folder / "latest.zip") for i, seed in enumerate((1, 1, 2))
+    )
+    assert np.array_equal(first, again) and not np.array_equal(first, other)
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, getattr(signal, "SIGKILL", signal.SIGTERM)], ids=["ctrl-c", "kill"])
+def test_a_stopped_run_resumes_with_its_optimiser_and_schedule(tmp_path, stop):
+    (tmp_path / "recipe.toml").write_text("num_envs = 32\nvalidation = {checks = 8, episodes = 8}")
+    command, run = ["-m", "steer_gym", "train", "recipe.toml", "--out", "run"], Run(tmp_path / "run")
+    with subprocess.Popen(
+        [sys.executable, *command, "--steps", "65536"],
+        cwd=tmp_path,
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # background jobs inherit an ignored one
+    ) as process:
+        while process.poll() is None and not (run.exists and run.record["steps"]):
+            time.sleep(0.02)
+        process.send_signal(stop)
+        assert b"Traceback" not in process.communicate()[1]
+    before = run.record
+    assert 0 < before["steps"] < 65536 and load_policy(run.folder, "Pursuit")
+    python(*command, "--resume", cwd=tmp_path)
+    history = run.record["history"]
+    assert run.record["finished"] and history[: len(before["history"])] == before["history"]
+    assert [check["steps"] for check in history] == list(range(0, 65537, 8192))
+    optimiser = load_sb3_model(run.folder / "latest.zip").policy.optimizer
+    assert {int(each["step"]) for each in optimiser.state.values()} == {64 * 3}
+    assert optimiser.param_groups[0]["lr"] == 0
+
+
+@pytest.mark.parametrize("changes", [{}, {"algorithm": "sac", **QUICK_START}], ids=["ppo", "sac"])
+def test_a_full_disk_leaves_the_last_checkpoint(tmp_path, monkeypatch, changes):
+    algorithm = trainer.ALGORITHMS[changes.get("algorithm", "ppo")]
+    save = algorithm.save
+
+    def save_until_full(model, path):
+        if model.num_timesteps > 2048:
+            path.write_bytes(b"half")
+            raise OSError(28, "No space left on device")
+        save(model, path)
+
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
+        patch.setattr(algorithm, "save", save_until_full)
+        trained(tmp_path, changes)
+    assert Run(tmp_path).record["steps"] == 2048 and not list(tmp_path.glob(".partial*"))
+    halfway = weights(tmp_path / "latest.zip")
+    assert trained(tmp_path, changes, resume=True).record["finished"]
+    assert not np.array_equal(weights(tmp_path / "latest.zip"), halfway)
+
+
+def test_a_warm_start_begins_near_its_teacher(tmp_path):
+    changes = {"warm_start": {"teacher": "velocity-obstacle"}, "validation.episodes": 300}
+    start = trained(tmp_path, changes).record["history"][0]
+    teacher = steer_gym.evaluate("Pursuit", "velocity-obstacle", 300, seed=1_000_000).policies["velocity-obstacle"]
+    assert start["steps"] == 0 and start["success_rate"] > teacher["success_rate"]["value"] - 0.1
+
+
+def test_a_curriculum_trains_on_each_lesson_and_never_on_test_seeds(tmp_path, monkeypatch):
+    seen, step = [], trainer.SteerVecEnv.step_wait
+
+    def spy(env):
+        seen.append((env.scenario.obstacles.count, env._simulation.state.reports["seed"].min()))
+        return step(env)
+
+    monkeypatch.setattr(trainer.SteerVecEnv, "step_wait", spy)
+    (tmp_path / "recipe.toml").write_text(
+        "\ufeff[[curriculum]]\r\nuntil = 0.25\r\nset.obstacles.count = 2\r\n", "utf-8", newline=""
+    )
+    trained(tmp_path / "run", source=tmp_path / "recipe.toml")
+    assert [count for count, _ in seen] == [2] * 32 + [16] * 96
+    assert min(seed for _, seed in seen) >= 2**31
+
+
+def test_a_run_keeps_its_recording_and_admits_one_trainer(tmp_path):
+    run = trained(tmp_path, source="Replay")
+    assert run.settings()[1].recording.digest == steer_gym.load_scenario("Replay").recording.digest
+    with run.locked(), pytest.raises(SteerGymError, match="Another process"):
+        trained(tmp_path, source="Replay", resume=True)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"algorithm": "pop"}, "Did you mean 'ppo'"),
+        ({"hyperparameters": {"gama": 0.9}}, "Did you mean 'gamma'"),
+        ({"algorithm": "sac", "set": {"agent": {"actions": "discrete"}}}, "continuous"),
+        ({"curriculum": [{"until": 0.5, "set": {"sensor": {"rays": 4}}}]}, "sensor.rays"),
+        ({"warm_start": {"teacher": "nobody"}}, "nobody"),
+    ],
+)
+def test_a_bad_recipe_is_refused_before_anything_is_written(tmp_path, changes, message):
+    with pytest.raises(SteerGymError, match=message):
+        trained(tmp_path / "run", changes)
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_folder_with_other_files_is_refused(tmp_path):
+    (tmp_path / "scenario.toml").write_text("# mine")
+    with pytest.raises(SteerGymError, match="not empty"):
+        trained(tmp_path, resume=True)

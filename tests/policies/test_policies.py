@@ -1,0 +1,124 @@
+import json
+
+import gymnasium as gym
+import numpy as np
+import pytest
+
+import steer_gym
+from helpers import PRESETS, ROOT, make
+from steer_gym import SteerGymError, load_policy, load_scenario
+from steer_gym.evaluation.workers import InlineExecutor
+from steer_gym.learning.tuning import tune, validation_seeds
+from steer_gym.policies.loading import built_in_names
+from steer_gym.policies.script import BEHAVIOURS, Script
+
+OWN = """
+from steer_gym.steering import Steering
+
+class Lean(Steering):
+    def __init__(self, gain=1.0):
+        self.gain = gain
+
+    def get_steering(self, obs):
+        return self.gain * obs.target_offset - obs.velocity
+"""
+
+
+def successes(scenario, policy, episodes, seed=None):
+    return int(
+        (steer_gym.evaluate(scenario, {"it": policy}, episodes, seed).episodes["it"]["outcome"] == "success").sum()
+    )
+
+
+@pytest.mark.parametrize("task", PRESETS)
+def test_the_published_episodes_still_come_out_as_published(task):
+    published = json.loads((ROOT / "baselines" / "leaderboard.json").read_text())["successes_in_first_200"][task]
+    assert set(published) == set(built_in_names(load_scenario(task)))
+    for name, wins in published.items():
+        # Another machine rounds differently, which redraws long episodes: allow three standard errors.
+        assert successes(task, name, 200) == pytest.approx(wins, abs=2 + 3 * (wins * (1 - wins / 200)) ** 0.5)
+
+
+def test_the_baselines_are_as_strong_as_promised():
+    assert successes("Pursuit", "reynolds", 1000) >= successes("Pursuit", "seek", 1000) + 150
+    assert successes("Pursuit", "velocity-obstacle", 2000) >= 0.98 * 2000
+    assert 500 <= successes("PursuitHard", "velocity-obstacle", 1000) <= 850
+
+
+def test_episode_start_restarts_only_its_rows():
+    envs = gym.make_vec("SteerGym/Wander-v0", 3)
+    observations = envs.reset(seed=0)[0]
+    first, second, other = (
+        load_policy("reynolds", envs),
+        load_policy("reynolds", envs),
+        load_policy("reynolds", envs, 1),
+    )
+    assert np.array_equal(actions := first.predict(observations)[0], second.predict(observations)[0])
+    assert not np.array_equal(actions, other.predict(observations)[0])
+    differs = first.predict(observations)[0] != second.predict(observations, episode_start=[False, True, False])[0]
+    assert differs.any(axis=1).tolist() == [False, True, False]
+
+
+def test_only_orca_gets_the_true_state_and_only_from_its_env():
+    env = make()
+    observation = env.reset(seed=0)[0]
+    assert load_policy("orca", env).privileged and load_policy("velocity-obstacle", env).simulation is None
+    assert env.action_space.contains(load_policy("orca", env).predict(observation)[0])
+    with pytest.raises(SteerGymError, match="true state"):
+        load_policy("orca", "Pursuit").predict(observation)
+    with pytest.raises(SteerGymError, match="167 numbers"):
+        load_policy("seek", env).predict(observation[:-1])
+
+
+@pytest.mark.parametrize("kind", BEHAVIOURS)
+def test_every_behaviour_can_be_named_in_a_file(kind):
+    seek = {"type": "seek"}
+    needs = {
+        "contain": {"low": [-1, -1], "high": [1, 1]},
+        "follow-path": {"points": [[0, 0], [1, 1]]},
+        "switch": {"when": "target-visible", "then": seek, "otherwise": seek},
+        **dict.fromkeys(("blend", "priority", "budget"), {"behaviours": [seek, {"type": "wander", "weight": 2}]}),  # noqa: RUF024
+        **dict.fromkeys(("orca", "velocity-obstacle"), {"intent": seek}),  # noqa: RUF024
+    }
+    scenario = load_scenario(sensor={"pose": True, "neighbours": 3}, world={"time_limit": 5})
+    policy = Script({"steering": {"type": kind, **needs.get(kind, {})}}, "test").build(scenario)
+    alone, together = (steer_gym.evaluate(scenario, {"it": policy}, 5, num_envs=n).episodes["it"] for n in (1, 5))
+    assert type(policy.steering) is BEHAVIOURS[kind] and np.array_equal(alone["path_length"], together["path_length"])
+
+
+def test_a_users_class_can_be_named_and_tuned(tmp_path):
+    (tmp_path / "own_behaviours.py").write_text(OWN)
+    path = tmp_path / "lean.toml"
+    path.write_text('\ufeff[steering]\r\ntype = "own_behaviours:Lean"\r\ngain = 0.2\r\n', "utf-8", newline="")
+    scenario = load_scenario(obstacles={"count": 0}, world={"time_limit": 10})
+    tuned, before, after = tune(Script.read(path), scenario, 8, 30, 0, InlineExecutor())
+    tuned.save(tmp_path / "tuned.toml")
+    assert after > before
+    assert successes(scenario, tmp_path / "tuned.toml", 60, seed=1_000_000) == round(after * 60)
+
+
+def test_validation_never_reaches_the_test_seeds():
+    assert validation_seeds(load_scenario("CrowdNav"), 1000) == range(1000)
+    with pytest.raises(SteerGymError, match="test seeds"):
+        validation_seeds(load_scenario("CrowdNav"), 1001)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("[steering]\ntype = 'persue'", "Did you mean 'pursue'"),
+        ("[steering]\ntype = 'arrive'\nslow_radius = 1", "Did you mean 'slowing_radius'"),
+        ("[steering]\ntype = 'arrive'\nslowing_radius = -1", "slowing_radius.*greater than 0"),
+        ("[steering]\ntype = 'blend'\nbehaviours = [{type = 'seek', wieght = 1}]", r"behaviours\[0\]: unknown key"),
+        ("[steering]\ntype = 'blend'\nbehaviours = [{type = 'seek'}]\nweights = [1, 2]", "1 behaviours but 2 weights"),
+        ("[steering]\ntype = 'blend'", "behaviours"),
+        ("[steering]\nradius = 1", "type is missing"),
+        ("[steering]\ntype = 'os:path'", "not a Steering"),
+        ("[stering]", "Did you mean 'steering'"),
+        ("version = 2", "Upgrade"),
+    ],
+)
+def test_a_mistake_in_a_policy_file_is_named(tmp_path, text, message):
+    (tmp_path / "bad.toml").write_text(text)
+    with pytest.raises(SteerGymError, match=f"bad.toml.*{message}"):
+        load_policy(tmp_path / "bad.toml", "Pursuit")

@@ -1,0 +1,72 @@
+import tracemalloc
+
+import imageio_ffmpeg
+import numpy as np
+import pytest
+from PIL import Image, ImageColor
+
+import steer_gym
+from helpers import STILL, make, python, random_episode
+from steer_gym import Disc, Scene
+from steer_gym.render import palette
+from steer_gym.render.viewer import Viewer
+
+
+def test_with_no_display_a_real_picture_comes_and_nothing_is_printed():
+    code = (
+        "import sys, gymnasium as gym, numpy as np; env = gym.make('steer_gym:SteerGym/Pursuit-v0', render_mode='rgb_array');"
+        "env.reset(); assert 'pygame' not in sys.modules; assert len(np.unique(env.render().reshape(-1, 3), axis=0)) > 50"
+    )
+    done = python("-c", code, DISPLAY=None, SDL_VIDEODRIVER=None, PYGAME_HIDE_SUPPORT_PROMPT=None)
+    assert done.stdout == done.stderr == ""
+
+
+@pytest.mark.parametrize("mode", ["human", "rgb_array"])
+def test_a_renderer_outlives_closing(mode):
+    first, second = (make(render_mode=mode, world={"step": 0.02}) for _ in range(2))
+    first.reset(seed=0), second.reset(seed=0), first.render(), second.render()
+    first.close(), first.close()
+    second.step(STILL)
+    first.reset(seed=0), first.step(STILL)
+    assert np.array_equal(first.render(), second.render())
+    first.close(), second.close()
+
+
+def test_hit_points_lie_on_the_drawn_outlines():
+    shapes = {"walls": [[[-3, -3], [-3, 3]]], "polygons": [[[2, 2], [4, 1], [3, 4]]], "discs": [[0, -3, 1]]}
+    env = make(world=shapes, obstacles={"count": 1}, sensor={"rays": 64})
+    env.reset(seed=0, options={"scene": Scene(Disc((0, 0)), Disc((8, 8)), [Disc((3, -1), radius=0.7)])})
+    state, viewer = env.snapshot(), Viewer(env.scenario, 1000)
+    picture = viewer.picture(state, whole=True).astype(int)  # drawn without the rays
+    outlines = [ImageColor.getrgb(colour) for colour in (palette.WALL, palette.OBSTACLE_EDGE)]
+    hits = state.ray_ends[state.ray_normals.any(axis=1)]
+    assert len(hits) > 25
+    for hit in hits:
+        x, y = map(round, viewer.painter.to_screen(complex(*hit)))
+        assert np.abs(picture[y - 2 : y + 3, x - 2 : x + 3, None] - outlines).max(axis=-1).min() < 30
+
+
+@pytest.mark.filterwarnings("ignore::ResourceWarning")
+def test_videos_have_a_frame_per_state_in_simulated_time(cli, tmp_path):
+    names, change = ["seek", "orca"], ["--set", "world.step=0.125", "--seed", 3, "--size", 200]
+    result = steer_gym.evaluate(steer_gym.load_scenario(world={"step": 0.125}), names, 1, seed=3)
+    frames = 1 + max(int(each["steps"][0]) for each in result.episodes.values())
+    for name in ("a.gif", "a.mp4", "a.png"):
+        assert cli("render", "Pursuit", *names, *change, "--overlay", "--out", name)[0] == 0
+    with Image.open(tmp_path / "a.gif") as gif, Image.open(tmp_path / "a.png") as still:
+        durations = [gif.seek(i) or gif.info["duration"] for i in range(gif.n_frames)]
+        assert len(durations) == frames and sum(durations) == pytest.approx(125 * frames, abs=10)
+        assert gif.size == still.size == (400, 230)
+    count, seconds = imageio_ffmpeg.count_frames_and_secs(tmp_path / "a.mp4")
+    assert count == frames and seconds == pytest.approx(0.125 * frames, abs=0.13)
+
+
+def test_memory_stays_flat_over_many_drawn_episodes():
+    env, held = make(render_mode="rgb_array"), []
+    env.reset(), env.render()
+    tracemalloc.start()
+    for seed in range(60):
+        random_episode(env, seed), env.render()
+        held.append(tracemalloc.get_traced_memory()[0])
+    tracemalloc.stop()
+    assert held[-1] - held[20] < 200_000

@@ -1,0 +1,42 @@
+import re
+
+import pytest
+
+import steer_gym
+from helpers import ROOT, python
+from steer_gym.evaluation.metrics import METRICS
+from steer_gym.learning.recipe import load_recipe
+from steer_gym.policies.script import BEHAVIOURS
+from steer_gym.scenario.settings import flatten
+
+PAGES = {path.name: path.read_text("utf-8") for path in (ROOT / "README.md", *(ROOT / "docs").glob("*.md"))}
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", PAGES[page], re.DOTALL)
+
+
+@pytest.mark.parametrize("page", ["README.md", "environments.md", "behaviours.md", "evaluation.md"])
+def test_the_python_examples_run(page, tmp_path):
+    assert blocks(page, "python")
+    python("-c", "\n".join(blocks(page, "python")), cwd=tmp_path)
+
+
+def test_the_example_files_load(tmp_path):
+    for page in ("scenarios", "behaviours", "training"):
+        (tmp_path / f"{page}.toml").write_text(blocks(f"{page}.md", "toml")[0], "utf-8")
+    result = steer_gym.evaluate(tmp_path / "scenarios.toml", tmp_path / "behaviours.toml", 20)
+    assert result.scenario.groups["forklifts"].count == 2
+    assert load_recipe(str(tmp_path / "training.toml"), {})[0].curriculum
+
+
+def test_every_field_metric_and_behaviour_is_documented():
+    fields = [name.rpartition(".")[2] for name, _ in flatten(steer_gym.Scenario().model_dump())]
+    for page, names in (("scenarios.md", fields), ("evaluation.md", METRICS), ("behaviours.md", BEHAVIOURS)):
+        assert [name for name in names if not re.search(rf"[`.]{name}`", PAGES[page])] == []
+
+
+def test_links_lead_somewhere():
+    for page, text in PAGES.items():
+        for target in re.findall(r"\]\(([^)#]+)", text):
+            assert ((ROOT if page == "README.md" else ROOT / "docs") / target).exists(), (page, target)
