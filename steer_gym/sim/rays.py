@@ -47,7 +47,7 @@ def _keep(
 ) -> None:  # fmt: skip
     """Record a hit if it is the nearest so far."""
     is_nearest = hit & (distance < scan.distance[ray])
-    scan.distance[ray] = min(distance if hit else HUGE, scan.distance[ray])
+    scan.distance[ray] = _choose(is_nearest, distance, scan.distance[ray])
     scan.normal_x[ray] = _choose(is_nearest, normal[0], scan.normal_x[ray])
     scan.normal_y[ray] = _choose(is_nearest, normal[1], scan.normal_y[ray])
     scan.velocity_x[ray] = _choose(is_nearest, velocity[0], scan.velocity_x[ray])

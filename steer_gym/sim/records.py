@@ -1,11 +1,13 @@
 """Annotated classes as NumPy records: kernels get named fields, and type checkers get to see them."""
 
+import math
 import typing
 from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+CACHE_LINE = 64  # bytes
 Array = NDArray[Any]
 Int32 = Annotated[int, np.int32]
 
@@ -21,7 +23,11 @@ class Record:
 
     @classmethod
     def zeros(cls, *shape: int) -> Array:
-        return np.zeros(shape, cls.dtype)
+        """They start on a cache line: vector loads that straddle two are much slower."""
+        size = math.prod(shape) * cls.dtype.itemsize
+        memory = np.zeros(size + CACHE_LINE, np.uint8)
+        start = -memory.ctypes.data % CACHE_LINE
+        return memory[start : start + size].view(cls.dtype).reshape(shape)
 
     @classmethod
     def one(cls, *sources: object, **values: Any) -> Array:

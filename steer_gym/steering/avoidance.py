@@ -9,6 +9,7 @@ from steer_gym.steering.base import Situation, Steering, Tune, parameters
 from steer_gym.steering.vectors import Floats, at_angle, cross, dot, left_of, length, pick, rotate, scale, unit
 
 DEAD_CENTRE = 1e-4  # a normal this near to facing the ray has no side
+CRAWL = 0.5  # share of top speed; an agent held below it keeps to the side that it chose, or it would dither
 
 
 @parameters
@@ -39,7 +40,8 @@ class AvoidObstacles(Steering):
         turn, alarm = obs.memory(self, 0.0, "turn"), obs.memory(self, 0.0, "alarm")
         # Turning away takes the rays off an obstacle before the agent is past it, so the alarm only fades.
         fading, present = np.maximum(alarm - obs.dt / max(self.persistence, 1e-9), 0), urgency.max(axis=1)
-        keeps = (is_split & (turn != 0)) | (fading > present)
+        is_dithering = (length(obs.velocity) < CRAWL * obs.agent.max_speed) & (fading > 0)
+        keeps = (is_split & (turn != 0)) | (fading > present) | is_dithering
         turn[:] = np.where(keeps, turn, pick(side, urgency.argmax(axis=1)) * (present > 0))
         alarm[:] = np.maximum(fading, present)
         sideways = scale(left_of(obs.heading), turn * obs.agent.max_speed * alarm)
