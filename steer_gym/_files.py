@@ -19,7 +19,7 @@ def read_text(path: Path, max_bytes: int = MAX_SETTINGS_BYTES) -> str:
     """The text of a UTF-8, UTF-16 or Windows-1252 file, without its BOM and with plain newlines."""
     try:
         with path.open("rb") as file:
-            data = file.read(max_bytes + 1)
+            data = file.read(min(path.stat().st_size or max_bytes, max_bytes) + 1)  # a pipe has no size
     except OSError as error:
         raise SteerGymError(f"Cannot read {path}: {error.strerror}.") from None
     if len(data) > max_bytes:

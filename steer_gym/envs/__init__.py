@@ -18,6 +18,7 @@ def register_envs() -> None:
             f"SteerGym/{name}-v0",
             entry_point="steer_gym.envs.single:SteerEnv",
             vector_entry_point="steer_gym.envs.vector:SteerVectorEnv",
+            order_enforce=False,  # the envs check the order themselves
             kwargs={"scenario": f"{name}-v0"},
         )
 

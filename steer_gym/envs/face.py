@@ -1,7 +1,7 @@
 """What the three faces share: their simulation, seeding, resets and pictures."""
 
 import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,10 @@ RENDER_MODES = ["human", "rgb_array"]
 # Reads a Report's info, then terminated, truncated and reward, as Python values in one call.
 REPORT_READER = struct.Struct(
     "".join({"i": "q", "f": "d", "b": "?"}[Report.dtype[i].kind] for i in range(len(INFO_KEYS) + 3))
+)
+# Those values as a dict. A generated literal, as in `namedtuple`: `dict(zip(...))` costs more than the physics.
+info_from: Callable[[tuple[Any, ...]], dict[str, Any]] = eval(
+    "lambda values: {" + ", ".join(f"{key!r}: values[{i}]" for i, key in enumerate(INFO_KEYS)) + "}"
 )
 
 
@@ -83,8 +87,8 @@ class Face:
         return out
 
     def _info_of(self, row: int) -> dict[str, Any]:
-        values = REPORT_READER.unpack_from(self._simulation.state.reports.data, row * Report.dtype.itemsize)
-        return dict(zip(INFO_KEYS, values, strict=False))
+        reports: Any = self._simulation.state.reports
+        return info_from(REPORT_READER.unpack_from(reports, row * Report.dtype.itemsize))
 
     def _draw(self, row: int, mode: str | None) -> NDArray[np.uint8] | None:
         if mode is None:

@@ -7,10 +7,9 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import ArrayLike
 
-from steer_gym.envs.face import RENDER_MODES, REPORT_READER, Face, scene_in
+from steer_gym.envs.face import RENDER_MODES, REPORT_READER, Face, info_from, scene_in
 from steer_gym.scenario import ScenarioSource
 from steer_gym.sim.simulation import Observations
-from steer_gym.sim.state import INFO_KEYS
 from steer_gym.sim.step import NEXT, STEP
 
 
@@ -40,7 +39,7 @@ class SteerEnv(Face, gym.Env[Observations, Any]):
         self._generator, self._is_running = self.np_random, True
         if self.render_mode == "human":
             self.render()
-        return self._observations[0].copy(), self._info_of(0)
+        return self._observations.flatten(), self._info_of(0)
 
     def step(self, action: Any) -> tuple[Observations, float, bool, bool, dict[str, Any]]:
         if not self._is_running:
@@ -53,7 +52,7 @@ class SteerEnv(Face, gym.Env[Observations, Any]):
         self._is_running = not (terminated or truncated)
         if self.render_mode == "human":
             self.render()
-        return self._observations[0].copy(), reward, terminated, truncated, dict(zip(INFO_KEYS, values))  # noqa: B905
+        return self._observations.flatten(), reward, terminated, truncated, info_from(values)
 
     def drive_target(self, velocity: ArrayLike) -> None:
         """Set an external target's velocity: (x, y) in m/s, in the world's frame, until it is set again."""

@@ -44,8 +44,8 @@ class Actions:
 
     def decode_one(self, action: Any) -> complex:
         """`decode` for a single env, where NumPy's overhead would outweigh the simulation."""
-        if type(action) is np.ndarray and action.shape == (2,) and action.dtype.kind == "f" and not self.is_discrete:
+        if type(action) is np.ndarray and action.shape == (2,) and not self.is_discrete:
             x, y = action.tolist()
-            if math.isfinite(x + y):
+            if type(x) is float and type(y) is float and math.isfinite(x + y):
                 return complex(x, y)
         return complex(self.decode(action, ()))
