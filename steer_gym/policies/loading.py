@@ -70,9 +70,12 @@ def built_in_names(scenario: Scenario) -> list[str]:
 
 def find_script(name: str, scenario: Scenario) -> Script | None:
     """The policy file that `name` stands for, if it stands for one."""
-    if name in (shipped := _shipped_files(scenario)):
-        return Script.read(shipped[name])
-    return Script.read(Path(name).expanduser()) if name.lower().endswith(".toml") else None
+    path = _path_of(name, scenario)
+    return Script.read(path) if path.suffix.lower() == ".toml" else None
+
+
+def _path_of(name: str, scenario: Scenario) -> Path:
+    return _shipped_files(scenario).get(name) or Path(name).expanduser()
 
 
 def _from_name(name: str, scenario: Scenario) -> Policy:
@@ -80,7 +83,7 @@ def _from_name(name: str, scenario: Scenario) -> Policy:
         return RandomPolicy(scenario)
     if script := find_script(name, scenario):
         return script.build(scenario)
-    path = Path(name).expanduser()
+    path = _path_of(name, scenario)
     if name and path.is_dir():
         path = weights_in(path)
     if path.suffix == ".npz":
@@ -112,7 +115,7 @@ def weights_in(run: Path) -> Path:
 
 def _shipped_files(scenario: Scenario) -> dict[str, Path]:
     folders = [SHIPPED] * scenario.has_target + [SHIPPED / _nearest_preset(scenario)]  # `seek` needs a target
-    return {path.stem: path for folder in folders for path in sorted(folder.glob("*.toml"))}
+    return {path.stem: path for folder in folders for path in sorted([*folder.glob("*.toml"), *folder.glob("*.npz")])}
 
 
 def _nearest_preset(scenario: Scenario) -> str:
