@@ -43,7 +43,22 @@ def clip(value: float, low: float, high: float) -> float:
 @kernel
 def limit(vector: complex, most: float) -> complex:
     """`vector`, shortened to a length of at most `most`."""
-    return vector * min(1.0, most / max(length(vector), 1e-300))
+    return vector * (most / max(length(vector), most, 1e-300))
+
+
+@kernel
+def angle_between(a: complex, b: complex) -> float:
+    """Radians between two unit vectors, to 2e-8. A call to acos would spill every register of the step.
+
+    The polynomial is 4.4.46 in Abramowitz and Stegun's Handbook of Mathematical Functions.
+    """
+    cosine = dot(a, b)
+    x = min(abs(cosine), 1.0)
+    tail = 0.0308918810 + x * (-0.0170881256 + x * (0.0066700901 - x * 0.0012624911))
+    angle = math.sqrt(1 - x) * (
+        1.5707963050 + x * (-0.2145988016 + x * (0.0889789874 + x * (-0.0501743046 + x * tail)))
+    )
+    return angle if cosine >= 0 else math.pi - angle
 
 
 @kernel
@@ -90,9 +105,11 @@ def wall_contact(wall: Wall, point: complex, travel: complex, radius: float) -> 
 def wall_distance(wall: Wall, point: complex, travel: complex) -> float:
     """The least distance from the wall on the way from `point` to `point + travel`."""
     offset = point - wall.start
+    start, end = offset * wall.direction.conjugate(), (offset + travel) * wall.direction.conjugate()
+    if min(start.real, end.real) >= 0 and max(start.real, end.real) <= wall.length:  # beside it all the way
+        return min(abs(start.imag), abs(end.imag)) if start.imag * end.imag > 0 else 0.0
     to_end = offset - wall.direction * wall.length
-    straddles_wall = cross(wall.direction, offset) * cross(wall.direction, offset + travel) < 0
-    if straddles_wall and cross(travel, offset) * cross(travel, to_end) <= 0:
+    if start.imag * end.imag < 0 and cross(travel, offset) * cross(travel, to_end) <= 0:
         return 0.0
     of_path_ends = min(norm2(from_wall(wall, point)), norm2(from_wall(wall, point + travel)))
     of_wall_ends = min(norm2(closest_approach(offset, travel)), norm2(closest_approach(to_end, travel)))

@@ -88,7 +88,9 @@ def _steer_target(stage: Stage, scratch: Scratch, world: World, bodies: Array) -
 def _wander(gait: Gait, dt: float, body: Body, random: Stream) -> complex:
     """The direction in which a drifting turn rate takes the body."""
     body.turn_rate = drift(body.turn_rate, gait.wander_rate, dt / WANDER_MEMORY, uniform(random))
-    return unit(body.velocity * complex(1.0, body.turn_rate * dt), 1 + 0j)
+    # A rational rotation: exactly of length 1, with no square root for the rest of the step to wait on.
+    half = 0.5 * body.turn_rate * dt
+    return body.velocity * complex(1 - half * half, 2 * half) * (1 / ((1 + half * half) * max(body.speed, 1e-300)))
 
 
 @kernel

@@ -13,7 +13,7 @@ from steer_gym.sim.state import Nearest
 def shortlist(indices: Array, bodies: Array, point: complex, distance: float) -> int:
     """List the bodies whose surface is within `distance` of `point`, and return how many there are."""
     count = np.uint64(0)  # unsigned, so that indexing needs no test for a negative
-    for index in range(len(bodies)):
+    for index in range(np.uint64(len(bodies))):
         body = bodies[index]
         indices[count] = index  # kept only if counted: a branch here would be mispredicted
         count += np.uint64((norm2(body.position - point) < (distance + body.radius) ** 2) & body.present)

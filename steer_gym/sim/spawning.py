@@ -88,12 +88,12 @@ def _place_agent_and_target(stage: Stage, scratch: Scratch, world: World, bodies
         fits = _has_room(stage, scratch, bodies, agent.position, agent.radius + agent_gap)
         for index in range(len(stage.runs) - 1):
             person = bodies[index]
-            fits &= not person.present or _gap(person, agent) > rules.agent.clearance
+            fits &= not person.present or _are_apart(person, agent, rules.agent.clearance)
         if fits and target.present:
             is_drawn = not target_start.has_position and gait.motion != Motion.WAYPOINTS
             target_gap = rules.agent.clearance if is_drawn else 0.0
             least = 0.0 if agent_start.has_position and target_start.has_position else rules.target.min_distance
-            fits = length(target.position - agent.position) >= least - 1e-9 and _gap(agent, target) > 0
+            fits = length(target.position - agent.position) >= least - 1e-9 and _are_apart(agent, target, 0.0)
             fits = fits and _has_room(stage, scratch, bodies, target.position, target.radius + target_gap)
         if fits:
             return True
@@ -113,8 +113,8 @@ def _place_obstacle(stage: Stage, scratch: Scratch, group: Group, world: World, 
             else:
                 body.position = any_point(random, rules.low + inset, rules.high - inset)
             # The agent must be able to get at a target that stands still.
-            fits = not world.target.present or _gap(body, world.target) >= 2 * world.agent.radius
-        fits = fits and _gap(body, world.agent) >= rules.agent.clearance
+            fits = not world.target.present or _are_apart(body, world.target, 2 * world.agent.radius)
+        fits = fits and _are_apart(body, world.agent, rules.agent.clearance)
         if fits and _has_room(stage, scratch, bodies, body.position, body.radius + group.spacing):
             if group.gait.motion == Motion.BOUNCE or group.gait.motion == Motion.WANDER:
                 body.velocity = any_direction(random) * body.speed
@@ -123,8 +123,8 @@ def _place_obstacle(stage: Stage, scratch: Scratch, group: Group, world: World, 
 
 
 @kernel
-def _gap(a: Body, b: Body) -> float:
-    return length(a.position - b.position) - a.radius - b.radius
+def _are_apart(a: Body, b: Body, gap: float) -> bool:
+    return norm2(a.position - b.position) >= (a.radius + b.radius + gap) ** 2
 
 
 @inline
@@ -156,4 +156,4 @@ def _put_on_circle(group: Group, world: World, bodies: Array, index: int, twiste
     for other in bodies[group.first : index]:
         if norm2(other.goal - body.position) < (body.radius + other.radius + group.spacing) ** 2:
             return False
-    return not world.target.present or _gap(body, world.target) >= group.spacing
+    return not world.target.present or _are_apart(body, world.target, group.spacing)

@@ -1,9 +1,7 @@
 """The rules of the task: how an episode ends, what a step earns, and what is measured on the way."""
 
-import math
-
 from steer_gym.sim.compiler import inline
-from steer_gym.sim.geometry import cell_of, clip, dot, length, norm2
+from steer_gym.sim.geometry import angle_between, cell_of, length, norm2
 from steer_gym.sim.records import Array
 from steer_gym.sim.stage import Goal, Rules
 from steer_gym.sim.state import Outcome, Report, World
@@ -85,7 +83,7 @@ def measure_motion(
     report.jerk += length(acceleration - world.acceleration)
     world.acceleration = acceleration
     report.effort += norm2(action) * dt
-    report.turning += math.acos(clip(dot(old_heading, world.heading), -1.0, 1.0))
+    report.turning += angle_between(old_heading, world.heading)
 
 
 @inline

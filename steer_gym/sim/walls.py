@@ -1,5 +1,7 @@
 """Questions about walls, answered through a grid so that far walls cost nothing."""
 
+import math
+
 from steer_gym.sim.compiler import inline, kernel, view
 from steer_gym.sim.geometry import NEVER, cell_of, cross, dot, from_wall, length, norm2, unit, wall_contact
 from steer_gym.sim.records import Array
@@ -51,13 +53,16 @@ def bounce(rules: Rules, walls: Array, lists: Array, body: Body, goes_straight: 
         body.velocity -= normal * (2 * dot(body.velocity, normal))
         seconds *= 1 - fraction
 
-    near = walls_near(rules, lists, body.position, 0.0)
-    body.slack = rules.wall_reach - body.radius
-    if goes_straight and body.slack > 0:
-        body.slack *= min(_first_wall(walls, near, body, unit(body.velocity, 0j) * body.slack)[0], 1.0)
-    else:
-        for index in near:
-            body.slack = min(body.slack, length(from_wall(walls[index], body.position)) - body.radius)
+    heading, slack = unit(body.velocity, 0j), rules.wall_reach - body.radius
+    for index in walls_near(rules, lists, body.position, 0.0):
+        wall = walls[index]
+        free = length(from_wall(wall, body.position)) - body.radius
+        if goes_straight:  # it can go on at least until it comes level with the wall's line
+            side = cross(wall.direction, body.position - wall.start)
+            closing = cross(heading, wall.direction) * math.copysign(1.0, side)
+            free = max(free, (abs(side) - body.radius) / max(closing, 1e-9))
+        slack = min(slack, free)
+    body.slack = slack
 
 
 @inline
