@@ -7,9 +7,8 @@ import argparse
 import json
 from pathlib import Path
 
-from pages import replace_section
-
 import steer_gym
+from pages import replace_section
 from steer_gym._presets import PRESETS
 from steer_gym.evaluation.metrics import HEADLINE, METRICS
 from steer_gym.evaluation.tables import figure, heading, label

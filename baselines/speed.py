@@ -19,9 +19,9 @@ from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
-from pages import DOCS, replace_section
 
 import steer_gym
+from pages import DOCS, replace_section
 from steer_gym.render import palette, plots
 
 PURSUIT, ROUNDS = "SteerGym/Pursuit-v0", 7

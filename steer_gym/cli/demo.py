@@ -5,7 +5,7 @@ import typer
 
 from steer_gym.cli import common, render
 
-POLICIES = ["reynolds", "velocity-obstacle", "seek", "random"]
+POLICIES = ["reynolds", "ppo", "velocity-obstacle", "seek", "random"]
 
 
 def command(out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write.")] = Path("demo")) -> None:

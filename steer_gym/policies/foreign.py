@@ -27,7 +27,11 @@ ALGORITHMS = {
     "sb3_contrib.ars.policies": "ARS",
 }
 
-NO_BUFFER = {"buffer_size": 1, "replay_buffer_class": None, "replay_buffer_kwargs": {}}  # acting needs none
+NO_BUFFER: dict[str, Any] = {
+    "buffer_size": 1,
+    "replay_buffer_class": None,
+    "replay_buffer_kwargs": {},
+}  # acting needs none
 
 
 class ModelPolicy(Policy):

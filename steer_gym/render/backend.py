@@ -15,5 +15,5 @@ def font(size: int) -> pygame.font.Font:
     """DejaVu Sans from Matplotlib's files, the same on every machine; or else pygame's own."""
     pygame.font.init()
     spec = importlib.util.find_spec("matplotlib")
-    path = Path(spec and spec.origin or "").parent / "mpl-data" / "fonts" / "ttf" / "DejaVuSans.ttf"
+    path = Path((spec and spec.origin) or "").parent / "mpl-data" / "fonts" / "ttf" / "DejaVuSans.ttf"
     return pygame.font.Font(path, size) if path.is_file() else pygame.font.Font(None, round(size * 1.5))

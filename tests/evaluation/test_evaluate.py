@@ -116,7 +116,7 @@ def test_a_policy_that_raises_is_named_with_the_seed():
                 raise KeyError("boom")
             return np.zeros((len(observations), 2)), None
 
-    with pytest.raises(SteerGymError, match="Fragile failed in the episode with seed 17. KeyError: 'boom'"):
+    with pytest.raises(SteerGymError, match=r"Fragile failed in the episode with seed 17\. KeyError: 'boom'"):
         evaluate("Pursuit", ["seek", Fragile()], 20, seed=10)
 
 

@@ -13,10 +13,13 @@ from steer_gym.render.viewer import Viewer
 
 
 def test_with_no_display_a_real_picture_comes_and_nothing_is_printed():
-    code = (
-        "import sys, gymnasium as gym, numpy as np; env = gym.make('steer_gym:SteerGym/Pursuit-v0', render_mode='rgb_array');"
-        "env.reset(); assert 'pygame' not in sys.modules; assert len(np.unique(env.render().reshape(-1, 3), axis=0)) > 50"
-    )
+    code = """
+import sys, gymnasium as gym, numpy as np
+env = gym.make("steer_gym:SteerGym/Pursuit-v0", render_mode="rgb_array")
+env.reset()
+assert "pygame" not in sys.modules
+assert len(np.unique(env.render().reshape(-1, 3), axis=0)) > 50
+"""
     done = python("-c", code, DISPLAY=None, SDL_VIDEODRIVER=None, PYGAME_HIDE_SUPPORT_PROMPT=None)
     assert done.stdout == done.stderr == ""
 
