@@ -23,7 +23,7 @@ def command(
         list[Path] | None, typer.Option(metavar="FILE", help="Save as .json, .csv or .md. Repeatable.")
     ] = None,
     sweep: Annotated[
-        str | None, typer.Option(metavar="FIELD=A,B,...", help="Also try these values of a field.")
+        list[str] | None, typer.Option(metavar="FIELD=A,B,...", help="Also try these values of a field.")
     ] = None,
     group: Annotated[
         list[str] | None, typer.Option(metavar="NAME=POLICY,...", help="Add runs of one method. Repeatable.")
@@ -41,7 +41,9 @@ def command(
     for file in files:
         common.check_output(file, [".html"] if file is report else SUFFIXES)
     names, groups = _gather(policies, group or [])
-    field, values = _split("--sweep", sweep) if sweep else ("", "")
+    if sweep and len(sweep) > 1:
+        raise SteerGymError("--sweep takes one field; run the command once for each.")
+    field, values = _split("--sweep", sweep[0]) if sweep else ("", "")
     swept = parse_value(f"[{values}]")
     if not isinstance(swept, list):
         swept = [parse_value(value) for value in values.split(",")]

@@ -3,6 +3,7 @@ from typing import Annotated
 
 import typer
 
+from steer_gym._errors import SteerGymError
 from steer_gym.cli import common
 
 
@@ -26,6 +27,8 @@ def command(
     players = {name: make_policy(source, world) for name, source in name_policies(policies).items()}
     seed = world.seeds.test if seed is None else seed
     is_still = out.suffix.lower() == ".png"
+    if is_still and overlay:
+        raise SteerGymError("--overlay needs a .gif or .mp4; a .png shows whole paths.")
     pictures = [trajectories(players, seed, size)] if is_still else film(players, seed, size, overlay)
     video.save(pictures, out, world.world.step)
     common.note(f"Wrote {out}")

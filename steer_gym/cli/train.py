@@ -32,9 +32,10 @@ def command(
     from steer_gym.learning.run import Run
     from steer_gym.learning.training import plan_runs, remembered_flags, train
     from steer_gym.scenario.loading import parse_assignments
+    from steer_gym.scenario.settings import merge
 
     given = {"algorithm": algo, "steps": steps, "seeds": seed, "set": parse_assignments(changes or [])}
-    flags = (remembered_flags(out) if resume else {}) | {key: value for key, value in given.items() if value}
+    flags = merge(remembered_flags(out) if resume else {}, {key: value for key, value in given.items() if value})
     recipe, scenario = load_recipe(source, flags)
     plan = plan_runs(recipe, scenario, out, resume)
     baselines = _baseline_rates(scenario, recipe.validation.episodes)

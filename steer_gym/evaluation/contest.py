@@ -59,7 +59,7 @@ def evaluate(
                     f"The group '{group}' lists '{member}', which is no policy here. {suggest(member, sources)}"
                 )
 
-    field, values = (sweep[0], [np.asarray(value).tolist() for value in sweep[1]]) if sweep else ("", [])
+    field, values = (sweep[0], [v.tolist() if hasattr(v, "tolist") else v for v in sweep[1]]) if sweep else ("", [])
     scenarios = [base, *(load_scenario(base, **{field: value}) for value in values)]
     players = [{name: make_policy(source, each) for name, source in sources.items()} for each in scenarios]
     with open_executor(jobs, cluster) as executor:

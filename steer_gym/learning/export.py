@@ -25,7 +25,7 @@ def export_onnx(source: str, scenario: Scenario, path: Path) -> None:
     helper, nodes, arrays, flowing = onnx.helper, [], dict[str, Any](), "observation"
     for index, (weights, biases) in enumerate(network.layers):
         if index:
-            nodes.append(helper.make_node("Relu", [flowing], [flowing := f"relu_{index}"]))
+            nodes.append(helper.make_node(network.activation.title(), [flowing], [flowing := f"hidden_{index}"]))
         arrays |= {f"weights_{index}": weights, f"biases_{index}": biases}
         nodes.append(helper.make_node("Gemm", [flowing, f"weights_{index}", f"biases_{index}"], [f"dense_{index}"]))
         flowing = f"dense_{index}"
@@ -73,5 +73,5 @@ def _network(source: str, scenario: Scenario) -> Network:
         if network := network_of(policy.model, policy.frames, interface_of(scenario)):
             return network
     raise SteerGymError(
-        f"{source} cannot be exported: only trained feed-forward networks can, not recurrent or scripted policies."
+        f"{source} cannot be exported: only dense networks with ReLU or tanh can, not recurrent or scripted policies."
     )

@@ -35,9 +35,11 @@ def new_model(recipe: Recipe, env: VecEnv, seed: int) -> Any:
         "device": "cpu",
     }
     known = [name for name in inspect.signature(algorithm).parameters if name not in fixed]
-    for name in recipe.hyperparameters:
+    for name, value in recipe.hyperparameters.items():
         if name not in known:
             raise SteerGymError(f"hyperparameters: {recipe.algorithm} takes no '{name}'. {suggest(name, known)}")
+        if isinstance(value, str) and "str" not in str(inspect.signature(algorithm).parameters[name].annotation):
+            raise SteerGymError(f"hyperparameters: {name} cannot be the text '{value}'; leave out the quotes.")
     try:
         return algorithm(**fixed, **recipe.hyperparameters)
     except (AssertionError, TypeError, ValueError, MemoryError) as error:
@@ -50,7 +52,7 @@ def check_model(recipe: Recipe, scenario: Scenario) -> None:
 
 
 def network_of(policy: Any, frames: int, interface: dict[str, Any]) -> Network | None:
-    """The deterministic action of an SB3 policy as plain arrays, or None if it is not a ReLU network."""
+    """An SB3 policy's deterministic action as plain arrays, or None unless it is dense layers with ReLU or tanh."""
     if hasattr(policy, "lstm_actor") or getattr(policy, "use_sde", False):
         return None
     if hasattr(policy, "q_net"):
@@ -63,8 +65,9 @@ def network_of(policy: Any, frames: int, interface: dict[str, Any]) -> Network |
     else:
         return None
     dense, between = modules[::2], modules[1::2]
-    is_plain = all(isinstance(m, torch.nn.Linear) for m in dense) and all(isinstance(m, torch.nn.ReLU) for m in between)
-    if not is_plain or policy.features_extractor_class.__name__ != "FlattenExtractor":
+    activation = {torch.nn.ReLU: "relu", torch.nn.Tanh: "tanh"}.get(policy.activation_fn)
+    is_plain = all(type(m) is torch.nn.Linear for m in dense) and all(type(m) is policy.activation_fn for m in between)
+    if not activation or not is_plain or policy.features_extractor_class.__name__ != "FlattenExtractor":
         return None
     layers = [(layer.weight.detach().numpy().T.copy(), layer.bias.detach().numpy().copy()) for layer in dense]
-    return Network(layers, output, frames, interface)
+    return Network(layers, output, frames, interface, activation)

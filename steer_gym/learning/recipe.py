@@ -10,7 +10,7 @@ from steer_gym._files import read_document
 from steer_gym._presets import PRESETS
 from steer_gym.policies.interface import check_interface, interface_of
 from steer_gym.scenario import Scenario, load_scenario
-from steer_gym.scenario.settings import Settings, merge
+from steer_gym.scenario.settings import Settings, flatten, merge
 
 FORMAT_VERSION = 1
 DEFAULTS = Path(__file__).parent / "defaults.toml"
@@ -61,6 +61,12 @@ class Recipe(Settings):
             raise ValueError("seeds must differ")
         if self.warm_start.teacher and self.algorithm != "ppo":
             raise ValueError('warm_start needs algorithm = "ppo"')
+        if self.initial_noise != Recipe.model_fields["initial_noise"].default and "ppo" not in self.algorithm:
+            raise ValueError(f"initial_noise has no effect on {self.algorithm}")
+        if self.network.memory != NetworkShape.model_fields["memory"].default and self.algorithm != "recurrent-ppo":
+            raise ValueError('network.memory needs algorithm = "recurrent-ppo"')
+        if not self.warm_start.teacher and self.warm_start != WarmStart():
+            raise ValueError("warm_start.steps needs warm_start.teacher")
         return self
 
     def lessons(self, scenario: Scenario) -> list[tuple[int, Scenario]]:
@@ -77,16 +83,15 @@ def load_recipe(source: str, changes: dict[str, Any]) -> tuple[Recipe, Scenario]
     path, folder = Path(source), Path()
     if source not in PRESETS and path.is_file():
         document = read_document(path, FORMAT_VERSION)
-        if document.keys() & Recipe.model_fields.keys() - Scenario.model_fields.keys():
-            fields, folder = document, path.parent
+        ours = Recipe.model_fields.keys() - Scenario.model_fields.keys()
+        if document.keys() & ours or isinstance(document.get("seeds"), list):
+            fields, folder = merge({}, document), path.parent
+            if isinstance(recording := dict(flatten(fields)).get("set.obstacles.recording"), str):
+                fields = merge(fields, {"set.obstacles.recording": _beside(folder, recording)})
     fields = merge({"algorithm": "ppo"}, merge(fields, changes))
     defaults = read_document(DEFAULTS, FORMAT_VERSION)
     recipe = Recipe.parse(merge(defaults.get(str(fields["algorithm"]), defaults["ppo"]), fields), source)
-
-    def beside_recipe(name: str) -> str:
-        return str(folder / name) if name not in PRESETS and name and (folder / name).is_file() else name
-
-    scenario = load_scenario(beside_recipe(recipe.scenario), **recipe.set)
+    scenario = load_scenario(_beside(folder, recipe.scenario), **recipe.set)
     if recipe.algorithm == "dqn" and "actions" not in recipe.set.get("agent", {}):
         scenario = load_scenario(scenario, agent={"actions": "discrete"})
     needs = {"dqn": "discrete", "sac": "continuous"}.get(recipe.algorithm, scenario.agent.actions)
@@ -95,7 +100,14 @@ def load_recipe(source: str, changes: dict[str, Any]) -> tuple[Recipe, Scenario]
     # Distances alone say nothing about motion, unless several are seen at once.
     is_blind_to_motion = scenario.sensor.rays and "velocity" not in scenario.sensor.channels
     stacks = is_blind_to_motion and recipe.algorithm != "recurrent-ppo" and "frames" not in fields.get("network", {})
-    final = {"warm_start.teacher": beside_recipe(recipe.warm_start.teacher)} | ({"network.frames": 4} if stacks else {})
+    final = {"warm_start.teacher": _beside(folder, recipe.warm_start.teacher)} | (
+        {"network.frames": 4} if stacks else {}
+    )
     recipe = Recipe.parse(merge(recipe.model_dump(), final), source)
     recipe.lessons(scenario)
     return recipe, scenario
+
+
+def _beside(folder: Path, name: str) -> str:
+    """A name in a recipe means the file beside the recipe, if there is one."""
+    return str(folder / name) if name and name not in PRESETS and (folder / name).exists() else name

@@ -57,7 +57,7 @@ class Run:
             for key in sorted(stored.keys() | asked.keys()):
                 if stored.get(key) != asked.get(key):
                     raise SteerGymError(
-                        f"{self.folder} was started with {key} = {stored.get(key)}, not {asked.get(key)}."
+                        f"{self.folder} was started with {key} = {stored.get(key)!r}, not {asked.get(key)!r}."
                     )
 
     def create(self, recipe: Recipe, scenario: Scenario, flags: dict[str, Any]) -> None:

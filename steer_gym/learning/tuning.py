@@ -42,7 +42,7 @@ def tune(
     optuna = require("optuna", "train")
     # Only the ratios of weights matter, beside the response time. Left free, the first would drift to
     # gains that a point mass shrugs off but that make other vehicles oscillate.
-    knobs = [knob for knob in script.knobs() if knob.address[-2:] != (0, "weight")]
+    knobs = [knob for knob in script.knobs() if knob.address[-2:] not in ((0, "weight"), ("weights", 0))]
     if not knobs:
         raise SteerGymError(f"{script.source} has no numbers to tune: spell out those that may change.")
     final_seeds = validation_seeds(scenario, 2 * episodes)

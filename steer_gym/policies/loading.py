@@ -42,6 +42,8 @@ def load_policy(source: Any, env: Any, seed: int = 0) -> Policy:
     policy.seed = seed
     if simulation is not None:
         policy.watch(simulation)
+    elif policy.privileged and hasattr(face, "get_attr"):
+        raise SteerGymError("A privileged policy needs one simulator: use gym.make, gym.make_vec or make_sb3_env.")
     return policy
 
 

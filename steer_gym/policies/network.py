@@ -20,31 +20,33 @@ from steer_gym.sim.compiler import entry
 FORMAT_VERSION = 1
 MAX_BYTES = 500_000_000
 OUTPUTS = ("clip", "tanh", "argmax")
+ACTIVATIONS: dict[str, Any] = {"relu": lambda sums: np.maximum(sums, 0), "tanh": np.tanh}
 Matrix = NDArray[np.float32]
 
 
 @dataclass(frozen=True, eq=False)
 class Network:
-    """Dense layers with ReLU between them."""
+    """Dense layers, with one kind of activation between them."""
 
     layers: list[tuple[Matrix, Matrix]]  # weights (inputs, outputs) and biases (outputs,)
     output: str  # one of OUTPUTS: how the last layer becomes an action
     frames: int  # observations in one input, oldest first
     interface: dict[str, Any]  # what it was trained to see and do
+    activation: str = "relu"  # a key of ACTIVATIONS
 
     def __call__(self, inputs: Matrix) -> NDArray[Any]:
         values = np.array(inputs, np.float32, order="C")
         for index, (weights, biases) in enumerate(self.layers):
             sums = np.tile(biases, (len(values), 1))
             _accumulate(values, weights, sums)
-            values = np.maximum(sums, 0) if index < len(self.layers) - 1 else sums
+            values = ACTIVATIONS[self.activation](sums) if index < len(self.layers) - 1 else sums
         if self.output == "argmax":
             return values.argmax(axis=1)
         return np.tanh(values) if self.output == "tanh" else np.clip(values, -1, 1)
 
     def save(self, path: Path) -> None:
         header = {"version": FORMAT_VERSION, "output": self.output, "frames": self.frames, "interface": self.interface}
-        arrays: dict[str, Any] = {"header": json.dumps(header)}
+        arrays: dict[str, Any] = {"header": json.dumps(header | {"activation": self.activation})}
         for index, (weights, biases) in enumerate(self.layers):
             arrays |= {f"weights_{index}": weights, f"biases_{index}": biases}
         with atomic(path) as scratch:
@@ -60,8 +62,14 @@ class Network:
                 layers = [
                     (_matrix(arrays[f"weights_{i}"]), _matrix(arrays[f"biases_{i}"])) for i in range(len(arrays) // 2)
                 ]
-            network = cls(layers, header["output"], int(header["frames"]), dict(header["interface"]))
-            if not layers or network.output not in OUTPUTS:
+            network = cls(
+                layers,
+                header["output"],
+                int(header["frames"]),
+                dict(header["interface"]),
+                header.get("activation", "relu"),
+            )
+            if not layers or network.output not in OUTPUTS or network.activation not in ACTIVATIONS:
                 raise ValueError("its header is incomplete")
             return network
         except SteerGymError:

@@ -2,8 +2,10 @@
 
 import copy
 import inspect
+import re
 import typing
-from collections.abc import Iterator, Mapping
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, is_dataclass
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
@@ -67,6 +69,10 @@ class Script:
 
     def save(self, path: Path) -> None:
         write_text(path, tomli_w.dumps({"version": FORMAT_VERSION, **self.document}))
+        if self.folder and self.folder.resolve() != path.parent.resolve():
+            for module in set(re.findall(r"'type': '(\w+):", repr(self.document))):
+                if (self.folder / f"{module}.py").is_file() and not (path.parent / f"{module}.py").is_file():
+                    warnings.warn(f"{path} needs {module}.py beside it; copy that from {self.folder}.", stacklevel=2)
 
     def build(self, scenario: Scenario) -> ScriptedPolicy:
         file = PolicyFile.parse(self.document, self.source)
@@ -97,7 +103,7 @@ class Script:
             raise SteerGymError(f"{self.source}: {place}.type {problem}. {suggest(str(kind), BEHAVIOURS)}")
         return BEHAVIOURS[kind]
 
-    def _behaviour(self, table: Mapping[str, Any], place: str) -> Steering:
+    def _behaviour(self, table: Mapping[str, Any], place: str, extra_keys: Sequence[str] = ()) -> Steering:
         if place.count(".") > MAX_DEPTH:
             raise SteerGymError(f"{self.source}: behaviours are nested more than {MAX_DEPTH} deep.")
         cls, arguments = self._class(table, place), dict[str, Any]()
@@ -106,7 +112,9 @@ class Script:
             if key == "type":
                 continue
             if key not in known:
-                raise SteerGymError(f"{self.source}: {place}: unknown key '{key}'. {suggest(key, known)}")
+                raise SteerGymError(
+                    f"{self.source}: {place}: unknown key '{key}'. {suggest(key, [*known, *extra_keys])}"
+                )
             if isinstance(value, dict):
                 value = self._behaviour(value, f"{place}.{key}")
             elif _is_tables(value):
@@ -115,14 +123,19 @@ class Script:
                         raise SteerGymError(f"{self.source}: {place}: give weights or a weight for each, not both.")
                     arguments["weights"] = [child.get("weight", 1.0) for child in value]
                     value = [{k: v for k, v in child.items() if k != "weight"} for child in value]
-                value = [self._behaviour(child, f"{place}.{key}[{i}]") for i, child in enumerate(value)]
+                value = [
+                    self._behaviour(child, f"{place}.{key}[{i}]", ["weight"] * ("weights" in known))
+                    for i, child in enumerate(value)
+                ]
+            elif key == "behaviours" and cls in BEHAVIOURS.values():
+                raise SteerGymError(f"{self.source}: {place}.behaviours must list tables, each with a type.")
             arguments[key] = value
         try:
             return cls(**arguments)
         except pydantic.ValidationError as error:
             raise SteerGymError(f"{self.source}: {place}: {explain(error)}") from None
-        except (TypeError, ValueError) as error:
-            raise SteerGymError(f"{self.source}: {place}: {error}") from None
+        except Exception as error:  # a user's class may raise anything
+            raise SteerGymError(f"{self.source}: {place}: {type(error).__name__}: {error}") from error
 
     def _knobs(self, table: Mapping[str, Any], address: Address) -> Iterator[Knob]:
         cls = self._class(table, "steering") if address else None
@@ -132,6 +145,10 @@ class Script:
             elif _is_tables(value):
                 for i, child in enumerate(value):
                     yield from self._knobs(child, (*address, key, i))
+            elif key == "weights" and isinstance(value, list):
+                low, high = WEIGHT_RANGE.low, WEIGHT_RANGE.high
+                for i, weight in enumerate(value):
+                    yield Knob((*address, key, i), f"weight {i + 1}", weight, min(low, weight), max(high, weight))
             elif type(value) in (int, float) and (span := _range_of(cls, key, value)):
                 label = f"{name_of(cls)} {key}" if cls else key
                 yield Knob((*address, key), label, value, min(span.low, value), max(span.high, value))
@@ -156,5 +173,8 @@ def _range_of(cls: type | None, key: str, value: float) -> Tune | None:
         if isinstance(hint := hints.pop(), Tune):
             return hint
         hints += typing.get_args(hint)
-    is_users = cls not in BEHAVIOURS.values()
-    return Tune(*sorted((value / 4, value * 4))) if is_users and type(value) is float and value else None
+    if cls in BEHAVIOURS.values() or not value:
+        return None
+    parameter = inspect.signature(cls).parameters[key]
+    is_float = float in (type(value), type(parameter.default), parameter.annotation)
+    return Tune(*sorted((value / 4, value * 4))) if is_float else None

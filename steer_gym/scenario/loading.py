@@ -28,6 +28,11 @@ def load_scenario(source: ScenarioSource = "Pursuit", /, **changes: Any) -> Scen
 
     `load_scenario("Pursuit", obstacles={"count": 24})` changes one field and keeps the rest.
     """
+    if not isinstance(source, str | os.PathLike | Scenario):
+        raise SteerGymError(
+            f"Expected a scenario's name, a file or a Scenario, not {type(source).__name__}. "
+            "An env has its own in env.unwrapped.scenario."
+        )
     base = source if isinstance(source, Scenario) else _resolve(os.fspath(source), Path(), ())
     if changes:
         base = _extend(base, changes, f"Scenario {base.name}")

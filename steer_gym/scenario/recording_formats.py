@@ -12,14 +12,27 @@ Sample = tuple[int, float, str, float, float]  # line number, time or frame, id,
 
 COLUMN_NAMES = {
     "time": {"time", "t", "timestamp", "seconds", "sec"},
-    "frame": {"frame", "frames", "frameid", "framenumber", "frameno", "f"},
-    "id": {"id", "pedid", "pedestrianid", "personid", "trackid", "agentid", "ped", "pedestrian", "person", "track"},
-    "x": {"x", "posx", "xpos", "positionx"},
-    "y": {"y", "posy", "ypos", "positiony"},
+    "frame": {"frame", "frames", "frameid", "framenumber", "frameno", "f", "step"},
+    "id": {
+        "id",
+        "pedid",
+        "pedestrianid",
+        "personid",
+        "trackid",
+        "agentid",
+        "agent",
+        "ped",
+        "pedestrian",
+        "person",
+        "track",
+    },
+    "x": {"x", "posx", "xpos", "positionx", "px"},
+    "y": {"y", "posy", "ypos", "positiony", "py"},
 }
 METRES = {"m": 1.0, "metres": 1.0, "meters": 1.0, "cm": 0.01, "mm": 0.001}
 UNITS = {"time": {"s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 0.001}, "x": METRES, "y": METRES}
 HEADERLESS = {4: ("frame id x y", (0, 1, 2, 3)), 8: ("ETH obsmat", (0, 1, 2, 4))}
+MISSING = {"nan", "inf", "-inf", "na", "n/a", "#n/a", "null", "none"}
 DELIMITERS = ("\t", ";", ",", "|", " ")
 # A row whose first cell is a spreadsheet's error, such as #N/A, is broken data rather than a comment.
 COMMENT = re.compile(r'[\s"]*(%|//|#(?!N/A|[A-Z/0]+[!?]))')
@@ -81,8 +94,12 @@ def _headed_table(number: int, line: str, body: list[Line], commented: bool) -> 
         if commented and body:
             # A comment is the header only if it fits the rows, which may be set apart differently.
             fits = [d for d in (delimiter, *DELIMITERS) if len(_split(*body[0], d)) == len(cells)]
-            if not fits or _headed_table(*body[0], [], commented=False):
+            if _headed_table(*body[0], [], commented=False):
                 return None
+            if not fits:
+                if clock == "frame" and sorted(found[role] for role in roles) == [found[role] for role in roles]:
+                    return None  # it only confirms the order of a file without a header
+                raise BrokenLine(number, f"this comment names {len(cells)} columns, which the rows do not have")
             delimiter = fits[0]
         for role in roles:
             if len(found[role]) > 1:
@@ -93,7 +110,8 @@ def _headed_table(number: int, line: str, body: list[Line], commented: bool) -> 
         columns = Columns(delimiter, len(cells), places, scales)
         return Table(f"table with a header ({', '.join(roles)})", clock == "frame", _samples(rows, columns))
     # Reading such a file by position instead could swap its columns without a word.
-    if len(partial) >= 2 and not commented and body and _looks_like_data(body[0]):
+    is_header = not commented or (body and len(_words(line.lstrip("#%/ "))) == len(_words(body[0][1])))
+    if len(partial) >= 2 and is_header and body and _looks_like_data(body[0]):
         missing = [role for role in ("id", "x", "y") if role not in partial]
         missing += [] if {"time", "frame"} & set(partial) else ["time (or frame)"]
         raise BrokenLine(number, f"the header has no column named {' or '.join(missing)}")
@@ -179,9 +197,13 @@ def _scale(number: int, role: str, unit: str) -> float:
     return UNITS[role][unit]
 
 
+def _words(text: str) -> list[str]:
+    return re.findall(r'[^\s,;|"]+', text)
+
+
 def _looks_like_data(line: Line) -> bool:
-    words = [word for word in re.split(r'[\s,;|"]+', line[1]) if word]
-    return sum(map(_is_number, words)) >= max(2, len(words) / 2)
+    words = _words(line[1])
+    return sum(_is_number(word) or word.lower() in MISSING for word in words) >= max(2, len(words) / 2)
 
 
 def _plain(text: str) -> str:

@@ -98,8 +98,17 @@ class Scenario(Settings):
                     f"{name}.count = {group.count} would cover {cover:.0%} of the arena, and at most "
                     f"{MAX_COVER:.0%} can be placed. Use fewer or smaller obstacles, or a larger world."
                 )
-        for name, start in (("agent", self.agent.start), ("target", self.target.start)):
-            inside = start == "random" or (abs(start[0]) < world.width / 2 and abs(start[1]) < world.height / 2)
-            if world.walled and not inside:
-                raise ValueError(f"{name}.start is outside the arena, whose centre is (0, 0)")
+        return self
+
+    @model_validator(mode="after")
+    def _check_inside(self) -> Self:
+        places = {"agent.start": [self.agent.start], "target.start": [self.target.start]}
+        places["target.waypoints"] = list(self.target.waypoints)
+        for name, group in self.obstacle_groups.items():
+            reach = (group.circle_radius + group.circle_jitter / 2) * (group.placement == "circle")
+            places |= {f"{name}.waypoints": list(group.waypoints), f"{name}.circle_radius": [(reach, reach)]}
+        for name, points in places.items() if self.world.walled else ():
+            for x, y in (point for point in points if point != "random"):
+                if abs(x) >= self.world.width / 2 or abs(y) >= self.world.height / 2:
+                    raise ValueError(f"{name} reaches outside the arena, whose centre is (0, 0)")
         return self

@@ -134,6 +134,8 @@ class Obstacles(Mover):
             raise ValueError('a recording and motion = "replay" go together; the Replay preset has both')
         if self.recording and self.count:
             raise ValueError("count must be 0 with a recording, which says who is there")
+        if self.fps and not self.recording:
+            raise ValueError("fps needs a recording")
         if self.sees_agent and self.motion != "orca":
             raise ValueError('sees_agent needs motion = "orca"')
         if self.placement == "circle" and self.motion in ("waypoints", "replay"):

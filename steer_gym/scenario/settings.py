@@ -46,6 +46,8 @@ def explain(error: ValidationError) -> str:
     if problem["type"] == "literal_error":
         choices = [word.strip("' ") for word in problem["ctx"]["expected"].replace(" or ", ",").split(",")]
         message = f"unknown value {problem['input']!r}. {suggest(str(problem['input']), choices)}"
+    elif problem["type"] == "missing" and isinstance(problem["loc"][-1], int):
+        message = f"too few numbers in {repr(problem['input'])[:80]}"
     elif problem["type"] not in ("value_error", "missing"):
         message = f"{message[0].lower()}{message[1:]}, but got {repr(problem['input'])[:80]}"
     return f"{place}: {message}" if place else message

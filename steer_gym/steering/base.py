@@ -106,7 +106,7 @@ class Situation:
 
     def memory(self, owner: object, initial: ArrayLike, name: str = "") -> NDArray[Any]:
         """An array to change in place. A row holds `initial`, a number or (batch, ...), as its episode starts."""
-        return self._memory.recall((owner, name), initial)
+        return self._memory.recall((self._memory.number_of(owner), name), initial)
 
     def random(self) -> Floats:
         """(batch,) new numbers in [0, 1), each from its own row's episode seed."""
@@ -119,8 +119,10 @@ class Situation:
             force = np.asarray(behaviour.get_steering(self), np.float64)
         except MissingBlock as error:
             raise SteerGymError(f"The behaviour {name} cannot run here: {error}.") from None
-        if force.shape != (self.batch, 2) or not np.isfinite(force).all():
-            raise SteerGymError(f"{name} must return finite numbers shaped {(self.batch, 2)}; it gave {force.shape}.")
+        if force.shape != (self.batch, 2):
+            raise SteerGymError(f"{name} must return the shape (batch, 2), here {(self.batch, 2)}, not {force.shape}.")
+        if not np.isfinite(force).all():
+            raise SteerGymError(f"{name} must return finite numbers, but gave NaN or infinity.")
         if self._marks is not None and not getattr(behaviour, "only_combines", False):
             self._marks.append(Force(name, complex(*force[0])))
         return force

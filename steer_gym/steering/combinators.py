@@ -1,13 +1,16 @@
 """Behaviours made of other behaviours. All children run on every step, so their memory stays current."""
 
 from collections.abc import Callable
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
+from steer_gym._errors import suggest
 from steer_gym.steering.base import Situation, Steering, Tune, parameters
 from steer_gym.steering.vectors import Floats, length, limit
+
+CONDITIONS = ("target-visible", "target-within", "obstacle-within")
 
 
 @parameters
@@ -68,13 +71,17 @@ class Switch(Steering):
     In Python, `when` may also be a function from the Situation to (batch,) booleans.
     """
 
-    when: Callable[[Situation], Any] | Literal["target-visible", "target-within", "obstacle-within"]
+    when: str | Callable[[Situation], Any]
     then: Steering
     otherwise: Steering
     distance: Annotated[PositiveFloat, Tune(0.5, 12.0)] = 3.0
     hold: Annotated[NonNegativeFloat, Tune(0.0, 3.0)] = 0.0
 
     only_combines: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        if isinstance(self.when, str) and self.when not in CONDITIONS:
+            raise ValueError(f"when: unknown value '{self.when}'. {suggest(self.when, CONDITIONS)}")
 
     def get_steering(self, obs: Situation) -> Floats:
         since = obs.memory(self, np.inf)

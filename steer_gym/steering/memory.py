@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from steer_gym._errors import SteerGymError
 from steer_gym.sim.formulas import combine, unit_interval
 
 
@@ -14,6 +15,7 @@ class Memory:
         self.seeds, self.steps = np.zeros(size, np.uint64), np.zeros(size, np.uint64)
         self._arrays: dict[Hashable, NDArray[Any]] = {}
         self._recalled: set[Hashable] = set()
+        self._owners: list[object] = []
         self._draws = 0
 
     def restart(self, rows: NDArray[np.intp], seeds: ArrayLike) -> None:
@@ -24,9 +26,17 @@ class Memory:
         self._draws = 0
         self._recalled.clear()
 
+    def number_of(self, owner: object) -> int:
+        """Tells owners apart by identity, so that they need not be hashable, in a way that survives copying."""
+        if not any(each is owner for each in self._owners):
+            self._owners.append(owner)
+        return next(number for number, each in enumerate(self._owners) if each is owner)
+
     def recall(self, key: Hashable, initial: ArrayLike) -> NDArray[Any]:
         if key not in self._recalled:
             start = np.asarray(initial, np.float64)
+            if start.ndim and len(start) != len(self.steps):
+                raise SteerGymError(f"A memory starts as a number or a (batch, ...) array, not as {start.shape}.")
             start = np.broadcast_to(start, (len(self.steps), *start.shape[1:]))
             is_new = self.steps == 0
             self._arrays.setdefault(key, start.copy())[is_new] = start[is_new]

@@ -101,6 +101,12 @@ def test_both_ways_of_setting_a_limit_truncate(options, steps):
     assert [tuple(flag[0] for flag in envs.step(STILL[None])[2:4]) for _ in range(steps)] == expected
 
 
+def test_a_limit_survives_making_an_env_from_its_spec():
+    env = gym.make(gym.make("SteerGym/Pursuit-v0", max_episode_steps=450, **EMPTY).spec)
+    env.reset(seed=0)
+    assert [env.step(STILL)[3] for _ in range(450)] == [False] * 449 + [True]
+
+
 def test_a_capture_on_the_last_step_counts():
     env, _ = staged(Scene(Disc((0, 0), (3, 0)), Disc((0.8, 0))), world={"time_limit": 0.1})
     _, _, terminated, truncated, info = env.step(STILL)

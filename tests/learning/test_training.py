@@ -89,6 +89,24 @@ def test_plain_arrays_and_onnx_act_as_sb3_does(tmp_path, changes):
     assert layout["blocks"]["ray_distance"]["start"] == 7 and layout["size"] * frames == inputs.shape[1]
 
 
+def test_a_users_default_sb3_model_exports(tmp_path):
+    env = steer_gym.make_sb3_env("Pursuit", 8)
+    model, observations = trainer.ALGORITHMS["ppo"]("MlpPolicy", env, device="cpu"), env.reset()
+    model.save(tmp_path / "plain.zip")
+    export_onnx(str(tmp_path / "plain.zip"), env.scenario, tmp_path / "plain.onnx")
+    actions = onnxruntime.InferenceSession(tmp_path / "plain.onnx").run(None, {"observation": observations})[0]
+    np.testing.assert_allclose(actions, model.predict(observations, deterministic=True)[0], atol=1e-6)
+
+
+def test_a_recipe_finds_the_files_beside_it(tmp_path):
+    (tmp_path / "teacher").mkdir()
+    (tmp_path / "walk.csv").write_text("t,id,x,y\n0,1,0,0\n9,1,9,0\n")
+    text = 'scenario = "Replay"\nset.obstacles.recording = "walk.csv"\nwarm_start.teacher = "teacher"'
+    (tmp_path / "recipe.toml").write_text(text)
+    recipe, scenario = load_recipe(str(tmp_path / "recipe.toml"), {})
+    assert (recipe.warm_start.teacher, scenario.recording.people) == (str(tmp_path / "teacher"), 1)
+
+
 def test_a_recurrent_run_keeps_its_state_per_episode_and_does_not_export(tmp_path):
     trained(tmp_path, {"algorithm": "recurrent-ppo"})
     model, env = load_sb3_model(tmp_path / "model.zip"), make()
@@ -192,6 +210,8 @@ def test_a_run_keeps_its_recording_and_admits_one_trainer(tmp_path):
         ({"hyperparameters": {"gama": 0.9}}, "Did you mean 'gamma'"),
         ({"algorithm": "sac", "set": {"agent": {"actions": "discrete"}}}, "continuous"),
         ({"curriculum": [{"until": 0.5, "set": {"sensor": {"rays": 4}}}]}, "sensor.rays"),
+        ({"hyperparameters": {"gamma": "0.9"}}, "leave out the quotes"),
+        ({"algorithm": "sac", "initial_noise": 0.1}, "no effect"),
         ({"warm_start": {"teacher": "nobody"}}, "nobody"),
     ],
 )

@@ -97,6 +97,24 @@ def test_a_users_class_can_be_named_and_tuned(tmp_path):
     assert successes(scenario, tmp_path / "tuned.toml", 60, seed=1_000_000) == round(after * 60)
 
 
+def test_modules_of_one_name_in_two_folders_stay_apart(tmp_path):
+    for name, text in (("old", OWN), ("new", OWN.replace("self.gain * obs", "-self.gain * obs"))):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "twin.py").write_text(text)
+        (tmp_path / name / "it.toml").write_text('[steering]\ntype = "twin:Lean"\ngain = 1')
+    old, new = (successes("Pursuit", tmp_path / name / "it.toml", 50) for name in ("old", "new"))
+    assert old > 5 > new
+    script = Script.read(tmp_path / "new" / "it.toml")
+    assert [knob.label for knob in script.knobs()] == ["lean gain"]
+    with pytest.warns(UserWarning, match=r"needs twin\.py beside it"):
+        script.save(tmp_path / "elsewhere.toml")
+
+
+def test_a_list_of_weights_can_be_tuned():
+    script = Script({"steering": {"type": "blend", "behaviours": [{"type": "seek"}] * 2, "weights": [1, 4]}}, "test")
+    assert script.with_values({script.knobs()[1].address: 7}).build(load_scenario()).steering.weights == (1, 7)
+
+
 def test_validation_never_reaches_the_test_seeds():
     assert validation_seeds(load_scenario("CrowdNav"), 1000) == range(1000)
     with pytest.raises(SteerGymError, match="test seeds"):
@@ -114,6 +132,10 @@ def test_validation_never_reaches_the_test_seeds():
         ("[steering]\ntype = 'blend'", "behaviours"),
         ("[steering]\nradius = 1", "type is missing"),
         ("[steering]\ntype = 'os:path'", "not a Steering"),
+        (
+            "[steering]\ntype = 'switch'\nwhen = 'target-visble'\nthen.type = 'seek'\notherwise.type = 'seek'",
+            "'target-visible'",
+        ),
         ("[stering]", "Did you mean 'steering'"),
         ("version = 2", "Upgrade"),
     ],

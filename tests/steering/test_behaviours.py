@@ -1,3 +1,4 @@
+import dataclasses
 import itertools
 
 import numpy as np
@@ -206,6 +207,17 @@ def test_combinators():
         assert force(s.Switch(when, east, north, distance), scene) == expected
     held = play(s.Switch(lambda obs: obs.steps == 0, s.Seek(), s.MatchVelocity(), hold=0.3), scene, 9)
     assert np.argmax([abs(motion(state.agent)) for state in held]) == 3
+
+
+def test_equal_unhashable_behaviours_each_keep_their_own_memory():
+    @dataclasses.dataclass
+    class Counter(s.Steering):
+        def get_steering(self, obs):
+            count = obs.memory(self, np.zeros((obs.batch, 2)))
+            count += 1
+            return count
+
+    assert force(s.Blend([Counter(), Counter()]), Scene(ORIGIN, FAR)) == 1 + 1j
 
 
 def test_the_search_baseline_wanders_until_it_sees_the_target():
