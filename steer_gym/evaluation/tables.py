@@ -99,7 +99,10 @@ def show(tables: list[Table], console: Console) -> None:
         grid = RichTable(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
         for name in table.header:
             grid.add_column(Text(name), overflow="fold")
+        widths = [max(map(len, column)) + 3 for column in zip(table.header, *table.rows, strict=True)]
         for row in table.rows:
+            if sum(widths) > console.width:  # break before an interval rather than within it
+                row = [cell.replace(" [", "\n[") for cell in row]
             styles = ({"better": "bold blue", "worse": "bold red"}.get(cell.partition(":")[0], "") for cell in row)
             grid.add_row(*map(Text, row, styles))
         if table.title:
