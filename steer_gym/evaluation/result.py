@@ -3,6 +3,7 @@
 import csv
 import io
 import os
+import shlex
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -17,6 +18,7 @@ from steer_gym.evaluation.metrics import HEADLINE, METRICS, Columns, summarise
 from steer_gym.evaluation.statistics import Estimate
 from steer_gym.policies import Policy
 from steer_gym.scenario import Scenario
+from steer_gym.scenario.loading import command_words
 
 FORMAT_VERSION = 1
 SUFFIXES = (".json", ".csv", ".md", ".html")
@@ -99,7 +101,8 @@ class Result:
             case ".csv":
                 write_text(file, self._csv())
             case ".md":
-                write_text(file, tables.markdown(tables.tables_of(self, every_metric=True)))
+                origin = tables.Table("Measured with", ["Scenario", "Versions"], [self._origin()])
+                write_text(file, tables.markdown([*tables.tables_of(self, every_metric=True), origin]))
             case ".html":
                 from steer_gym.evaluation.report import report_page
 
@@ -110,6 +113,10 @@ class Result:
     def __str__(self) -> str:
         return tables.plain(tables.tables_of(self))
 
+    def _origin(self) -> list[str]:
+        """The scenario as a command line gives it, and the software's versions."""
+        return [shlex.join(command_words(self.scenario)), ", ".join(map(" ".join, versions().items()))]
+
     def _csv(self) -> str:
         parts = [("", self.episodes)]
         if self.sweep:
@@ -117,12 +124,16 @@ class Result:
             parts += [(f"{self.sweep.field}={value}", episodes) for value, episodes in swept]
         text = io.StringIO()
         writer = csv.writer(text)
-        writer.writerow(["policy", *next(iter(self.episodes.values())), "privileged", "scenario", "sweep", "version"])
+        writer.writerow(
+            ["policy", *next(iter(self.episodes.values())), "privileged", "sweep", "version", "scenario", "versions"]
+        )
+        origin = self._origin()  # on the first row only, as it can be long
         for setting, episodes in parts:
             for name, columns in episodes.items():
-                about = [name in self.privileged, _as_text(self.scenario.name), _as_text(setting), FORMAT_VERSION]
+                about = [name in self.privileged, _as_text(setting), FORMAT_VERSION]
                 for row in zip(*(column.tolist() for column in columns.values()), strict=True):
-                    writer.writerow([_as_text(name), *("" if cell != cell else cell for cell in row), *about])
+                    writer.writerow([_as_text(name), *("" if cell != cell else cell for cell in row), *about, *origin])
+                    origin = ["", ""]
         return text.getvalue()
 
 

@@ -140,6 +140,7 @@ def test_names_stay_text_in_the_page_the_csv_and_markdown(tmp_path):
     assert "<script" not in page and script in html.unescape(page)
     assert not re.search(r'(src|href)="(?!data:)', page)
     rows = list(csv.DictReader((tmp_path / "out.csv").read_text("utf-8").splitlines()))
+    assert rows[0]["scenario"] == "Pursuit" and "steer_gym" in rows[0]["versions"]
     assert len(rows) == 30 and {row["policy"] for row in rows} == {script, "'=1+1"}
     assert r"\<script\>" in (tmp_path / "out.md").read_text("utf-8") and script in str(result)
 

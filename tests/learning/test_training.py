@@ -121,6 +121,11 @@ def test_a_recurrent_run_keeps_its_state_per_episode_and_does_not_export(tmp_pat
         export_onnx(str(tmp_path), env.scenario, tmp_path / "policy.onnx")
 
 
+def test_training_never_imports_pygame(tmp_path):
+    code = "import sys; from steer_gym.cli import app; app(standalone_mode=False); assert 'pygame' not in sys.modules"
+    assert "Against" in python("-c", code, "train", "Pursuit", "--steps", 1, "--out", "run", cwd=tmp_path).stdout
+
+
 def test_the_same_seed_gives_the_same_weights(tmp_path):
     first, again, other = (
         weights(trained(tmp_path / str(i), {"seeds": [seed]}).folder / "latest.zip") for i, seed in enumerate((1, 1, 2))

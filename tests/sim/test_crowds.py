@@ -95,6 +95,11 @@ def test_an_orca_crowd_slows_before_walls_rather_than_bouncing():
     assert min(oracle.segment_distance(centres, *pair).min() for pair in oracle.wall_pairs(env.scenario)) < 0.9
 
 
+def test_a_network_trained_on_crowdnav_runs_among_recorded_people():
+    result = steer_gym.evaluate("Replay", {"seek": "seek", "guest": steer_gym.load_policy("ppo", "CrowdNav")}, 200)
+    assert result.comparisons[0]["success_rate"]["value"] > 0.4
+
+
 def replay(tmp_path, rows, **changes):
     path = tmp_path / "people.csv"
     path.write_text("time,id,x,y\n" + "".join(f"{t},{who},{x},{y}\n" for t, who, x, y in rows))
