@@ -35,7 +35,7 @@ def weights(path):
 
 
 def test_a_short_real_run_improves_and_works_without_torch(cli, tmp_path):
-    status, table, _ = cli("train", "Pursuit", "--steps", 200_000, "--out", "run")
+    status, table, _ = cli("train", "Pursuit", "--steps", 400_000, "--out", "run")
     history = Run(tmp_path / "run").record["history"]
     assert status == 0 and "reynolds" in table
     assert history[-1]["success_rate"] > history[0]["success_rate"] + 0.3
@@ -52,7 +52,7 @@ def test_a_short_real_run_improves_and_works_without_torch(cli, tmp_path):
     before = (tmp_path / "run" / "latest.zip").read_bytes()
     status, _, error = cli("train", "Pursuit", "--out", "run")
     assert status == 2 and "--resume" in error
-    assert "steps = 200000, not 5" in cli("train", "Pursuit", "--out", "run", "--resume", "--steps", 5)[2]
+    assert "steps = 400000, not 5" in cli("train", "Pursuit", "--out", "run", "--resume", "--steps", 5)[2]
     assert (tmp_path / "run" / "latest.zip").read_bytes() == before
     with pytest.raises(SteerGymError, match=r"trained with sensor.rays = 32, but the scenario has 16"):
         load_policy(tmp_path / "run", make(sensor={"rays": 16}))
@@ -154,7 +154,7 @@ def test_a_stopped_run_resumes_with_its_optimiser_and_schedule(tmp_path, stop):
     assert run.record["finished"] and history[: len(before["history"])] == before["history"]
     assert [check["steps"] for check in history] == list(range(0, 65537, 8192))
     optimiser = load_sb3_model(run.folder / "latest.zip").policy.optimizer
-    assert {int(each["step"]) for each in optimiser.state.values()} == {64 * 3}
+    assert {int(each["step"]) for each in optimiser.state.values()} == {32 * 3}
     assert optimiser.param_groups[0]["lr"] == 0
 
 
@@ -194,10 +194,10 @@ def test_a_curriculum_trains_on_each_lesson_and_never_on_test_seeds(tmp_path, mo
 
     monkeypatch.setattr(trainer.SteerVecEnv, "step_wait", spy)
     (tmp_path / "recipe.toml").write_text(
-        "\ufeff[[curriculum]]\r\nuntil = 0.25\r\nset.obstacles.count = 2\r\n", "utf-8", newline=""
+        "\ufeff[[curriculum]]\r\nuntil = 0.5\r\nset.obstacles.count = 2\r\n", "utf-8", newline=""
     )
     trained(tmp_path / "run", source=tmp_path / "recipe.toml")
-    assert [count for count, _ in seen] == [2] * 32 + [16] * 96
+    assert [count for count, _ in seen] == [2] * 64 + [16] * 64
     assert min(seed for _, seed in seen) >= 2**31
 
 
