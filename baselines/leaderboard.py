@@ -29,10 +29,9 @@ def measure(scenario: steer_gym.Scenario, jobs: int) -> steer_gym.Result:
 def table(results: dict[str, steer_gym.Result], metrics: tuple[str, ...]) -> list[list[str]]:
     rows = [["Task", "Policy", *map(heading, metrics)]]
     for task, result in results.items():
-        fair = {name: each for name, each in result.policies.items() if name not in result.privileged}
-        best = max(fair, key=lambda name: fair[name]["success_rate"]["value"])
+        fair = {n: each["success_rate"]["value"] for n, each in result.policies.items() if n not in result.privileged}
         for index, (name, figures) in enumerate(result.policies.items()):
-            who = f"**{name}**" if name == best else label(result, name)
+            who = f"**{name}**" if fair.get(name) == max(fair.values()) else label(result, name)
             rows.append(["" if index else task, who, *(figure(figures[m], METRICS[m].unit) for m in metrics)])
     return rows
 
