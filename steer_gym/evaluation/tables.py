@@ -10,6 +10,7 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
+from steer_gym.evaluation.comparison import FEWEST_SHARED_WINS
 from steer_gym.evaluation.metrics import HEADLINE, METRICS
 
 if TYPE_CHECKING:
@@ -82,12 +83,13 @@ def _comparison_table(result: "Result") -> Table:
     for comparison in result.comparisons:
         success, time = comparison["success_rate"], comparison["time_to_success"]
         p_value = success.get("p_value")
+        caveat = f" (only {time['episodes']})" if time.get("episodes", FEWEST_SHARED_WINS) < FEWEST_SHARED_WINS else ""
         rows.append(
             [
                 label(result, comparison["policy"]),
                 f"{success['verdict']}: {figure(success, '%', signed=True)}",
                 "-" if p_value is None else "<0.001" if p_value < 0.001 else f"{p_value:.3f}",
-                "-" if time["value"] is None else f"{time['verdict']}: {figure(time, 's', signed=True)}",
+                "-" if time["value"] is None else f"{time['verdict']}: {figure(time, 's', signed=True)}{caveat}",
             ]
         )
     title = f"Against {label(result, result.comparisons[0]['baseline'])}, on the same episodes"

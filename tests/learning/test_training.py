@@ -161,10 +161,10 @@ def test_a_stopped_run_resumes_with_its_optimiser_and_schedule(tmp_path, stop):
 @pytest.mark.parametrize("changes", [{}, {"algorithm": "sac", **QUICK_START}], ids=["ppo", "sac"])
 def test_a_full_disk_leaves_the_last_checkpoint(tmp_path, monkeypatch, changes):
     algorithm = trainer.ALGORITHMS[changes.get("algorithm", "ppo")]
-    save = algorithm.save
+    save, changes = algorithm.save, changes | {"steps": 8192}
 
     def save_until_full(model, path):
-        if model.num_timesteps > 2048:
+        if model.num_timesteps > 4096:
             path.write_bytes(b"half")
             raise OSError(28, "No space left on device")
         save(model, path)
@@ -172,7 +172,7 @@ def test_a_full_disk_leaves_the_last_checkpoint(tmp_path, monkeypatch, changes):
     with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
         patch.setattr(algorithm, "save", save_until_full)
         trained(tmp_path, changes)
-    assert Run(tmp_path).record["steps"] == 2048 and not list(tmp_path.glob(".partial*"))
+    assert Run(tmp_path).record["steps"] == 4096 and not list(tmp_path.glob(".partial*"))
     halfway = weights(tmp_path / "latest.zip")
     assert trained(tmp_path, changes, resume=True).record["finished"]
     assert not np.array_equal(weights(tmp_path / "latest.zip"), halfway)

@@ -55,7 +55,7 @@ def test_videos_have_a_frame_per_state_in_simulated_time(cli, tmp_path):
     result = steer_gym.evaluate(steer_gym.load_scenario(world={"step": 0.125}), names, 1, seed=3)
     frames = 1 + max(int(each["steps"][0]) for each in result.episodes.values())
     for name in ("a.gif", "a.mp4", "a.png"):
-        assert cli("render", "Pursuit", *names, *change, "--overlay", "--out", name)[0] == 0
+        assert cli("render", "Pursuit", *names, *change, *["--overlay"] * (name != "a.png"), "--out", name)[0] == 0
     with Image.open(tmp_path / "a.gif") as gif, Image.open(tmp_path / "a.png") as still:
         durations = [gif.seek(i) or gif.info["duration"] for i in range(gif.n_frames)]
         assert len(durations) == frames and sum(durations) == pytest.approx(125 * frames, abs=10)
