@@ -5,13 +5,14 @@ from steer_gym.cli import common
 def command() -> None:
     """List the scenarios, their built-in policies and the behaviours."""
     from steer_gym.evaluation.tables import Table, show
+    from steer_gym.policies.base import marked
     from steer_gym.policies.loading import built_in_names, make_policy
     from steer_gym.policies.script import BEHAVIOURS
     from steer_gym.scenario import load_scenario
 
     rows = []
     for scenario in map(load_scenario, PRESETS):
-        names = [name + " (privileged)" * make_policy(name, scenario).privileged for name in built_in_names(scenario)]
+        names = [marked(name, make_policy(name, scenario).privileged) for name in built_in_names(scenario)]
         rows.append([scenario.name, scenario.description, ", ".join(names)])
     screen = common.console()
     show([Table("Scenarios (env id: SteerGym/NAME-v0)", ["Name", "Task", "Policies"], rows)], screen)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from steer_gym.evaluation.rollout import watch_episode
-from steer_gym.policies import Policy
+from steer_gym.policies.base import Policy, marked
 from steer_gym.render.video import Picture
 from steer_gym.render.viewer import Viewer
 
@@ -37,7 +37,7 @@ def trajectories(policies: Mapping[str, Policy], seed: int, size: int) -> Pictur
 
 
 def viewer_for(name: str, policy: Policy, size: int) -> Viewer:
-    return Viewer(policy.scenario, size, f"{name} (privileged)" if policy.privileged else name)
+    return Viewer(policy.scenario, size, marked(name, policy.privileged))
 
 
 def _reel(name: str, policy: Policy, seed: int, size: int, overlay: bool) -> Iterator[Picture]:

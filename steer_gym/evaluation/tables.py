@@ -12,6 +12,7 @@ from rich.text import Text
 
 from steer_gym.evaluation.comparison import FEWEST_SHARED_WINS
 from steer_gym.evaluation.metrics import HEADLINE, METRICS
+from steer_gym.policies.base import marked
 
 if TYPE_CHECKING:
     from steer_gym.evaluation.result import Result
@@ -44,7 +45,7 @@ def heading(name: str) -> str:
 def label(result: "Result", name: str) -> str:
     if name in result.groups:
         return f"{name} ({len(result.groups[name])} runs)"
-    return f"{name} (privileged)" if name in result.privileged else name
+    return marked(name, name in result.privileged)
 
 
 def tables_of(result: "Result", every_metric: bool = False) -> list[Table]:

@@ -14,6 +14,9 @@ from steer_gym.policies.foreign import ModelPolicy
 from steer_gym.policies.interface import interface_of
 from steer_gym.policies.network import Network, NetworkPolicy
 from steer_gym.scenario import Scenario
+from steer_gym.sim.actions import Actions
+from steer_gym.sim.layout import ObservationLayout
+from steer_gym.steering.vectors import as_vectors
 
 FORMAT_VERSION = 1
 OPSET, IR_VERSION = 13, 7  # old enough for game engines' runtimes
@@ -21,7 +24,7 @@ OPSET, IR_VERSION = 13, 7  # old enough for game engines' runtimes
 
 def export_onnx(source: str, scenario: Scenario, path: Path) -> None:
     onnx = require("onnx", "export")
-    network, policy = _network(source, scenario), make_policy("random", scenario)
+    network, actions = _network(source, scenario), Actions(scenario.agent)
     helper, nodes, arrays, flowing = onnx.helper, [], dict[str, Any](), "observation"
     for index, (weights, biases) in enumerate(network.layers):
         if index:
@@ -48,10 +51,10 @@ def export_onnx(source: str, scenario: Scenario, path: Path) -> None:
         producer_name="steer_gym",
         producer_version=__version__,
     )
-    table = policy.actions.table.view(float).reshape(-1, 2).tolist() if policy.actions.is_discrete else None
+    table = as_vectors(actions.table).tolist() if actions.is_discrete else None
     metadata = {
         "version": FORMAT_VERSION,
-        "observation_layout": policy.layout.describe(),
+        "observation_layout": ObservationLayout(scenario).describe(),
         "frames": network.frames,
         "agent": scenario.agent.model_dump(mode="json"),
         "discrete_actions": table,

@@ -104,6 +104,6 @@ class Run:
 
 def _essentials(recipe: Recipe, scenario: Scenario) -> dict[str, Any]:
     """What must stay the same for a run to be the same run; where its files lie need not."""
-    skipped = {"name": True, "description": True, "obstacles": {"recording", "fps"}}
-    fields = recipe.model_dump(exclude={"scenario", "set"}) | scenario.model_dump(exclude={**skipped, "seeds": True})  # type: ignore[arg-type]
+    skipped: Any = {"name": True, "description": True, "seeds": True, "obstacles": {"recording", "fps"}}
+    fields = recipe.model_dump(exclude={"scenario", "set"}) | scenario.model_dump(exclude=skipped)
     return dict(flatten(fields)) | {"recording": scenario.recording and scenario.recording.digest}

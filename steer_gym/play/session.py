@@ -11,6 +11,7 @@ import numpy as np
 from steer_gym._errors import SteerGymError
 from steer_gym.evaluation.rollout import Match
 from steer_gym.policies import make_policy
+from steer_gym.policies.base import marked
 from steer_gym.policies.loading import built_in_names, find_script
 from steer_gym.policies.script import Knob
 from steer_gym.policies.scripted import ScriptedPolicy
@@ -43,7 +44,7 @@ class Session:
 
     @property
     def title(self) -> str:
-        who = "you" if self.drive == "agent" else self.name + " (privileged)" * self.match.policy.privileged
+        who = "you" if self.drive == "agent" else marked(self.name, self.match.policy.privileged)
         return f"{who}, seed {self.seed}"
 
     def restart(self) -> None:

@@ -16,6 +16,11 @@ from steer_gym.sim.simulation import Simulation
 from steer_gym.steering.memory import Memory
 
 
+def marked(name: str, is_privileged: bool) -> str:
+    """A policy's name as it is shown: one that reads the true state says so wherever it appears."""
+    return f"{name} (privileged)" if is_privileged else name
+
+
 class Policy(ABC):
     """What `load_policy` returns. Its public parts are `predict` and `privileged`."""
 

@@ -27,11 +27,8 @@ ALGORITHMS = {
     "sb3_contrib.ars.policies": "ARS",
 }
 
-NO_BUFFER: dict[str, Any] = {
-    "buffer_size": 1,
-    "replay_buffer_class": None,
-    "replay_buffer_kwargs": {},
-}  # acting needs none
+# Acting needs no replay buffer.
+NO_BUFFER: dict[str, Any] = {"buffer_size": 1, "replay_buffer_class": None, "replay_buffer_kwargs": {}}
 
 
 class ModelPolicy(Policy):

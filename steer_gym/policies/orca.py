@@ -15,8 +15,7 @@ from steer_gym.sim.stage import Stage
 from steer_gym.sim.state import Scratch, State
 from steer_gym.steering import Situation, Steering, Tune
 from steer_gym.steering.base import parameters
-from steer_gym.steering.vectors import Floats
-from steer_gym.steering.velocity_obstacle import as_complex
+from steer_gym.steering.vectors import Floats, as_complex, as_vectors
 
 
 @parameters
@@ -36,7 +35,7 @@ class Orca(Steering):
             raise SteerGymError("orca reads the true state: load it with the very env whose observations it gets.")
         velocities = as_complex(obs.velocity + obs.steer(self.intent))
         _choose(records.Orca.one(self).reshape(1), simulation.stage, simulation.state, simulation.scratch, velocities)
-        return velocities.view(float).reshape(-1, 2) - obs.velocity
+        return as_vectors(velocities) - obs.velocity
 
 
 @entry

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from steer_gym.sim.actions import Actions
 from steer_gym.steering.base import Situation
-from steer_gym.steering.vectors import Floats, cross, dot, length, limit
+from steer_gym.steering.vectors import Floats, as_vectors, cross, dot, length, limit
 
 
 def to_action(force: Floats, obs: Situation, actions: Actions, response_time: float) -> NDArray[Any]:
@@ -26,5 +26,5 @@ def to_action(force: Floats, obs: Situation, actions: Actions, response_time: fl
         forward, turn = np.maximum(ahead, 0) / agent.max_speed, angle / (seconds * np.radians(agent.max_turn_rate))
         action = np.clip(np.stack([forward, turn], axis=-1), -1, 1)
     if actions.is_discrete:
-        return length(action[:, None] - actions.table.view(float).reshape(-1, 2)).argmin(axis=1)
+        return length(action[:, None] - as_vectors(actions.table)).argmin(axis=1)
     return action.astype(np.float32)

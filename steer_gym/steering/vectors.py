@@ -53,3 +53,12 @@ def at_angle(radians: ArrayLike) -> Floats:
 def pick(values: Floats, index: NDArray[np.intp]) -> Floats:
     """From (batch, many, ...) values, row i's entry index[i]."""
     return values[np.arange(len(values)), index]
+
+
+def as_complex(vectors: Floats) -> NDArray[np.complex128]:
+    """A copy as x + yj, the form that kernels take."""
+    return np.array(vectors, np.float64, order="C").view(np.complex128).reshape(vectors.shape[:-1])
+
+
+def as_vectors(numbers: NDArray[np.complex128]) -> Floats:
+    return np.stack([numbers.real, numbers.imag], axis=-1)

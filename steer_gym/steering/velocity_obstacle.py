@@ -11,7 +11,7 @@ from steer_gym.sim.geometry import clip, cross, disc_contact, dot, length, norm2
 from steer_gym.sim.records import Array, Record
 from steer_gym.steering import vectors
 from steer_gym.steering.base import Situation, Steering, Tune, parameters
-from steer_gym.steering.vectors import Floats
+from steer_gym.steering.vectors import Floats, as_complex, as_vectors
 
 # Candidates, as multiples of top speed in the preferred direction. The nearest come first: a good early
 # find lets most of the rest be skipped.
@@ -59,7 +59,7 @@ class VelocityObstacle(Steering):
         )
         discs = as_complex(centres), as_complex(motions), radii, is_there
         _choose(search.reshape(1), FAN, own, discs, np.empty(len(radii), np.int64), best)
-        return best.view(float).reshape(-1, 2) - obs.velocity
+        return as_vectors(best) - obs.velocity
 
     def _haste(self, obs: Situation, preferred: Floats) -> Floats:
         """(batch,) the cost of slowness. Without it, standing before a wide obstacle beats going round."""
@@ -68,10 +68,6 @@ class VelocityObstacle(Steering):
         blocked[:] = (blocked + obs.dt) * is_blocked
         hurry[:] = np.where(blocked > PATIENCE, PATIENCE, hurry - obs.dt)
         return np.where(hurry > 0, 1.5, 0.0)
-
-
-def as_complex(array: Floats) -> Array:
-    return np.array(array, np.float64, order="C").view(complex)[..., 0].copy()
 
 
 class Search(Record):
