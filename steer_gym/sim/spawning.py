@@ -12,12 +12,22 @@ from steer_gym.sim.stage import Gait, Group, Motion, Placement, Stage
 from steer_gym.sim.state import Body, Scratch, Stream, Twister, World
 from steer_gym.sim.walls import is_clear_of_walls
 
-ATTEMPTS = 20_000
+ATTEMPTS = 20_000  # for one body
+LAYOUTS = 30  # for them all
 
 
 @kernel
 def spawn(stage: Stage, scratch: Scratch, world: World, bodies: Array, seed: int) -> bool:
     """Whether everyone found room. If not, `world.unplaced` says who did not."""
+    # A layout can block itself, as when the agent stands on an obstacle's short route.
+    for _ in range(LAYOUTS):  # noqa: SIM110 (Numba has no `any` over a generator)
+        if _draw_layout(stage, scratch, world, bodies, seed):
+            return True
+    return False
+
+
+@inline
+def _draw_layout(stage: Stage, scratch: Scratch, world: World, bodies: Array, seed: int) -> bool:
     rules = stage.rules[0]
     clear_grid(scratch.links)
     for group in stage.groups:

@@ -169,3 +169,11 @@ def test_task_rules():
     parked = outcome("Arrive", steering.Arrive(), groups={"pillars": {"count": 0}})
     assert parked.outcome == "success" and abs(motion(parked.agent)) <= 0.2
     assert abs(place(parked.agent) - place(parked.target)) < 0.3
+
+
+def test_a_layout_that_blocks_itself_is_drawn_again():
+    route = {"motion": "waypoints", "waypoints": [[-1, 0], [1, 0]], "count": 1, "radius": 0.5}
+    env = make(world={"width": 6, "height": 6}, target={"min_distance": 1}, obstacles=route)
+    for seed in range(300):  # in some, the agent is first drawn in the middle of the route
+        env.reset(seed=seed)
+        assert abs(place(env.snapshot().agent) - place(env.snapshot().obstacles[0])) >= 1.8
