@@ -1,6 +1,6 @@
 """Gymnasium environments, steering baselines and evaluation for moving agents.
 
-The names in `__all__`, and those in `steer_gym.steering.__all__`, are the public API.
+docs/api.md lists the public API. Everything else is private.
 """
 
 import importlib
@@ -11,7 +11,7 @@ from steer_gym._version import __version__
 from steer_gym.envs import make_sb3_env, register_envs
 
 if TYPE_CHECKING:
-    from steer_gym.evaluation import Result, evaluate
+    from steer_gym.evaluation import Result, evaluate, load_result
     from steer_gym.policies import Policy, load_policy
     from steer_gym.scenario import Scenario, load_scenario
     from steer_gym.sim.layout import ObservationLayout
@@ -29,13 +29,14 @@ __all__ = [
     "__version__",
     "evaluate",
     "load_policy",
+    "load_result",
     "load_scenario",
     "make_sb3_env",
 ]
 
 # Imported on first use, so that `steer-gym --help` need not wait for Numba.
 _HOMES = {
-    "evaluation": ("Result", "evaluate"),
+    "evaluation": ("Result", "evaluate", "load_result"),
     "policies": ("Policy", "load_policy"),
     "scenario": ("Scenario", "load_scenario"),
     "sim.layout": ("ObservationLayout",),

@@ -13,6 +13,17 @@ from typing import Any
 from steer_gym._errors import SteerGymError
 
 MAX_SETTINGS_BYTES = 16_000_000
+MAX_NESTING = 100  # far deeper would exhaust Python's stack
+
+
+def named_path(name: str, folder: Path = Path()) -> Path:
+    """The path that a user's text stands for. It need not exist, but the system must be able to look for it."""
+    path = folder / os.path.expanduser(name)  # noqa: PTH111 (pathlib's raises for a name such as ~draft.toml)
+    try:
+        path.resolve().exists()
+    except (OSError, ValueError, RuntimeError) as error:
+        raise SteerGymError(f"Cannot look for {name[:200]!r}: {getattr(error, 'strerror', error)}.") from None
+    return path
 
 
 def read_text(path: Path, max_bytes: int = MAX_SETTINGS_BYTES) -> str:
@@ -34,15 +45,25 @@ def read_text(path: Path, max_bytes: int = MAX_SETTINGS_BYTES) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def read_document(path: Path, newest_version: int) -> dict[str, Any]:
+def read_document(
+    path: Path, newest_version: int, max_bytes: int = MAX_SETTINGS_BYTES, is_json: bool = False
+) -> dict[str, Any]:
     """A TOML or JSON file of ours, with its `version` checked and removed. No version means 1."""
-    text = read_text(path)
-    kind, parse = ("JSON", json.loads) if path.suffix == ".json" else ("TOML", tomllib.loads)
+    text = read_text(path, max_bytes)
+    kind, parse = ("JSON", json.loads) if is_json else ("TOML", tomllib.loads)
     try:
         document = parse(text)
     except (ValueError, RecursionError) as error:
         raise SteerGymError(f"{path} is not valid {kind}: {error}") from None
+    if _is_too_deep(document, MAX_NESTING):
+        raise SteerGymError(f"{path} is nested more than {MAX_NESTING} deep.")
     return check_version(document, path, newest_version)
+
+
+def _is_too_deep(value: Any, levels: int) -> bool:
+    if isinstance(value, dict):  # a dot in a key stands for a level
+        return levels < 0 or any(_is_too_deep(each, levels - 1 - key.count(".")) for key, each in value.items())
+    return levels < 0 or (isinstance(value, list) and any(_is_too_deep(each, levels - 1) for each in value))
 
 
 def check_version(document: Any, path: Path, newest_version: int) -> dict[str, Any]:

@@ -2,5 +2,6 @@
 
 from steer_gym.evaluation.contest import evaluate
 from steer_gym.evaluation.result import Result
+from steer_gym.evaluation.result_files import load_result
 
-__all__ = ["Result", "evaluate"]
+__all__ = ["Result", "evaluate", "load_result"]

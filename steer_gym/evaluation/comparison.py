@@ -29,11 +29,23 @@ def compare(policy: Columns, baseline: Columns) -> dict[str, dict[str, Any]]:
 
 
 def compare_group(runs: Sequence[Columns], baseline: Columns) -> dict[str, dict[str, Any]]:
-    """Like `compare`, for several runs of one method: the interval is across the runs."""
-    each, results = [compare(run, baseline) for run in runs], dict[str, dict[str, Any]]()
-    for name in each[0]:
-        estimate = statistics.across_runs([comparison[name]["value"] for comparison in each])
-        results[name] = {**estimate, "verdict": _verdict(estimate, RATES[name][1] if name in RATES else -1)}
+    """Like `compare`, for several runs of one method: the interval is across the runs.
+
+    Runs can agree with each other by the luck of the episodes that they share, so a verdict needs both: that
+    interval, and the one over episodes of the runs' mean.
+    """
+    gaps = {
+        name: np.array([(run["outcome"] == outcome) * 1.0 - (baseline["outcome"] == outcome) for run in runs])
+        for name, (outcome, _) in RATES.items()
+    }
+    gaps["time_to_success"] = np.array([run["time_to_success"] - baseline["time_to_success"] for run in runs])
+    results = {}
+    for name, gap in gaps.items():
+        known, worth = np.ma.masked_invalid(gap), RATES[name][1] if name in RATES else -1
+        estimate, by_episode = statistics.across_runs(known.mean(axis=1).tolist()), known.mean(axis=0).compressed()
+        verdict = _verdict(estimate, worth)
+        is_firm = len(by_episode) >= FEWEST_SHARED_WINS and verdict == _verdict(statistics.mean(by_episode), worth)
+        results[name] = {**estimate, "verdict": verdict if is_firm else UNCLEAR}
     return results
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from steer_gym._errors import SteerGymError, suggest
+from steer_gym._version import versions
 from steer_gym.evaluation.metrics import Columns, episode_columns
 from steer_gym.evaluation.result import Result, Sweep
 from steer_gym.evaluation.rollout import play_episodes
@@ -71,6 +72,8 @@ def evaluate(
         privileged=tuple(name for name, policy in players[0].items() if policy.privileged),
         groups={name: tuple(members) for name, members in (groups or {}).items()},
         sweep=Sweep(field, values, swept) if sweep else None,
+        versions=versions(),
+        recording_sha256=base.recording.digest if base.recording else None,
         _players=players[0],
         _sources={name: os.fspath(each) for name, each in sources.items() if isinstance(each, str | os.PathLike)},
     )

@@ -14,7 +14,6 @@ import numpy as np
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
-from steer_gym._version import versions
 from steer_gym.evaluation import tables
 from steer_gym.evaluation.film import viewer_for
 from steer_gym.evaluation.result import Result
@@ -35,16 +34,17 @@ class Replay(NamedTuple):
 
 def report_page(result: Result) -> str:
     environment = jinja2.Environment(loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True)
+    failures = list(_telling_failures(result))[:MOST_REPLAYS]
     return environment.get_template("report.html").render(
         result=result,
         tables=tables.tables_of(result, every_metric=True),
         success_chart=_embed(_success_over_time(result)),
         collision_chart=_embed(_collision_maps(result)),
         sweep_chart=_embed(_sweep(result)) if result.sweep else None,
-        replays=[_replay(result, *failure) for failure in list(_telling_failures(result))[:MOST_REPLAYS]],
+        has_failures=bool(failures),
+        replays=[_replay(result, *failure) for failure in failures if result._players],
         replay_seconds=REPLAY_SECONDS,
         scenario_toml=scenario_toml(result.scenario),
-        versions=versions(),
     )
 
 

@@ -1,7 +1,5 @@
-"""What an evaluation found, and its saved forms."""
+"""What an evaluation found."""
 
-import csv
-import io
 import os
 import shlex
 from dataclasses import dataclass, field
@@ -10,8 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from steer_gym._errors import SteerGymError
-from steer_gym._files import write_json, write_text
-from steer_gym._version import versions
+from steer_gym._files import write_text
 from steer_gym.evaluation import statistics, tables
 from steer_gym.evaluation.comparison import compare, compare_group
 from steer_gym.evaluation.metrics import HEADLINE, METRICS, Columns, summarise
@@ -40,7 +37,9 @@ class Result:
     privileged: tuple[str, ...]
     groups: dict[str, tuple[str, ...]]
     sweep: Sweep | None
-    _players: dict[str, Policy] = field(default_factory=dict)
+    versions: dict[str, str]  # of the software that played the episodes
+    recording_sha256: str | None
+    _players: dict[str, Policy] = field(default_factory=dict)  # a loaded result has none
     _sources: dict[str, str] = field(default_factory=dict)  # of those that the command line can name
 
     @cached_property
@@ -74,7 +73,6 @@ class Result:
 
     def to_dict(self) -> dict[str, Any]:
         """What `steer-gym eval --json` prints."""
-        recording = self.scenario.recording
         return {
             "policies": self.policies,
             "comparisons": self.comparisons,
@@ -87,19 +85,21 @@ class Result:
             "seed": self.seeds.start,
             "episodes": len(self.seeds),
             "scenario": self.scenario.model_dump(mode="json"),
-            "recording_sha256": recording and recording.digest,
-            "versions": versions(),
+            "recording_sha256": self.recording_sha256,
+            "versions": self.versions,
             "version": FORMAT_VERSION,
         }
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write JSON, CSV (a row per episode), Markdown or the HTML report, by the name's ending."""
+        from steer_gym.evaluation.result_files import csv_text, json_text
+
         file = Path(path)
         match file.suffix.lower():
             case ".json":
-                write_json(file, self.to_dict())
+                write_text(file, json_text(self))
             case ".csv":
-                write_text(file, self._csv())
+                write_text(file, csv_text(self))
             case ".md":
                 origin = tables.Table("Measured with", ["Scenario", "Versions"], [self._origin()])
                 write_text(file, tables.markdown([*tables.tables_of(self, every_metric=True), origin]))
@@ -115,28 +115,4 @@ class Result:
 
     def _origin(self) -> list[str]:
         """The scenario as a command line gives it, and the software's versions."""
-        return [shlex.join(command_words(self.scenario)), ", ".join(map(" ".join, versions().items()))]
-
-    def _csv(self) -> str:
-        parts = [("", self.episodes)]
-        if self.sweep:
-            swept = zip(self.sweep.values, self.sweep.episodes, strict=True)
-            parts += [(f"{self.sweep.field}={value}", episodes) for value, episodes in swept]
-        text = io.StringIO()
-        writer = csv.writer(text)
-        writer.writerow(
-            ["policy", *next(iter(self.episodes.values())), "privileged", "sweep", "version", "scenario", "versions"]
-        )
-        origin = self._origin()  # on the first row only, as it can be long
-        for setting, episodes in parts:
-            for name, columns in episodes.items():
-                about = [name in self.privileged, _as_text(setting), FORMAT_VERSION]
-                for row in zip(*(column.tolist() for column in columns.values()), strict=True):
-                    writer.writerow([_as_text(name), *("" if cell != cell else cell for cell in row), *about, *origin])
-                    origin = ["", ""]
-        return text.getvalue()
-
-
-def _as_text(cell: str) -> str:
-    """Spreadsheets run a cell that starts like a formula, unless an apostrophe comes first."""
-    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) or cell.startswith(("\t", "\r")) else cell
+        return [shlex.join(command_words(self.scenario)), ", ".join(map(" ".join, self.versions.items()))]

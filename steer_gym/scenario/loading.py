@@ -11,7 +11,7 @@ from typing import Any
 import tomli_w
 
 from steer_gym._errors import SteerGymError, suggest
-from steer_gym._files import read_document, write_text
+from steer_gym._files import named_path, read_document, write_text
 from steer_gym._presets import PRESETS
 from steer_gym.scenario.recording_reader import SIMULATED
 from steer_gym.scenario.scenario import Scenario
@@ -89,7 +89,7 @@ def _resolve(source: str, folder: Path, chain: tuple[Path, ...]) -> Scenario:
     if name in PRESETS:
         path = PRESET_FOLDER / f"{name}-v0.toml"
         return Scenario.parse({"name": name, "preset": name, **read_document(path, FORMAT_VERSION)}, name)
-    path = folder / Path(source).expanduser()
+    path = named_path(source, folder)
     if path.suffix.lower() != ".toml" and not path.is_file():
         where = f"{chain[-1]}: extends: " if chain else ""
         raise SteerGymError(f"{where}'{source}' is neither a preset nor a TOML file. {suggest(name, PRESETS)}")
@@ -114,11 +114,9 @@ def _extend(base: Scenario, changes: Mapping[str, Any], source: str, folder: Pat
             sensor.setdefault("angles", [])
     if isinstance(obstacles, dict) and isinstance(file := obstacles.get("recording"), str | os.PathLike):
         if folder and file not in ("", SIMULATED):
-            file = folder / file
+            file = named_path(os.fspath(file), folder)
         obstacles["recording"] = os.fspath(file)
     scenario = Scenario.parse(merge(base.model_dump(), changes), source)
-    if scenario.preset not in PRESETS:
-        raise SteerGymError(f"{source}: preset: unknown preset. {suggest(scenario.preset, PRESETS)}")
     old, new = base.obstacles, scenario.obstacles
     if "recording" in vars(base) and (old.recording, old.fps) == (new.recording, new.fps):
         vars(scenario)["recording"] = base.recording

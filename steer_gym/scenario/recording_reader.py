@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from steer_gym._errors import SteerGymError
-from steer_gym._files import read_text
+from steer_gym._files import named_path, read_text
 from steer_gym.scenario.recording import Recording
 from steer_gym.scenario.recording_formats import BrokenLine, Sample, parse
 
@@ -19,7 +19,7 @@ KNOWN_RATES = "ETH/UCY files run at 25 frames a second, but the eth scene (biwi_
 
 def read_recording(source: str, fps: float | None = None) -> Recording:
     """Read any supported format. `fps` is needed where the file counts frames rather than seconds."""
-    path = Path(__file__).parent / "presets" / "simulated.csv" if source == SIMULATED else Path(source).expanduser()
+    path = Path(__file__).parent / "presets" / "simulated.csv" if source == SIMULATED else named_path(source)
     if fps is not None and not 0 < fps < np.inf:
         raise SteerGymError(f"fps must be above 0, not {fps}.")
     try:

@@ -4,12 +4,14 @@ import math
 from functools import cached_property
 from typing import Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
+from steer_gym._errors import suggest
+from steer_gym._presets import PRESETS
 from steer_gym.scenario import sections
 from steer_gym.scenario.recording import Recording
 from steer_gym.scenario.recording_reader import read_recording
-from steer_gym.scenario.settings import Settings
+from steer_gym.scenario.settings import FrozenDict, Settings
 
 # Placing discs one by one at random jams when they cover about 55% of the floor.
 MAX_COVER = 0.5
@@ -25,7 +27,7 @@ class Scenario(Settings):
     agent: sections.Agent = Field(default_factory=sections.Agent)
     target: sections.Target = Field(default_factory=sections.Target)
     obstacles: sections.Obstacles = Field(default_factory=sections.Obstacles)
-    groups: dict[str, sections.Obstacles] = Field(default_factory=dict, max_length=100)
+    groups: dict[str, sections.Obstacles] = Field(default_factory=FrozenDict, max_length=100)
     sensor: sections.Sensor = Field(default_factory=sections.Sensor)
     task: sections.Task = Field(default_factory=sections.Task)
     reward: sections.Reward = Field(default_factory=sections.Reward)
@@ -34,6 +36,18 @@ class Scenario(Settings):
     @classmethod
     def _known_keys(cls) -> list[str]:
         return [*cls.model_fields, "extends", "version"]
+
+    @field_validator("preset")
+    @classmethod
+    def _check_preset(cls, preset: str) -> str:
+        if preset not in PRESETS:
+            raise ValueError(f"unknown preset. {suggest(preset, PRESETS)}")
+        return preset
+
+    @field_validator("groups")
+    @classmethod
+    def _freeze(cls, groups: dict[str, sections.Obstacles]) -> dict[str, sections.Obstacles]:
+        return FrozenDict(groups)
 
     @cached_property
     def recording(self) -> Recording | None:

@@ -36,6 +36,21 @@ class Settings(BaseModel):
             raise SteerGymError(f"{source}: {explain(error)}") from None
 
 
+class FrozenDict(dict[str, Any]):
+    """A table within settings. Unlike `MappingProxyType`, it pickles, hashes and passes for a dict."""
+
+    def _refuse(self, *arguments: Any, **keywords: Any) -> Any:
+        raise TypeError("Settings are frozen: load_scenario(scenario, ...) gives a changed copy.")
+
+    __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(frozenset(self.items()))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return FrozenDict, (dict(self),)
+
+
 def explain(error: ValidationError) -> str:
     """The first problem in one line, as `section.key: what is wrong`."""
     # A union reports one problem per member: the last member is the general one.

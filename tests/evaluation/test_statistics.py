@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from steer_gym.evaluation import statistics
-from steer_gym.evaluation.comparison import compare
+from steer_gym.evaluation.comparison import compare, compare_group
 
 
 def test_wilson_matches_a_published_example():
@@ -47,3 +47,13 @@ def test_times_are_compared_only_where_both_won():
     found = compare(columns([4.0] * 12 + [20.0] * 30), columns([5.0] * 12 + [np.nan] * 30))
     assert found["time_to_success"] == {"value": -1, "low": -1, "high": -1, "episodes": 12, "verdict": "better"}
     assert (found["success_rate"]["verdict"], found["collision_rate"]["verdict"]) == ("better", "no clear difference")
+
+
+def test_runs_that_agree_on_one_lucky_episode_are_not_better():
+    def winning(count):
+        won = np.arange(100) < count
+        return {"outcome": np.where(won, "success", "timeout"), "time_to_success": np.where(won, 5.0, np.nan)}
+
+    assert compare_group([winning(51)] * 3, winning(50))["success_rate"]["verdict"] == "no clear difference"
+    assert compare_group([winning(n) for n in (69, 70, 71)], winning(50))["success_rate"]["verdict"] == "better"
+    assert compare_group([winning(0)] * 2, winning(50))["time_to_success"]["value"] is None
