@@ -70,9 +70,11 @@ def command(
 
 def _gather(policies: list[str], options: list[str]) -> tuple[list[str], dict[str, list[str]]]:
     """All policies, and the groups among them. A folder of several seeds' runs is a group by itself."""
+    from steer_gym.policies.run_folder import RunFolder
+
     names, groups = [], {}
     for name in policies:
-        runs = [str(path.parent) for path in sorted(Path(name).glob("seed-*/run.json"))]
+        runs = [str(run.folder) for run in RunFolder.of_seeds(Path(name))]
         names += runs or [name]
         if runs:
             groups[name] = runs

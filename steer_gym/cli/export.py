@@ -14,10 +14,9 @@ def command(
 ) -> None:
     """Write a trained policy as ONNX, with its observation layout. Recurrent policies do not export."""
     from steer_gym.learning.export import export_onnx
+    from steer_gym.policies.run_folder import SCENARIO, RunFolder
 
     common.check_output(out, [".onnx"])
-    stored = (
-        folder / "scenario.toml" for folder in (Path(policy), Path(policy).parent) if (folder / "run.json").is_file()
-    )
+    stored = (folder / SCENARIO for folder in (Path(policy), Path(policy).parent) if RunFolder(folder).exists)
     export_onnx(policy, common.scenario_from(scenario or str(next(stored, "Pursuit")), changes), out)
     common.note(f"Wrote {out}")

@@ -12,7 +12,7 @@ from steer_gym._version import __version__
 from steer_gym.policies import make_policy
 from steer_gym.policies.foreign import ModelPolicy
 from steer_gym.policies.interface import interface_of
-from steer_gym.policies.network import Network, NetworkPolicy
+from steer_gym.policies.network import FADING, NEAREST, Network, NetworkPolicy, RayLayers
 from steer_gym.scenario import Scenario
 from steer_gym.sim.actions import Actions
 from steer_gym.sim.layout import ObservationLayout
@@ -22,30 +22,57 @@ FORMAT_VERSION = 1
 OPSET, IR_VERSION = 13, 7  # old enough for game engines' runtimes
 
 
+class _Graph:
+    """ONNX nodes in the order they run. Each method returns the name of its result."""
+
+    def __init__(self, onnx: Any, width: int) -> None:
+        self.onnx, self.width, self.nodes, self.constants = onnx, width, list[Any](), list[Any]()
+
+    def add(self, operator: str, *inputs: Any, result: str = "", **attributes: Any) -> str:
+        """`inputs` are earlier results, or arrays."""
+        names = [each if isinstance(each, str) else self._constant(each) for each in inputs]
+        result = result or f"{operator.lower()}_{len(self.nodes)}"
+        self.nodes.append(self.onnx.helper.make_node(operator, names, [result], **attributes))
+        return result
+
+    def _constant(self, array: Any) -> str:
+        name = f"constant_{len(self.constants)}"
+        self.constants.append(self.onnx.numpy_helper.from_array(np.asarray(array), name))
+        return name
+
+    def ray_layers(self, rays: RayLayers, inputs: str) -> str:
+        distances, picks, turns, pooling, rest = rays.wiring
+        nearness = self.add("Mul", self.add("Exp", self.add("Mul", inputs, np.float32(-FADING))), np.float32(NEAREST))
+        inputs = self.add("Where", np.isin(np.arange(self.width), distances), nearness, inputs)
+        values = self.add("Transpose", self.add("Gather", inputs, picks, axis=1), perm=[1, 0, 2])
+        values = self.add("Transpose", self.add("MatMul", values, turns), perm=[1, 0, 2])  # (batch, rays, features)
+        for weights, biases in rays.layers:
+            values = self.add("Relu", self.add("Add", self.add("MatMul", values, weights), biases))
+        sectors = self.add("Flatten", self.add("MatMul", pooling, values))
+        return self.add("Concat", self.add("Gather", inputs, rest, axis=1), sectors, axis=1)
+
+    def network(self, network: Network, inputs: str, result: str) -> str:
+        values = self.ray_layers(network.rays, inputs) if network.rays else inputs
+        for layer in network.layers[:-1]:
+            values = self.add(network.activation.title(), self.add("Gemm", values, *layer))
+        values = self.add("Gemm", values, *network.layers[-1])
+        if network.output == "argmax":
+            return self.add("ArgMax", values, result=result, axis=1, keepdims=0)
+        if network.output == "tanh":
+            return self.add("Tanh", values, result=result)
+        return self.add("Clip", values, np.float32(-1), np.float32(1), result=result)
+
+
 def export_onnx(source: str, scenario: Scenario, path: Path) -> None:
     onnx = require("onnx", "export")
-    network, actions = _network(source, scenario), Actions(scenario.agent)
-    helper, nodes, arrays, flowing = onnx.helper, [], dict[str, Any](), "observation"
-    for index, (weights, biases) in enumerate(network.layers):
-        if index:
-            nodes.append(helper.make_node(network.activation.title(), [flowing], [flowing := f"hidden_{index}"]))
-        arrays |= {f"weights_{index}": weights, f"biases_{index}": biases}
-        nodes.append(helper.make_node("Gemm", [flowing, f"weights_{index}", f"biases_{index}"], [f"dense_{index}"]))
-        flowing = f"dense_{index}"
-    action = helper.make_tensor_value_info("action", onnx.TensorProto.FLOAT, ["batch", 2])
-    if network.output == "argmax":
-        nodes.append(helper.make_node("ArgMax", [flowing], ["action"], axis=1, keepdims=0))
-        action = helper.make_tensor_value_info("action", onnx.TensorProto.INT64, ["batch"])
-    elif network.output == "tanh":
-        nodes.append(helper.make_node("Tanh", [flowing], ["action"]))
-    else:
-        arrays |= {"low": np.array(-1, np.float32), "high": np.array(1, np.float32)}
-        nodes.append(helper.make_node("Clip", [flowing, "low", "high"], ["action"]))
-    width = len(network.layers[0][0])
-    observation = helper.make_tensor_value_info("observation", onnx.TensorProto.FLOAT, ["batch", width])
-    constants = [onnx.numpy_helper.from_array(array, name) for name, array in arrays.items()]
+    network, actions, layout = _network(source, scenario), Actions(scenario.agent), ObservationLayout(scenario)
+    helper, types, graph = onnx.helper, onnx.TensorProto, _Graph(onnx, layout.size * network.frames)
+    graph.network(network, "observation", "action")
+    observation = helper.make_tensor_value_info("observation", types.FLOAT, ["batch", graph.width])
+    form = (types.INT64, ["batch"]) if actions.is_discrete else (types.FLOAT, ["batch", 2])
+    action = helper.make_tensor_value_info("action", *form)
     model = helper.make_model(
-        helper.make_graph(nodes, "policy", [observation], [action], constants),
+        helper.make_graph(graph.nodes, "policy", [observation], [action], graph.constants),
         opset_imports=[helper.make_opsetid("", OPSET)],
         ir_version=IR_VERSION,
         producer_name="steer_gym",
@@ -54,7 +81,7 @@ def export_onnx(source: str, scenario: Scenario, path: Path) -> None:
     table = as_vectors(actions.table).tolist() if actions.is_discrete else None
     metadata = {
         "version": FORMAT_VERSION,
-        "observation_layout": ObservationLayout(scenario).describe(),
+        "observation_layout": layout.describe(),
         "frames": network.frames,
         "agent": scenario.agent.model_dump(mode="json"),
         "discrete_actions": table,

@@ -53,7 +53,7 @@ def imitate(model: Any, teacher: Policy, steps: int, frames: int, seed: int) -> 
 def _fit(student: Any, optimiser: Any, inputs: torch.Tensor, labels: torch.Tensor, returns: torch.Tensor) -> None:
     for _ in range(EPOCHS):
         for batch in torch.randperm(len(inputs)).split(BATCH):
-            actor, critic = student.mlp_extractor(inputs[batch])
+            actor, critic = student.mlp_extractor(student.features_extractor(inputs[batch]))
             mismatch = torch.nn.functional.mse_loss if labels.ndim == 2 else torch.nn.functional.cross_entropy
             loss = mismatch(student.action_net(actor), labels[batch])
             loss += torch.nn.functional.mse_loss(student.value_net(critic)[:, 0], returns[batch])

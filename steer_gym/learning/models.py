@@ -4,28 +4,36 @@ import inspect
 import math
 from typing import Any
 
+import numpy as np
 import torch
 from sb3_contrib import RecurrentPPO
 from stable_baselines3 import DQN, PPO, SAC
+from stable_baselines3.common.torch_layers import FlattenExtractor
 from stable_baselines3.common.utils import LinearSchedule
 from stable_baselines3.common.vec_env import VecEnv
 
 from steer_gym._errors import SteerGymError, suggest
 from steer_gym.envs.sb3 import SteerVecEnv
+from steer_gym.learning.rays import RayEncoder, wiring_of
 from steer_gym.learning.recipe import Recipe
-from steer_gym.policies.network import Network
+from steer_gym.policies.network import Layer, Network, RayLayers, Wiring
 from steer_gym.scenario import Scenario
+from steer_gym.sim.layout import ObservationLayout
 
 ALGORITHMS: dict[str, Any] = {"ppo": PPO, "sac": SAC, "dqn": DQN, "recurrent-ppo": RecurrentPPO}
 
 
-def new_model(recipe: Recipe, env: VecEnv, seed: int) -> Any:
+def new_model(recipe: Recipe, scenario: Scenario, env: VecEnv, seed: int) -> Any:
     algorithm = ALGORITHMS[recipe.algorithm]
     shape: dict[str, Any] = {"net_arch": list(recipe.network.layers), "activation_fn": torch.nn.ReLU}
     if algorithm in (PPO, RecurrentPPO):
         shape["log_std_init"] = math.log(recipe.initial_noise)
     if algorithm is RecurrentPPO:
         shape["lstm_hidden_size"] = recipe.network.memory
+    if recipe.network.ray_layers:
+        wiring = [part.tolist() for part in wiring_of(ObservationLayout(scenario), recipe.network.frames)]
+        shape["features_extractor_class"] = RayEncoder
+        shape["features_extractor_kwargs"] = {"wiring": wiring, "layers": list(recipe.network.ray_layers)}
     fixed = {
         "policy": "MlpLstmPolicy" if algorithm is RecurrentPPO else "MlpPolicy",
         "env": env,
@@ -48,26 +56,34 @@ def new_model(recipe: Recipe, env: VecEnv, seed: int) -> Any:
 
 def check_model(recipe: Recipe, scenario: Scenario) -> None:
     """Refuse bad hyperparameters before a run folder is made for them."""
-    new_model(recipe, SteerVecEnv(scenario, recipe.num_envs), 0)
+    new_model(recipe, scenario, SteerVecEnv(scenario, recipe.num_envs), 0)
 
 
 def network_of(policy: Any, frames: int, interface: dict[str, Any]) -> Network | None:
-    """An SB3 policy's deterministic action as plain arrays, or None unless it is dense layers with ReLU or tanh."""
+    """An SB3 policy's deterministic action as plain arrays, or None if it has layers that a Network cannot run."""
     if hasattr(policy, "lstm_actor") or getattr(policy, "use_sde", False):
         return None
     if hasattr(policy, "q_net"):
-        modules, output = [*policy.q_net.q_net], "argmax"
+        encoder, modules, output = policy.q_net.features_extractor, [*policy.q_net.q_net], "argmax"
     elif hasattr(getattr(policy, "actor", None), "latent_pi"):
-        modules, output = [*policy.actor.latent_pi, policy.actor.mu], "tanh"
+        encoder, modules, output = policy.actor.features_extractor, [*policy.actor.latent_pi, policy.actor.mu], "tanh"
     elif hasattr(policy, "mlp_extractor"):
-        modules = [*policy.mlp_extractor.policy_net, policy.action_net]
+        encoder, modules = policy.pi_features_extractor, [*policy.mlp_extractor.policy_net, policy.action_net]
         output = "clip" if policy.action_space.shape else "argmax"
     else:
         return None
     dense, between = modules[::2], modules[1::2]
     activation = {torch.nn.ReLU: "relu", torch.nn.Tanh: "tanh"}.get(policy.activation_fn)
     is_plain = all(type(m) is torch.nn.Linear for m in dense) and all(type(m) is policy.activation_fn for m in between)
-    if not activation or not is_plain or policy.features_extractor_class.__name__ != "FlattenExtractor":
+    if not activation or not is_plain or type(encoder) not in (FlattenExtractor, RayEncoder):
         return None
-    layers = [(layer.weight.detach().numpy().T.copy(), layer.bias.detach().numpy().copy()) for layer in dense]
-    return Network(layers, output, frames, interface, activation)
+    rays = None
+    if isinstance(encoder, RayEncoder):
+        rays = RayLayers(Wiring(*map(np.asarray, encoder.wiring)), _arrays(encoder.layers))
+    return Network(_arrays(dense), output, frames, interface, activation, rays)
+
+
+def _arrays(layers: Any) -> list[Layer]:
+    return [
+        (layer.weight.detach().cpu().numpy().T.copy(), layer.bias.detach().cpu().numpy().copy()) for layer in layers
+    ]

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, PositiveInt, model_validator
 
 from steer_gym._errors import SteerGymError
-from steer_gym._files import read_document
+from steer_gym._files import named_path, read_document
 from steer_gym._presets import PRESETS
 from steer_gym.policies.interface import check_interface, interface_of
 from steer_gym.scenario import Scenario, load_scenario
@@ -14,10 +14,12 @@ from steer_gym.scenario.settings import Settings, flatten, merge
 
 FORMAT_VERSION = 1
 DEFAULTS = Path(__file__).parent / "defaults.toml"
+FILE_FIELDS = ("scenario", "set.obstacles.recording", "warm_start.teacher")
 
 
 class NetworkShape(Settings):
     layers: Annotated[tuple[Annotated[int, Field(ge=1, le=4096)], ...], Field(max_length=16)]
+    ray_layers: Annotated[tuple[Annotated[int, Field(ge=1, le=256)], ...], Field(max_length=4)] = ()
     frames: Annotated[int, Field(ge=1, le=32)] = 1
     memory: Annotated[int, Field(ge=1, le=2048)] = 64  # LSTM units of recurrent PPO
 
@@ -79,35 +81,43 @@ class Recipe(Settings):
 
 def load_recipe(source: str, changes: dict[str, Any]) -> tuple[Recipe, Scenario]:
     """`source` is a scenario or a recipe file. Fields left out get the algorithm's defaults."""
-    fields: dict[str, Any] = {"scenario": source}
-    path, folder = Path(source), Path()
-    if source not in PRESETS and path.is_file():
-        document = read_document(path, FORMAT_VERSION)
-        ours = Recipe.model_fields.keys() - Scenario.model_fields.keys()
-        if document.keys() & ours or isinstance(document.get("seeds"), list):
-            fields, folder = merge({}, document), path.parent
-            if isinstance(recording := dict(flatten(fields)).get("set.obstacles.recording"), str):
-                fields = merge(fields, {"set.obstacles.recording": _beside(folder, recording)})
-    fields = merge({"algorithm": "ppo"}, merge(fields, changes))
+    asked = merge({"algorithm": "ppo"}, merge(_fields_in(source), changes))
     defaults = read_document(DEFAULTS, FORMAT_VERSION)
-    recipe = Recipe.parse(merge(defaults.get(str(fields["algorithm"]), defaults["ppo"]), fields), source)
-    scenario = load_scenario(_beside(folder, recipe.scenario), **recipe.set)
+    usual = defaults.get(str(asked["algorithm"]), defaults["ppo"])
+    scenario = _scenario_of(Recipe.parse(merge(usual, asked), source))
+    # Distances alone say nothing about motion, unless several are seen at once.
+    if scenario.sensor.rays and "velocity" not in scenario.sensor.channels and asked["algorithm"] != "recurrent-ppo":
+        usual = merge(usual, {"network.frames": 4})
+    recipe = Recipe.parse(merge(usual, asked), source)
+    if recipe.network.ray_layers and not scenario.sensor.rays:
+        raise SteerGymError(f"{source}: network.ray_layers needs sensor.rays above 0.")
+    recipe.lessons(scenario)  # a bad lesson should fail now, not when its turn comes
+    return recipe, scenario
+
+
+def _fields_in(source: str) -> dict[str, Any]:
+    """What a recipe file says. Any other source is a scenario."""
+    path = named_path(source)
+    document = read_document(path, FORMAT_VERSION) if source not in PRESETS and path.is_file() else {}
+    ours = Recipe.model_fields.keys() - Scenario.model_fields.keys()
+    if not (document.keys() & ours or isinstance(document.get("seeds"), list)):
+        return {"scenario": source}
+    fields = merge({}, document)
+    files = {key: name for key, name in flatten(fields) if key in FILE_FIELDS and isinstance(name, str)}
+    return merge(fields, {key: _beside(path.parent, name) for key, name in files.items()})
+
+
+def _scenario_of(recipe: Recipe) -> Scenario:
+    scenario = load_scenario(recipe.scenario, **recipe.set)
     if recipe.algorithm == "dqn" and "actions" not in recipe.set.get("agent", {}):
         scenario = load_scenario(scenario, agent={"actions": "discrete"})
     needs = {"dqn": "discrete", "sac": "continuous"}.get(recipe.algorithm, scenario.agent.actions)
     if scenario.agent.actions != needs:
         raise SteerGymError(f'{recipe.algorithm} needs agent.actions = "{needs}".')
-    # Distances alone say nothing about motion, unless several are seen at once.
-    is_blind_to_motion = scenario.sensor.rays and "velocity" not in scenario.sensor.channels
-    stacks = is_blind_to_motion and recipe.algorithm != "recurrent-ppo" and "frames" not in fields.get("network", {})
-    final = {"warm_start.teacher": _beside(folder, recipe.warm_start.teacher)} | (
-        {"network.frames": 4} if stacks else {}
-    )
-    recipe = Recipe.parse(merge(recipe.model_dump(), final), source)
-    recipe.lessons(scenario)
-    return recipe, scenario
+    return scenario
 
 
 def _beside(folder: Path, name: str) -> str:
     """A name in a recipe means the file beside the recipe, if there is one."""
-    return str(folder / name) if name and name not in PRESETS and (folder / name).exists() else name
+    path = named_path(name, folder)
+    return str(path) if name and name not in PRESETS and path.exists() else name

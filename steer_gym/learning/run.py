@@ -1,8 +1,7 @@
-"""A run's folder. Every file in it is replaced whole, so a run that is cut short is never broken."""
+"""Writing a run's folder. Every file in it is replaced whole, so a run that is cut short is never broken."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -13,38 +12,26 @@ from steer_gym._files import atomic, read_document, write_json, write_text
 from steer_gym._version import versions
 from steer_gym.learning import recipe as recipes
 from steer_gym.learning.recipe import Recipe
-from steer_gym.policies.loading import RUN_FORMAT_VERSION
+from steer_gym.policies.run_folder import FORMAT_VERSION, RECIPE, RECORD, RECORDING, SCENARIO, RunFolder
 from steer_gym.scenario import Scenario, load_scenario, save_scenario
 from steer_gym.scenario.settings import flatten
 
 LOCK = ".lock"
 
 
-@dataclass(frozen=True)
-class Run:
-    folder: Path
-
-    @property
-    def exists(self) -> bool:
-        return (self.folder / "run.json").is_file()
-
-    @property
-    def record(self) -> dict[str, Any]:
-        """Progress so far, `history` (the validations), `best` (one of them), `flags` and `versions`."""
-        return read_document(self.folder / "run.json", RUN_FORMAT_VERSION)
-
+class Run(RunFolder):
     def write_record(self, record: dict[str, Any]) -> None:
-        write_json(self.folder / "run.json", {"version": RUN_FORMAT_VERSION, **record})
+        write_json(self.folder / RECORD, {"version": FORMAT_VERSION, **record})
 
     def settings(self) -> tuple[Recipe, Scenario]:
-        path = self.folder / "recipe.toml"
+        path = self.folder / RECIPE
         recipe = Recipe.parse(read_document(path, recipes.FORMAT_VERSION), str(path))
-        return recipe, load_scenario(self.folder / "scenario.toml")
+        return recipe, load_scenario(self.folder / SCENARIO)
 
     def check(self, recipe: Recipe, scenario: Scenario, resume: bool) -> None:
         """Refuse to train here if that would overwrite anything, or continue a different run."""
         if not self.exists:
-            ours = {LOCK, "recipe.toml", "scenario.toml", "recording.csv"} if (self.folder / LOCK).exists() else set()
+            ours = {LOCK, RECIPE, SCENARIO, RECORDING} if (self.folder / LOCK).exists() else set()
             contents = {path.name for path in self.folder.iterdir()} if self.folder.is_dir() else set()
             if self.folder.is_file() or any(name not in ours and not name.startswith(".") for name in contents):
                 raise SteerGymError(f"{self.folder} is not empty. Choose a new folder for the run.")
@@ -62,12 +49,12 @@ class Run:
 
     def create(self, recipe: Recipe, scenario: Scenario, flags: dict[str, Any]) -> None:
         if scenario.recording is not None:
-            write_text(self.folder / "recording.csv", scenario.recording.to_csv())
-            obstacles = scenario.obstacles.model_copy(update={"recording": "recording.csv", "fps": 0.0})
+            write_text(self.folder / RECORDING, scenario.recording.to_csv())
+            obstacles = scenario.obstacles.model_copy(update={"recording": RECORDING, "fps": 0.0})
             scenario = scenario.model_copy(update={"obstacles": obstacles})
-        save_scenario(scenario, self.folder / "scenario.toml")
-        fields = recipe.model_dump(mode="json") | {"scenario": "scenario.toml", "set": {}}
-        write_text(self.folder / "recipe.toml", tomli_w.dumps({"version": recipes.FORMAT_VERSION, **fields}))
+        save_scenario(scenario, self.folder / SCENARIO)
+        fields = recipe.model_dump(mode="json") | {"scenario": SCENARIO, "set": {}}
+        write_text(self.folder / RECIPE, tomli_w.dumps({"version": recipes.FORMAT_VERSION, **fields}))
         libraries = versions("stable-baselines3", "sb3-contrib", "torch")
         self.write_record(
             {"steps": 0, "cpu_seconds": 0.0, "finished": False, "best": None, "history": []}
@@ -93,7 +80,7 @@ class Run:
     def pack(self) -> dict[str, bytes]:
         """The run's files, to travel to or from a worker. The record comes last, as it vouches for the rest."""
         paths = [path for path in self.folder.rglob("*") if path.is_file() and not path.name.startswith(".")]
-        paths.sort(key=lambda path: path.name == "run.json")
+        paths.sort(key=lambda path: path.name == RECORD)
         return {path.relative_to(self.folder).as_posix(): path.read_bytes() for path in paths}
 
     def unpack(self, files: dict[str, bytes]) -> None:
@@ -106,4 +93,5 @@ def _essentials(recipe: Recipe, scenario: Scenario) -> dict[str, Any]:
     """What must stay the same for a run to be the same run; where its files lie need not."""
     skipped: Any = {"name": True, "description": True, "seeds": True, "obstacles": {"recording", "fps"}}
     fields = recipe.model_dump(exclude={"scenario", "set"}) | scenario.model_dump(exclude=skipped)
-    return dict(flatten(fields)) | {"recording": scenario.recording and scenario.recording.digest}
+    digest, teacher = scenario.recording and scenario.recording.digest, Path(recipe.warm_start.teacher).name
+    return dict(flatten(fields)) | {"recording": digest, "warm_start.teacher": teacher}

@@ -14,14 +14,16 @@ from steer_gym._files import atomic
 from steer_gym.envs.sb3 import SteerVecEnv
 from steer_gym.evaluation.rollout import play_episodes
 from steer_gym.learning.imitation import imitate
-from steer_gym.learning.models import ALGORITHMS, network_of, new_model
+from steer_gym.learning.models import network_of, new_model
 from steer_gym.learning.recipe import Recipe
 from steer_gym.learning.run import Run
 from steer_gym.learning.tuning import validation_seeds
 from steer_gym.policies import Policy
-from steer_gym.policies.foreign import ModelPolicy
+from steer_gym.policies.foreign import ModelPolicy, load_sb3_model
 from steer_gym.policies.interface import interface_of
 from steer_gym.policies.network import NetworkPolicy
+from steer_gym.policies.network_file import save_network
+from steer_gym.policies.run_folder import CHECKPOINT, MODEL, WEIGHTS
 from steer_gym.scenario import Scenario
 from steer_gym.sim.formulas import episode_seed
 
@@ -50,20 +52,18 @@ class Trainer:
     def __init__(self, run: Run, recipe: Recipe, scenario: Scenario, teacher: Policy | None) -> None:
         torch.set_num_threads(1)  # networks this small gain nothing from more, and results would depend on it
         self.run, self.recipe, self.scenario, self.teacher = run, recipe, scenario, teacher
-        self.seed, self.checkpoint = recipe.seeds[0], run.folder / "latest.zip"
+        self.seed, self.checkpoint = recipe.seeds[0], run.folder / CHECKPOINT
         self.validation_seeds = validation_seeds(scenario, recipe.validation.episodes)
         self.lesson: Scenario | None = None
         self.refill_until = 0
         if self.checkpoint.is_file():
             # SB3 chooses the buffer's class again from `n_steps`, and warns if it finds its own earlier choice.
-            self.model = ALGORITHMS[recipe.algorithm].load(
-                self.checkpoint, self._env(scenario, 0), "cpu", {"replay_buffer_class": None}
-            )
+            self.model = load_sb3_model(self.checkpoint, self._env(scenario, 0), {"replay_buffer_class": None})
             self.model.set_random_seed((self.seed + self.model.num_timesteps) % 2**32)
             if hasattr(self.model, "replay_buffer"):  # too large to save: the policy refills it before it learns
                 self.refill_until = self.model.num_timesteps + self.model.learning_starts
         else:
-            self.model = new_model(recipe, self._env(scenario, 0), self.seed)
+            self.model = new_model(recipe, scenario, self._env(scenario, 0), self.seed)
             self.model.steer_gym_interface = interface_of(scenario)
             self.model.steer_gym_history = []
             self.model.steer_gym_seconds = 0.0
@@ -150,9 +150,9 @@ class Trainer:
         history: list[dict[str, Any]] = self.model.steer_gym_history
         best = max(history, key=lambda check: (check["success_rate"], check["mean_reward"]))
         if best is history[-1]:
-            self.run.unpack({"model.zip": self.checkpoint.read_bytes()})
+            self.run.unpack({MODEL: self.checkpoint.read_bytes()})
             if isinstance(policy := self._policy(), NetworkPolicy):
-                policy.network.save(self.run.folder / "policy.npz")
+                save_network(policy.network, self.run.folder / WEIGHTS)
         last = history[-1]
         progress = {"steps": last["steps"], "cpu_seconds": last["cpu_seconds"], "best": best, "history": history}
         self.run.write_record(self.run.record | progress | {"finished": last["steps"] >= self.recipe.steps})

@@ -13,6 +13,7 @@ from steer_gym.evaluation.workers import InlineExecutor, submit
 from steer_gym.learning.recipe import Recipe
 from steer_gym.learning.run import Run
 from steer_gym.policies import Policy, make_policy
+from steer_gym.policies.run_folder import CHECKPOINT
 from steer_gym.scenario import Scenario
 
 TRIPS = 4  # how often a run on a worker comes home, and so the most that a lost worker can cost
@@ -27,7 +28,7 @@ def plan_runs(recipe: Recipe, scenario: Scenario, folder: Path, resume: bool) ->
     if not is_single and Run(folder).exists:
         raise SteerGymError(f"{folder} already holds a run with one seed. Choose another folder.")
     plan = {
-        Run(folder if is_single else folder / f"seed-{seed}"): recipe.model_copy(update={"seeds": (seed,)})
+        Run(folder) if is_single else Run.of_seed(folder, seed): recipe.model_copy(update={"seeds": (seed,)})
         for seed in recipe.seeds
     }
     for run, each in plan.items():
@@ -37,8 +38,8 @@ def plan_runs(recipe: Recipe, scenario: Scenario, folder: Path, resume: bool) ->
 
 def remembered_flags(folder: Path) -> dict[str, Any]:
     """What the command line said when the runs in `folder` began, so that `--resume` need not say it again."""
-    runs = [run for run in (Run(folder), *map(Run, sorted(folder.glob("seed-*")))) if run.exists]
-    return runs[0].record.get("flags", {}) if runs else {}
+    runs = [Run(folder)] if Run(folder).exists else Run.of_seeds(folder)
+    return runs[0].record["flags"] if runs else {}
 
 
 def train(
@@ -52,7 +53,8 @@ def train(
     from steer_gym.learning.trainer import Trainer
 
     warm_start = next(iter(plan.values())).warm_start
-    teacher = make_policy(warm_start.teacher, scenario) if warm_start.teacher else None
+    is_starting = not all((run.folder / CHECKPOINT).is_file() for run in plan)
+    teacher = make_policy(warm_start.teacher, scenario) if warm_start.teacher and is_starting else None
     check_model(next(iter(plan.values())), scenario)
     with ExitStack() as locks:
         for run, recipe in plan.items():

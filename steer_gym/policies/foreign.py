@@ -2,6 +2,7 @@
 
 import json
 import zipfile
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -79,14 +80,17 @@ class FunctionPolicy(Policy):
         return FunctionPolicy(scenario, self.function)
 
 
-def load_sb3_model(path: Path) -> Any:
+def load_sb3_model(path: Path, env: Any = None, custom_objects: dict[str, Any] = NO_BUFFER) -> Any:
     """This unpickles, so the file can run code."""
     try:
         with zipfile.ZipFile(path) as archive:
             module = json.loads(archive.read("data"))["policy_class"]["__module__"]
-    except (OSError, KeyError, ValueError, TypeError, zipfile.BadZipFile) as error:
+    except (OSError, KeyError, ValueError, TypeError, zipfile.BadZipFile, zlib.error) as error:
         raise SteerGymError(f"{path} is not a Stable-Baselines3 model: {error}") from None
     if module not in ALGORITHMS:
         raise SteerGymError(f"{path} has a policy class from {module}. Load it yourself, and name it as module:object.")
     algorithm = getattr(require(module.split(".")[0], "train"), ALGORITHMS[module])
-    return algorithm.load(path, device="cpu", custom_objects=NO_BUFFER)
+    try:
+        return algorithm.load(path, env, device="cpu", custom_objects=custom_objects)
+    except Exception as error:  # unpickling may raise anything
+        raise SteerGymError(f"{path} cannot be loaded: {type(error).__name__}: {error}") from error

@@ -6,18 +6,19 @@ from pathlib import Path
 from typing import Any
 
 from steer_gym._errors import SteerGymError, suggest
-from steer_gym._files import read_document
+from steer_gym._files import named_path
 from steer_gym.policies.base import Policy, RandomPolicy
 from steer_gym.policies.foreign import FunctionPolicy, ModelPolicy, load_sb3_model
 from steer_gym.policies.importing import import_object
-from steer_gym.policies.network import Network, NetworkPolicy
+from steer_gym.policies.network import NetworkPolicy
+from steer_gym.policies.network_file import load_network
+from steer_gym.policies.run_folder import RunFolder
 from steer_gym.policies.script import Script
 from steer_gym.policies.scripted import ScriptedPolicy
 from steer_gym.scenario import Scenario, load_scenario
 from steer_gym.steering import Steering
 
 SHIPPED = Path(__file__).parent / "shipped"
-RUN_FORMAT_VERSION = 1
 
 
 def load_policy(source: Any, env: Any, seed: int = 0) -> Policy:
@@ -77,7 +78,7 @@ def find_script(name: str, scenario: Scenario) -> Script | None:
 
 
 def _path_of(name: str, scenario: Scenario) -> Path:
-    return _shipped_files(scenario).get(name) or Path(name).expanduser()
+    return _shipped_files(scenario).get(name) or named_path(name)
 
 
 def _from_name(name: str, scenario: Scenario) -> Policy:
@@ -87,9 +88,9 @@ def _from_name(name: str, scenario: Scenario) -> Policy:
         return script.build(scenario)
     path = _path_of(name, scenario)
     if name and path.is_dir():
-        path = weights_in(path)
+        path = RunFolder(path).best_weights()
     if path.suffix == ".npz":
-        return NetworkPolicy(scenario, Network.load(path), name)
+        return NetworkPolicy(scenario, load_network(path), name)
     if path.suffix == ".zip":
         return ModelPolicy(scenario, load_sb3_model(path))
     if re.fullmatch(r"[\w.]+:[\w.]+", name):
@@ -101,18 +102,6 @@ def _from_name(name: str, scenario: Scenario) -> Policy:
         f"'{name}' is not a built-in policy for {scenario.name}, a .toml or .zip file, a run folder or "
         f"module:object. {suggest(name, built_in_names(scenario))}"
     )
-
-
-def weights_in(run: Path) -> Path:
-    """A run folder's best weights: plain arrays, or for a recurrent network, SB3's own file."""
-    if not (run / "run.json").is_file():
-        inner = next((path.parent for path in sorted(run.glob("*/run.json"))), None)
-        raise SteerGymError(f"{run} is not a training run." + (f" Did you mean {inner}?" if inner else ""))
-    read_document(run / "run.json", RUN_FORMAT_VERSION)
-    for path in (run / "policy.npz", run / "model.zip"):
-        if path.is_file():
-            return path
-    raise SteerGymError(f"{run} has no weights yet. Go on training it with --resume.")
 
 
 def _shipped_files(scenario: Scenario) -> dict[str, Path]:

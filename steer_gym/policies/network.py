@@ -1,116 +1,132 @@
-"""Trained networks from plain arrays, run without torch."""
+"""Trained networks as plain arrays, run without torch."""
 
-import json
-import zipfile
-import zlib
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from steer_gym._errors import SteerGymError
-from steer_gym._files import atomic, check_version
 from steer_gym.policies.base import Policy
 from steer_gym.policies.interface import check_interface, stack_frames
 from steer_gym.scenario import Scenario
 from steer_gym.sim.compiler import entry
 
-FORMAT_VERSION = 1
-MAX_BYTES = 500_000_000
 OUTPUTS = ("clip", "tanh", "argmax")
 ACTIVATIONS: dict[str, Any] = {"relu": lambda sums: np.maximum(sums, 0), "tanh": np.tanh}
+# A ray's distance d, as a share of its range, becomes NEAREST * exp(-FADING * d): small gaps matter most.
+NEAREST, FADING = 3.0, 4.0  # stored weights depend on these
 Matrix = NDArray[np.float32]
+Layer = tuple[Matrix, Matrix]  # weights (inputs, outputs) and biases (outputs,)
+
+
+class Wiring(NamedTuple):
+    """How a network's input reaches the layers that the rays share, and how their results are gathered."""
+
+    distances: NDArray[np.int64]  # the places in the input that are first turned into nearness
+    picks: NDArray[np.int64]  # (rays, features): where each ray's features lie in the input
+    turns: Matrix  # (rays, features, features): a ray's features times this are in its own frame
+    pooling: Matrix  # (sectors, rays): each ray's weight in a sector's sum
+    rest: NDArray[np.int64]  # the places in the input that pass straight through
+
+
+@dataclass(frozen=True, eq=False)
+class RayLayers:
+    """ReLU layers that every ray passes through alone. The output is `rest`, then each sector's sum."""
+
+    wiring: Wiring
+    layers: list[Layer]
+
+    def __call__(self, inputs: Matrix) -> Matrix:
+        distances, picks, turns, pooling, rest = self.wiring
+        batch, (rays, features) = len(inputs), picks.shape
+        inputs = inputs.copy()
+        inputs[:, distances] = NEAREST * np.exp(-FADING * inputs[:, distances])
+        values = _products(inputs[:, picks].reshape(-1, 1, features), turns)[:, 0]
+        for layer in self.layers:
+            values = np.maximum(_dense(values, layer), 0)
+        width = values.shape[1]
+        sectors = _products(np.tile(pooling, (batch, 1, 1)), values.reshape(batch, rays, width))
+        return np.concatenate([inputs[:, rest], sectors.reshape(batch, len(pooling) * width)], axis=1)
+
+    def width_after(self, width: int) -> int:
+        distances, picks, turns, pooling, rest = self.wiring
+        rays, features = picks.shape
+        is_inside = all(np.all((places >= 0) & (places < width)) for places in (distances, picks, rest))
+        fits = turns.shape == (rays, features, features) and pooling.shape[1:] == (rays,)
+        if not (is_inside and fits and picks.size and distances.ndim == rest.ndim == 1):
+            raise ValueError("its rays are wired wrongly")
+        return len(rest) + len(pooling) * _width_after(features, self.layers)
 
 
 @dataclass(frozen=True, eq=False)
 class Network:
-    """Dense layers, with one kind of activation between them."""
+    """Optional ray layers, then dense layers with one kind of activation between them."""
 
-    layers: list[tuple[Matrix, Matrix]]  # weights (inputs, outputs) and biases (outputs,)
+    layers: list[Layer]
     output: str  # one of OUTPUTS: how the last layer becomes an action
     frames: int  # observations in one input, oldest first
     interface: dict[str, Any]  # what it was trained to see and do
     activation: str = "relu"  # a key of ACTIVATIONS
+    rays: RayLayers | None = None
 
     def __call__(self, inputs: Matrix) -> NDArray[Any]:
-        values = np.array(inputs, np.float32, order="C")
-        for index, (weights, biases) in enumerate(self.layers):
-            sums = np.tile(biases, (len(values), 1))
-            _accumulate(values, weights, sums)
-            values = ACTIVATIONS[self.activation](sums) if index < len(self.layers) - 1 else sums
+        values = self.rays(inputs) if self.rays else inputs
+        for layer in self.layers[:-1]:
+            values = ACTIVATIONS[self.activation](_dense(values, layer))
+        values = _dense(values, self.layers[-1])
         if self.output == "argmax":
             return values.argmax(axis=1)
         return np.tanh(values) if self.output == "tanh" else np.clip(values, -1, 1)
 
-    def save(self, path: Path) -> None:
-        header = {"version": FORMAT_VERSION, "output": self.output, "frames": self.frames, "interface": self.interface}
-        arrays: dict[str, Any] = {"header": json.dumps(header | {"activation": self.activation})}
-        for index, (weights, biases) in enumerate(self.layers):
-            arrays |= {f"weights_{index}": weights, f"biases_{index}": biases}
-        with atomic(path) as scratch:
-            np.savez(scratch, **arrays)
-
-    @classmethod
-    def load(cls, path: Path) -> "Network":
-        try:
-            with path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
-                if sum(member.file_size for member in arrays.zip.infolist()) > MAX_BYTES:
-                    raise ValueError("it is too large")
-                header = check_version(json.loads(str(arrays["header"])), path, FORMAT_VERSION)
-                layers = [
-                    (_matrix(arrays[f"weights_{i}"]), _matrix(arrays[f"biases_{i}"])) for i in range(len(arrays) // 2)
-                ]
-            network = cls(
-                layers,
-                header["output"],
-                int(header["frames"]),
-                dict(header["interface"]),
-                header.get("activation", "relu"),
-            )
-            if not layers or network.output not in OUTPUTS or network.activation not in ACTIVATIONS:
-                raise ValueError("its header is incomplete")
-            return network
-        except SteerGymError:
-            raise
-        except (
-            OSError,
-            EOFError,
-            ValueError,
-            KeyError,
-            TypeError,
-            RuntimeError,
-            zipfile.BadZipFile,
-            zlib.error,
-        ) as error:
-            raise SteerGymError(f"{path} is not a readable network: {error}") from None
+    def width_after(self, width: int) -> int:
+        """The size of the last layer, given that of one observation. ValueError if the shapes do not fit."""
+        width *= self.frames
+        return _width_after(self.rays.width_after(width) if self.rays else width, self.layers)
 
 
-def _matrix(array: Any) -> Matrix:
-    return np.ascontiguousarray(array, np.float32)
+def _width_after(width: int, layers: list[Layer]) -> int:
+    for weights, biases in layers:
+        if biases.ndim != 1 or weights.shape != (width, len(biases)):
+            raise ValueError("its layers do not fit together")
+        width = len(biases)
+    return width
+
+
+def _dense(inputs: Matrix, layer: Layer) -> Matrix:
+    return _products(inputs[None], layer[0][None])[0] + layer[1]
+
+
+def _products(left: Matrix, right: Matrix) -> Matrix:
+    """`left[k] @ right[k % len(right)]` for each k. BLAS would round differently for each batch size."""
+    products = np.zeros((*left.shape[:2], right.shape[2]), np.float32)
+    left, right = (np.require(each, np.float32, ["C", "W"]) for each in (left, right))
+    _accumulate(left, right, products)
+    return products
 
 
 @entry
-def _accumulate(inputs: Matrix, weights: Matrix, sums: Matrix) -> None:
-    """`sums += inputs @ weights`, row by row: BLAS would round differently for each batch size."""
-    for row in range(len(inputs)):
-        for i in range(weights.shape[0]):
-            value = inputs[row, i]
-            if value != 0:
-                for j in range(weights.shape[1]):
-                    sums[row, j] += value * weights[i, j]
+def _accumulate(left: Matrix, right: Matrix, products: Matrix) -> None:
+    for k in range(len(left)):
+        weights = right[k % len(right)]
+        for row in range(left.shape[1]):
+            for i in range(weights.shape[0]):
+                value = left[k, row, i]
+                if value != 0:
+                    for j in range(weights.shape[1]):
+                        products[k, row, j] += value * weights[i, j]
 
 
 class NetworkPolicy(Policy):
     def __init__(self, scenario: Scenario, network: Network, name: str) -> None:
         super().__init__(scenario)
         check_interface(network.interface, scenario, name)
-        width = self.layout.size * network.frames
-        for weights, biases in network.layers:
-            if biases.ndim != 1 or weights.shape != (width, len(biases)):
-                raise SteerGymError(f"The layers of {name} do not fit together.")
-            width = len(biases)
+        expected = (True, len(self.actions.table)) if self.actions.is_discrete else (False, 2)
+        try:
+            if (network.output == "argmax", network.width_after(self.layout.size)) != expected:
+                raise ValueError("its last layer does not give an action")
+        except ValueError as error:
+            raise SteerGymError(f"{name} cannot run: {error}.") from None
         self.network, self.name = network, name
 
     def _choose(self, observations: NDArray[np.float32]) -> NDArray[Any]:

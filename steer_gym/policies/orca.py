@@ -30,7 +30,7 @@ class Orca(Steering):
     max_neighbours: Annotated[int, Field(ge=1, le=MAX_NEIGHBOURS)] = 10
 
     def get_steering(self, obs: Situation) -> Floats:
-        simulation = vars(obs).get("simulation")
+        simulation = obs._simulation
         if simulation is None or simulation.size != obs.batch:
             raise SteerGymError("orca reads the true state: load it with the very env whose observations it gets.")
         velocities = as_complex(obs.velocity + obs.steer(self.intent))

@@ -2,7 +2,6 @@
 
 import copy
 import inspect
-import re
 import typing
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
@@ -70,7 +69,7 @@ class Script:
     def save(self, path: Path) -> None:
         write_text(path, tomli_w.dumps({"version": FORMAT_VERSION, **self.document}))
         if self.folder and self.folder.resolve() != path.parent.resolve():
-            for module in set(re.findall(r"'type': '(\w+):", repr(self.document))):
+            for module in sorted(set(_modules_in(self.document))):
                 if (self.folder / f"{module}.py").is_file() and not (path.parent / f"{module}.py").is_file():
                     warnings.warn(f"{path} needs {module}.py beside it; copy that from {self.folder}.", stacklevel=2)
 
@@ -163,6 +162,15 @@ def _parameters(cls: type) -> dict[str, Any]:
 
 def _is_tables(value: Any) -> bool:
     return isinstance(value, list) and bool(value) and all(isinstance(each, dict) for each in value)
+
+
+def _modules_in(table: Mapping[str, Any]) -> Iterator[str]:
+    """The modules of users' own behaviours."""
+    for key, value in table.items():
+        if key == "type" and ":" in value:
+            yield value.partition(":")[0].removesuffix(".py")
+        for child in value if _is_tables(value) else [value] * isinstance(value, dict):
+            yield from _modules_in(child)
 
 
 def _range_of(cls: type | None, key: str, value: float) -> Tune | None:

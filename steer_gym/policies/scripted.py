@@ -22,11 +22,7 @@ class ScriptedPolicy(Policy):
         self.privileged = any(isinstance(each, Orca) for each in _family(steering))
 
     def _choose(self, observations: NDArray[np.float32]) -> NDArray[Any]:
-        obs = Situation(
-            observations, self.layout, self.scenario.agent, self.scenario.world.step, self.memory, self.marks
-        )
-        if self.privileged:
-            vars(obs)["simulation"] = self.simulation
+        obs = Situation(observations, self.layout, self.scenario, self.memory, self.marks, self.simulation)
         return to_action(obs.steer(self.steering), obs, self.actions, self.response_time)
 
     def moved_to(self, scenario: Scenario) -> Policy:

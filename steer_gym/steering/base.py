@@ -12,8 +12,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from steer_gym._errors import SteerGymError
 from steer_gym.render.marks import Force, Mark, Ring, Spot
-from steer_gym.scenario.sections import Agent
+from steer_gym.scenario import Scenario
 from steer_gym.sim.layout import HOW_TO_GET, MissingBlock, ObservationLayout
+from steer_gym.sim.simulation import Simulation
 from steer_gym.steering.memory import Memory
 from steer_gym.steering.vectors import Floats, scale, unrotate
 
@@ -59,13 +60,14 @@ class Situation:
         self,
         observations: NDArray[Any],
         layout: ObservationLayout,
-        agent: Agent,
-        dt: float,
+        scenario: Scenario,
         memory: Memory,
-        marks: list[Mark] | None = None,
+        marks: list[Mark] | None,
+        simulation: Simulation | None,
     ) -> None:
-        self.layout, self.agent, self.dt, self.batch = layout, agent, dt, len(observations)
+        self.layout, self.agent, self.dt, self.batch = layout, scenario.agent, scenario.world.step, len(observations)
         self._observations, self._memory, self._marks = observations, memory, marks
+        self._simulation = simulation  # lent to privileged policies only
 
     def __getattr__(self, name: str) -> Floats:
         if name != "velocity" and name not in HOW_TO_GET:

@@ -14,6 +14,7 @@ from steer_gym import SteerGymError, load_policy
 from steer_gym.evaluation.workers import InlineExecutor
 from steer_gym.learning import trainer
 from steer_gym.learning.export import export_onnx
+from steer_gym.learning.models import ALGORITHMS
 from steer_gym.learning.recipe import load_recipe
 from steer_gym.learning.run import Run
 from steer_gym.learning.training import plan_runs, train
@@ -71,8 +72,9 @@ def test_a_short_real_run_improves_and_works_without_torch(cli, tmp_path):
     ],
     ids=["ppo", "discrete", "stacked", "sac", "dqn"],
 )
-def test_plain_arrays_and_onnx_act_as_sb3_does(tmp_path, changes):
-    recipe, scenario = trained(tmp_path, changes).settings()
+@pytest.mark.parametrize("ray_layers", [[], [6, 5]], ids=["dense", "ray layers"])
+def test_plain_arrays_and_onnx_act_as_sb3_does(tmp_path, changes, ray_layers):
+    recipe, scenario = trained(tmp_path, changes | {"network.ray_layers": ray_layers}).settings()
     frames, model = recipe.network.frames, load_sb3_model(tmp_path / "model.zip")
     assert frames == (1 if "normal" in scenario.sensor.channels else 4)
     observations = np.array([step[0] for step in random_episode(make(scenario=scenario), 0)])
@@ -91,7 +93,7 @@ def test_plain_arrays_and_onnx_act_as_sb3_does(tmp_path, changes):
 
 def test_a_users_default_sb3_model_exports(tmp_path):
     env = steer_gym.make_sb3_env("Pursuit", 8)
-    model, observations = trainer.ALGORITHMS["ppo"]("MlpPolicy", env, device="cpu"), env.reset()
+    model, observations = ALGORITHMS["ppo"]("MlpPolicy", env, device="cpu"), env.reset()
     model.save(tmp_path / "plain.zip")
     export_onnx(str(tmp_path / "plain.zip"), env.scenario, tmp_path / "plain.onnx")
     actions = onnxruntime.InferenceSession(tmp_path / "plain.onnx").run(None, {"observation": observations})[0]
@@ -133,6 +135,7 @@ def test_the_same_seed_gives_the_same_weights(tmp_path):
     assert np.array_equal(first, again) and not np.array_equal(first, other)
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot signal one child process")
 @pytest.mark.parametrize("stop", [signal.SIGINT, getattr(signal, "SIGKILL", signal.SIGTERM)], ids=["ctrl-c", "kill"])
 def test_a_stopped_run_resumes_with_its_optimiser_and_schedule(tmp_path, stop):
     (tmp_path / "recipe.toml").write_text("num_envs = 32\nvalidation = {checks = 8, episodes = 8}")
@@ -160,7 +163,7 @@ def test_a_stopped_run_resumes_with_its_optimiser_and_schedule(tmp_path, stop):
 
 @pytest.mark.parametrize("changes", [{}, {"algorithm": "sac", **QUICK_START}], ids=["ppo", "sac"])
 def test_a_full_disk_leaves_the_last_checkpoint(tmp_path, monkeypatch, changes):
-    algorithm = trainer.ALGORITHMS[changes.get("algorithm", "ppo")]
+    algorithm = ALGORITHMS[changes.get("algorithm", "ppo")]
     save, changes = algorithm.save, changes | {"steps": 8192}
 
     def save_until_full(model, path):
@@ -218,6 +221,7 @@ def test_a_run_keeps_its_recording_and_admits_one_trainer(tmp_path):
         ({"hyperparameters": {"gamma": "0.9"}}, "leave out the quotes"),
         ({"algorithm": "sac", "initial_noise": 0.1}, "no effect"),
         ({"warm_start": {"teacher": "nobody"}}, "nobody"),
+        ({"network.ray_layers": [8], "set": {"sensor.rays": 0}}, "needs sensor.rays"),
     ],
 )
 def test_a_bad_recipe_is_refused_before_anything_is_written(tmp_path, changes, message):

@@ -18,7 +18,7 @@ AWARE = {"sensor": {"pose": True, "neighbours": 3}}
 
 def force(behaviour, scene, **changes):
     env, observation = staged(scene, **changes)
-    obs = s.Situation(observation[None], env.layout, env.scenario.agent, 0.1, Memory(1))
+    obs = s.Situation(observation[None], env.layout, env.scenario, Memory(1), None, None)
     return complex(*obs.steer(behaviour)[0])
 
 

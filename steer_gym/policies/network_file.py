@@ -1,0 +1,75 @@
+"""A network's `.npz` file: plain arrays and a JSON header, so that loading one runs no code."""
+
+import itertools
+import json
+import tokenize
+import zipfile
+import zlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from steer_gym._errors import SteerGymError
+from steer_gym._files import atomic, check_version
+from steer_gym.policies.network import ACTIVATIONS, OUTPUTS, Layer, Matrix, Network, RayLayers, Wiring
+
+FORMAT_VERSION = 1
+MAX_BYTES, MAX_FRAMES = 500_000_000, 1024
+# What NumPy, zipfile and json raise for a damaged file.
+DAMAGE = (OSError, EOFError, ValueError, LookupError, TypeError, RuntimeError, MemoryError, SyntaxError)
+DAMAGE_TO_ZIP = (zipfile.BadZipFile, zlib.error, tokenize.TokenError)
+
+
+def save_network(network: Network, path: Path) -> None:
+    header = {name: getattr(network, name) for name in ("output", "frames", "interface", "activation")}
+    arrays: dict[str, Any] = {"header": json.dumps({"version": FORMAT_VERSION, **header})}
+    arrays |= _named(network.layers, "")
+    if network.rays:
+        arrays |= _named(network.rays.layers, "ray_")
+        arrays |= {f"ray_{name}": part for name, part in network.rays.wiring._asdict().items()}
+    with atomic(path) as scratch:
+        np.savez_compressed(scratch, **arrays)
+
+
+def load_network(path: Path) -> Network:
+    try:
+        with path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
+            if sum(member.file_size for member in arrays.zip.infolist()) > MAX_BYTES:
+                raise ValueError("it is too large")
+            header = check_version(json.loads(str(arrays["header"])), path, FORMAT_VERSION)
+            layers, rays = _layers(arrays, ""), _ray_layers(arrays) if "ray_picks" in arrays else None
+        output, frames, activation = header["output"], header["frames"], header["activation"]
+        has_frames = isinstance(frames, int) and 1 <= frames <= MAX_FRAMES
+        if not (layers and has_frames and output in OUTPUTS and activation in ACTIVATIONS):
+            raise ValueError("its header is incomplete")
+        return Network(layers, output, frames, dict(header["interface"]), activation, rays)
+    except SteerGymError:
+        raise
+    except (*DAMAGE, *DAMAGE_TO_ZIP) as error:
+        raise SteerGymError(f"{path} is not a readable network: {error}") from None
+
+
+def _named(layers: list[Layer], prefix: str) -> dict[str, Matrix]:
+    return {
+        f"{prefix}{kind}_{index}": array
+        for index, layer in enumerate(layers)
+        for kind, array in zip(("weights", "biases"), layer, strict=True)
+    }
+
+
+def _layers(arrays: Any, prefix: str) -> list[Layer]:
+    indices = itertools.takewhile(lambda index: f"{prefix}weights_{index}" in arrays, itertools.count())
+    return [(_matrix(arrays[f"{prefix}weights_{i}"]), _matrix(arrays[f"{prefix}biases_{i}"])) for i in indices]
+
+
+def _ray_layers(arrays: Any) -> RayLayers:
+    places = {name: arrays[f"ray_{name}"].astype(np.int64, casting="safe") for name in ("distances", "picks", "rest")}
+    wiring = Wiring(turns=_matrix(arrays["ray_turns"]), pooling=_matrix(arrays["ray_pooling"]), **places)
+    return RayLayers(wiring, _layers(arrays, "ray_"))
+
+
+def _matrix(array: Any) -> Matrix:
+    if array.dtype != np.float32 or not np.isfinite(array).all():
+        raise ValueError("its weights are not all finite float32 numbers")
+    return np.ascontiguousarray(array)
