@@ -14,6 +14,7 @@ from steer_gym.scenario.settings import merge
 __all__ = ["PRESETS"]
 
 ROOT = Path(__file__).parent.parent
+FROZEN = ROOT / "tests" / "frozen"
 SHARED = ROOT.parent / "shared"
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the reference data in ../shared is absent")
 STILL = np.zeros(2, np.float32)

@@ -4,12 +4,14 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
+import leaderboard
 import steer_gym
 from helpers import PRESETS, ROOT, make
 from steer_gym import SteerGymError, load_policy, load_scenario
 from steer_gym.evaluation.workers import InlineExecutor
+from steer_gym.learning.recipe import load_recipe
 from steer_gym.learning.tuning import tune, validation_seeds
-from steer_gym.policies.loading import built_in_names
+from steer_gym.policies.loading import SHIPPED, built_in_names
 from steer_gym.policies.script import BEHAVIOURS, Script
 
 OWN = """
@@ -33,10 +35,20 @@ def successes(scenario, policy, episodes, seed=None):
 @pytest.mark.parametrize("task", PRESETS)
 def test_the_published_episodes_still_come_out_as_published(task):
     published = json.loads((ROOT / "baselines" / "leaderboard.json").read_text())["successes_in_first_200"][task]
-    assert set(published) == set(built_in_names(load_scenario(task)))
+    policies = leaderboard.policies_of(load_scenario(task))
+    assert set(published) == set(policies) >= set(built_in_names(load_scenario(task)))
     for name, wins in published.items():
         # Another machine rounds differently, which redraws long episodes: allow three standard errors.
-        assert successes(task, name, 200) == pytest.approx(wins, abs=2 + 3 * (wins * (1 - wins / 200)) ** 0.5)
+        allowance = 2 + 3 * (wins * (1 - wins / 200)) ** 0.5
+        assert successes(task, policies[name], 200) == pytest.approx(wins, abs=allowance)
+
+
+def test_the_shipped_networks_are_small_and_have_their_recipes():
+    assert sum(path.stat().st_size for path in SHIPPED.rglob("*.npz")) < 3_000_000
+    for task in PRESETS:
+        recipe, runs = load_recipe(str(ROOT / "train" / f"{task}.toml"), {})[0], leaderboard.runs_of(task).values()
+        assert tuple(run["seed"] for run in runs) == recipe.seeds
+        assert all(run["steps"] == pytest.approx(recipe.steps, rel=0.01) for run in runs)
 
 
 def test_the_baselines_are_as_strong_as_promised():

@@ -1,0 +1,167 @@
+"""Feed our readers damaged files. Each must load or give a clear error; the tests run a short, seeded share of this.
+
+python tests/fuzz.py READER [--seconds N] [--seed S]
+"""
+
+import argparse
+import contextlib
+import copy
+import itertools
+import json
+import random
+import shutil
+import tempfile
+import time
+import tomllib
+import warnings
+from pathlib import Path
+
+import numpy as np
+import tomli_w
+
+import steer_gym
+from helpers import FROZEN, make
+from steer_gym.learning.recipe import load_recipe
+from steer_gym.learning.run import Run
+from steer_gym.policies.script import BEHAVIOURS
+
+SAMPLES = FROZEN / "version-1"
+MOST_SECONDS, MOST_BYTES = 10, 3 * 2**30
+NUMBERS = [0, 1, -1, 2, 7, 360, 0.5, 1e-4, 1e-300, 1e4, 10**6, 2**63, 10**30, 1e300, float("inf"), float("nan")]
+WORDS = ["", "x", "random", "none", "orca", "replay", "survive", "discrete", "dqn", "~x", "\0", "é" * 300, "a.b", ":"]
+ODDITIES = [*NUMBERS, *WORDS, *BEHAVIOURS, True, [], [[]], [1], [0, 0], [[0, 0], [0, 0]], ["x"], {}, [{}], {"x": 1}]
+SCRAPS = [b"\0", b"\xff\xfe", b"\xef\xbb\xbf", b"\n", b"\r", b'"', b",", b";", b"#", b"-", b".", b"=", b" ", b"\t"]
+SCRAPS += [b"nan", b"inf", b"1e999", b"1e308", b"1e-320", b"null", b"9" * 5000, b"[" * 2000, b"a." * 2000, b"{", b"}"]
+WALKS = [(10 * step, who, 0.5 * step, 1.5 * who) for step in range(12) for who in range(3)]
+RECORDINGS = {
+    "eth.txt": "".join("{}\t{}\t{}\t{}\n".format(*row) for row in WALKS),
+    "obsmat.txt": "".join("{} {} {} 0 {} 1 0 0\n".format(*row) for row in WALKS),
+    "own.csv": "Walks\nframe,id,x,y\n" + "".join("{},p{},{},{}\n".format(*row) for row in WALKS),
+    "german.csv": "time;id;x;y\n" + "".join(f"{f / 25};{who};{x};{y}\n".replace(".", ",") for f, who, x, y in WALKS),
+    "trajnet.ndjson": "".join(json.dumps({"track": dict(zip("fpxy", row, strict=True))}) + "\n" for row in WALKS),
+}
+
+
+def damage_bytes(data, chance):
+    for _ in range(chance.randint(1, 3)):
+        at, other = chance.randrange(len(data) + 1), chance.randrange(len(data) + 1)
+        scrap = chance.choice([*SCRAPS, b"", chance.randbytes(1), data[other : other + 40]])
+        data = data[:at] + scrap + data[at + chance.choice([0, 1, len(scrap), 20, len(data)]) :]
+    return data
+
+
+def damage_tree(tree, chance):
+    """Replace, drop or add one value somewhere in nested tables and lists."""
+    key = chance.choice(list(tree) if isinstance(tree, dict) else range(len(tree)))
+    if tree[key] and isinstance(tree[key], dict | list) and chance.random() < 0.85:
+        damage_tree(tree[key], chance)
+    elif len(tree) > 1 and chance.random() < 0.15:
+        del tree[key]
+    else:
+        is_plausible = isinstance(tree[key], int | float) and chance.random() < 0.6
+        tree[key] = copy.deepcopy(chance.choice(NUMBERS if is_plausible else ODDITIES))
+
+
+def damage_arrays(path, chance):
+    with np.load(path) as file:
+        arrays = dict(file)
+    name = chance.choice(list(arrays))
+    if name == "header":
+        damage_tree(header := json.loads(str(arrays[name])), chance)
+        arrays[name] = json.dumps(header)
+    else:
+        old = arrays.pop(name)
+        forms = [old.T, old[1:], old[:0], old[None], old.ravel()[0], old.astype(str), -old, old * 10**9, old * np.nan]
+        arrays |= {name: chance.choice(forms)} if chance.random() < 0.9 else {}
+    np.savez(path, **arrays)
+
+
+def damage(path, chance):
+    if path.suffix not in (".toml", ".json", ".npz") or chance.random() < 0.3:
+        path.write_bytes(damage_bytes(path.read_bytes(), chance))
+    elif path.suffix == ".npz":
+        damage_arrays(path, chance)
+    else:
+        loads, dumps = (json.loads, json.dumps) if path.suffix == ".json" else (tomllib.loads, tomli_w.dumps)
+        tree = loads(path.read_text("utf-8"))
+        for _ in range(chance.randint(1, 2)):
+            damage_tree(tree, chance)
+        path.write_text(dumps(tree), "utf-8")
+
+
+def play(scenario, source="random"):
+    """What has loaded must also work."""
+    env = make(scenario=scenario)
+    policy, observation = steer_gym.load_policy(source, env), env.reset(seed=0)[0]
+    for _ in range(3):
+        observation, reward, *ended, _ = env.step(policy.predict(observation)[0])
+        assert observation in env.observation_space and np.isfinite(reward)
+        if any(ended):
+            break
+
+
+def use_run(path):
+    play(Run(path.parent).settings()[1], path.parent)
+
+
+def use_recording(path):
+    play(steer_gym.load_scenario("Replay", obstacles={"recording": path, "fps": 25}))
+
+
+# The files to damage, and what to do with one.
+READERS = {
+    "scenario": (["scenario.toml", "run/scenario.toml"], play),
+    "policy": (["policy.toml"], lambda path: play(SAMPLES / "scenario.toml", path)),
+    "recording": (list(RECORDINGS), use_recording),
+    "recipe": (["recipe.toml"], lambda path: load_recipe(str(path), {})),
+    "run": (["run/run.json", "run/policy.npz", "run/policy.npz", "run/recipe.toml"], use_run),
+    "result": (["results.json"], lambda path: str(steer_gym.load_result(path))),
+}
+
+
+def trials(reader, folder, first_seed=0):
+    """For each seed: damage a file, use it, and yield whether it loaded. Any error but ours escapes."""
+    shutil.copytree(SAMPLES, folder, dirs_exist_ok=True)
+    for name, text in RECORDINGS.items():
+        (folder / name).write_text(text, "utf-8")
+    files, use = READERS[reader]
+    for seed in itertools.count(first_seed):
+        chance = random.Random(seed)
+        path = folder / chance.choice(files)
+        whole, has_loaded = path.read_bytes(), False
+        damage(path, chance)
+        try:
+            with warnings.catch_warnings(action="ignore"), contextlib.suppress(steer_gym.SteerGymError):
+                use(path)
+                has_loaded = True
+        except Exception as error:
+            error.add_note(f"Repeat it with: python tests/fuzz.py {reader} --seed {seed}")
+            raise
+        path.write_bytes(whole)
+        yield has_loaded
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("reader", choices=READERS)
+    parser.add_argument("--seconds", type=float, default=180)
+    parser.add_argument("--seed", type=int, default=0)
+    arguments = parser.parse_args()
+    play(SAMPLES / "scenario.toml", SAMPLES / "run")  # compiles, outside the caps
+    with contextlib.suppress(ImportError, ValueError):  # Windows and macOS go without the cap on memory
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_AS, (MOST_BYTES, MOST_BYTES))
+    loaded, times = [], [time.process_time()]
+    with tempfile.TemporaryDirectory() as folder:
+        for seed, has_loaded in enumerate(trials(arguments.reader, Path(folder), arguments.seed), arguments.seed):
+            loaded.append(has_loaded)
+            times.append(time.process_time())
+            assert times[-1] - times[-2] < MOST_SECONDS, f"seed {seed} took {times[-1] - times[-2]:.0f} s"
+            if times[-1] - times[0] > arguments.seconds:
+                break
+    print(f"{arguments.reader}: {len(loaded):,} files, {sum(loaded):,} loaded, slowest {np.diff(times).max():.2f} s")
+
+
+if __name__ == "__main__":
+    main()

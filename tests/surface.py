@@ -1,0 +1,100 @@
+"""The public API, one promise to a line."""
+
+import dataclasses
+import inspect
+from pathlib import Path
+
+import gymnasium as gym
+import pydantic
+import typer
+
+import steer_gym
+from helpers import PRESETS, make
+from steer_gym import steering
+from steer_gym.cli import app
+from steer_gym.learning.recipe import Recipe
+from steer_gym.policies.loading import built_in_names
+from steer_gym.policies.script import BEHAVIOURS
+from steer_gym.scenario.settings import flatten
+
+# Users get these objects from us. Only the members named here are public, and no constructor is.
+MEMBERS = {
+    "Policy": "predict privileged",
+    "Result": "policies comparisons episodes scenario seeds privileged groups versions to_dict save",
+    "ObservationLayout": "size frame ray_angles ray_directions ray_ranges read unpack describe",
+    "Scenario": "",
+    "Situation": "agent batch dt layout steps heading target_offset target_visible ray_hit "
+    "offset_to memory random steer mark",
+    "Steering": "get_steering",
+    "SteerGymError": "",
+    "env.unwrapped": "scenario layout snapshot drive_target",
+}
+
+
+def parameters(name, function):
+    """Each parameter with its position, kind and default: all that a caller can depend on."""
+    given = [each for each in inspect.signature(function).parameters.values() if each.name != "self"]
+    for place, each in enumerate(given):
+        default = "" if each.default is each.empty else f" = {each.default!r}"
+        position = "" if each.kind in (each.KEYWORD_ONLY, each.VAR_KEYWORD) else f" {place}"
+        yield f"{name}({each.name}{default}) {each.kind.description}{position}"
+
+
+def python_names():
+    env, seen = make(), []
+
+    class Spy(steering.Steering):
+        def get_steering(self, obs):
+            seen.append(obs)
+            return obs.velocity
+
+    result = steer_gym.evaluate("Pursuit", [Spy(), "seek"], 1)
+    samples = {"Policy": steer_gym.load_policy("seek", env), "Result": result, "ObservationLayout": env.layout}
+    samples |= {"Situation": seen[0], "Steering": Spy(), "env.unwrapped": env}
+    for module in (steer_gym, steering):
+        for name in module.__all__:
+            yield f"{module.__name__}.{name}"
+            if name not in MEMBERS and callable(thing := getattr(module, name)) and thing not in BEHAVIOURS.values():
+                yield from parameters(name, thing)
+    for owner, names in MEMBERS.items():
+        for name in names.split():
+            yield f"{owner}.{name}"
+            if callable(member := getattr(samples[owner], name)):
+                yield from parameters(f"{owner}.{name}", member)
+    yield from parameters("gym.make", type(env))
+    yield from parameters("gym.make_vec", type(gym.make_vec("SteerGym/Pursuit-v0")))
+    yield from parameters("make_sb3_env options", type(steer_gym.make_sb3_env()))
+    yield from (f"info {key}" for key in env.reset(seed=0)[1])
+    yield from (f"result key {key}" for key in result.to_dict())
+    yield from (f"metric {key}" for key in result.policies["seek"])
+    yield from (f"column {key}" for key in result.episodes["seek"])
+
+
+def commands():
+    for name, command in typer.main.get_command(app).commands.items():
+        yield f"steer-gym {name}"
+        for place, each in enumerate(command.params):
+            default = each.default.as_posix() if isinstance(each.default, Path) else each.default
+            is_option = each.param_type_name == "option"
+            yield f"steer-gym {name} {each.opts[0]} = {default}" if is_option else f"steer-gym {name} argument {place}"
+
+
+def fields_of(model, prefix=""):
+    for name, field in model.model_fields.items():
+        is_section = inspect.isclass(field.annotation) and issubclass(field.annotation, pydantic.BaseModel)
+        yield from fields_of(field.annotation, f"{prefix}{name}.") if is_section else [prefix + name]
+
+
+def data_names():
+    yield from (f"env {name}" for name in gym.registry if name.startswith("SteerGym/"))
+    yield from (f"policy {each} {name}" for each in PRESETS for name in built_in_names(steer_gym.load_scenario(each)))
+    yield from (f"scenario {key} = {value!r}" for key, value in flatten(steer_gym.Scenario().model_dump()))
+    yield from (f"recipe {key}" for key in fields_of(Recipe))
+    for name, behaviour in BEHAVIOURS.items():
+        for place, each in enumerate(sorted(dataclasses.fields(behaviour), key=lambda each: each.kw_only)):
+            default = "" if each.default is dataclasses.MISSING else f" = {each.default!r}"
+            yield f"behaviour {name}({each.name}{default}) {'keyword-only' if each.kw_only else place}"
+
+
+def surface():
+    return sorted({*python_names(), *commands(), *data_names()})
