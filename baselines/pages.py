@@ -1,9 +1,9 @@
-"""Putting a measured table into its place in docs/."""
+"""Putting a measured table into its place in the manual."""
 
 import re
 from pathlib import Path
 
-DOCS = Path(__file__).parent.parent / "docs"
+ROOT = Path(__file__).parent.parent
 
 
 def replace_section(page: str, name: str, rows: list[list[str]]) -> None:
@@ -11,7 +11,7 @@ def replace_section(page: str, name: str, rows: list[list[str]]) -> None:
     lines = [f"| {' | '.join(row)} |" for row in rows]
     table = "\n".join([lines[0], "|" + "---|" * len(rows[0]), *lines[1:]])
     print(table, end="\n\n", flush=True)
-    path, pattern = DOCS / page, re.compile(rf"(<!-- {name} -->\n).*?(<!-- end -->)", re.DOTALL)
+    path, pattern = ROOT / page, re.compile(rf"(<!-- {name} -->\n).*?(<!-- end -->)", re.DOTALL)
     text, found = pattern.subn(lambda match: f"{match[1]}{table}\n{match[2]}", path.read_text("utf-8"))
     if not found:
         raise SystemExit(f"{path} has no section '{name}'")

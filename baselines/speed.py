@@ -21,7 +21,7 @@ import gymnasium as gym
 import numpy as np
 
 import steer_gym
-from pages import DOCS, replace_section
+from pages import ROOT, replace_section
 from steer_gym.render import palette, plots
 
 PURSUIT, ROUNDS = "SteerGym/Pursuit-v0", 7
@@ -152,7 +152,7 @@ def env_share_of_ppo() -> float:
         return result
 
     envs.step = timed_step
-    model, began = new_model(recipe, envs, 0), time.perf_counter()
+    model, began = new_model(recipe, envs.scenario, envs, 0), time.perf_counter()
     model.learn(300_000)
     return sum(spent) / (time.perf_counter() - began)
 
@@ -207,7 +207,7 @@ def plot(rates: dict[str, float]) -> None:
     colours = [palette.BLUE if name.startswith("steer_gym") else palette.OBSTACLE_EDGE for name in names]
     axes.bar_label(axes.barh(names, [rates[name] for name in names], color=colours), fmt="{:,.0f}", padding=3)
     axes.set(xscale="log", xlabel="Steps per second", xlim=(None, 8 * max(rates.values())))
-    figure.savefig(DOCS / "images" / "speed.png")
+    figure.savefig(ROOT / "docs" / "images" / "speed.png")
 
 
 def main() -> None:
@@ -227,10 +227,10 @@ def main() -> None:
             ours = THREADS if name == BATCH else ONE if name.endswith("one env") else BATCH
             ratio = f"{rates[ours] / rate:,.2f} x ({ours.removeprefix('steer_gym, ')})"
             rows.append([name, f"{rate:,.0f}", "" if name in (ONE, THREADS) else ratio])
-        replace_section("speed.md", "rates", rows)
+        replace_section("docs/speed.md", "rates", rows)
         plot(rates)
-        replace_section("speed.md", "growth", growth(scratch))
-        replace_section("speed.md", "waits", waits(scratch))
+        replace_section("docs/speed.md", "growth", growth(scratch))
+        replace_section("docs/speed.md", "waits", waits(scratch))
 
 
 if __name__ == "__main__":

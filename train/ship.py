@@ -1,4 +1,4 @@
-"""Make a finished run its task's built-in `ppo`, with a record of what it took.
+"""Make finished training its task's built-in `ppo`, with a record of what it took.
 
 steer-gym train train/Pursuit.toml --out runs/Pursuit
 python train/ship.py runs/Pursuit
@@ -13,13 +13,20 @@ from steer_gym.learning.run import Run
 from steer_gym.policies.loading import SHIPPED
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("runs", type=Path, nargs="+")
-for run in map(Run, parser.parse_args().runs):
-    (recipe, scenario), record = run.settings(), run.record
-    if not record["finished"] or recipe.algorithm != "ppo":
-        parser.error(f"{run.folder} is not a finished PPO run")
-    folder = SHIPPED / scenario.preset
-    shutil.copyfile(run.folder / "policy.npz", folder / "ppo.npz")
-    facts = {key: record[key] for key in ("steps", "cpu_seconds", "best", "versions")}
-    write_json(folder / "ppo.json", {"version": 1, "seed": recipe.seeds[0], **facts})
-    print(f"Shipped {run.folder} as {scenario.preset}'s ppo. Now run baselines/leaderboard.py.")
+parser.add_argument("folders", type=Path, nargs="+", help="each holds a run, or the runs of several seeds")
+for source in parser.parse_args().folders:
+    runs, records = Run.of_seeds(source) or [Run(source)], []
+    for run in runs:
+        if not (run.exists and run.record["finished"] and run.settings()[0].algorithm == "ppo"):
+            parser.error(f"{run.folder} is not a finished PPO run")
+    for run in runs:
+        recipe, scenario = run.settings()
+        folder, seed = SHIPPED / scenario.preset, recipe.seeds[0]
+        # The first seed is `ppo`, whatever its score. The others ship so that all can be published.
+        file = "ppo.npz" if run is runs[0] else f"other-seeds/seed-{seed}.npz"
+        (folder / file).parent.mkdir(exist_ok=True)
+        shutil.copyfile(run.best_weights(), folder / file)
+        facts = {key: run.record[key] for key in ("steps", "cpu_seconds", "best", "versions")}
+        records.append({"file": file, "seed": seed, **facts})
+    write_json(folder / "ppo.json", {"version": 1, "runs": records})
+    print(f"Shipped {source} as {scenario.preset}'s ppo. Now run baselines/leaderboard.py.")
