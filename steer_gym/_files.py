@@ -3,10 +3,11 @@
 import codecs
 import json
 import os
+import time
 import tomllib
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +31,8 @@ def read_text(path: Path, max_bytes: int = MAX_SETTINGS_BYTES) -> str:
     """The text of a UTF-8, UTF-16 or Windows-1252 file, without its BOM and with plain newlines."""
     try:
         with path.open("rb") as file:
-            data = file.read(min(path.stat().st_size or max_bytes, max_bytes) + 1)  # a pipe has no size
+            size = path.stat().st_size if path.is_file() else max_bytes  # a pipe has no size
+            data = file.read(min(size, max_bytes) + 1)
     except OSError as error:
         raise SteerGymError(f"Cannot read {path}: {error.strerror}.") from None
     if len(data) > max_bytes:
@@ -89,9 +91,19 @@ def atomic(path: Path) -> Iterator[Path]:
         yield scratch
         with scratch.open("r+b") as file:
             os.fsync(file.fileno())
-        scratch.replace(path)
+        _replace(path, scratch)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def _replace(path: Path, scratch: Path) -> None:
+    """Windows refuses while another program has the file open, so wait a little for it."""
+    for pause in (0.05, 0.2, 1.0, 3.0):
+        with suppress(PermissionError):
+            scratch.replace(path)
+            return
+        time.sleep(pause)
+    scratch.replace(path)
 
 
 def write_text(path: Path, text: str) -> None:

@@ -23,6 +23,8 @@ MEMBERS = {
     "Result": "policies comparisons episodes scenario seeds privileged groups versions to_dict save",
     "ObservationLayout": "size frame ray_angles ray_directions ray_ranges read unpack describe",
     "Scenario": "",
+    "Snapshot": "agent target obstacles heading frame seed steps time outcome collisions cells_visited "
+    "ray_ends ray_normals",
     "Situation": "agent batch dt layout steps heading target_offset target_visible ray_hit "
     "offset_to memory random steer mark",
     "Steering": "get_steering",
@@ -50,7 +52,8 @@ def python_names():
 
     result = steer_gym.evaluate("Pursuit", [Spy(), "seek"], 1)
     samples = {"Policy": steer_gym.load_policy("seek", env), "Result": result, "ObservationLayout": env.layout}
-    samples |= {"Situation": seen[0], "Steering": Spy(), "env.unwrapped": env}
+    info = env.reset(seed=0)[1]
+    samples |= {"Snapshot": env.snapshot(), "Situation": seen[0], "Steering": Spy(), "env.unwrapped": env}
     for module in (steer_gym, steering):
         for name in module.__all__:
             yield f"{module.__name__}.{name}"
@@ -64,8 +67,9 @@ def python_names():
     yield from parameters("gym.make", type(env))
     yield from parameters("gym.make_vec", type(gym.make_vec("SteerGym/Pursuit-v0")))
     yield from parameters("make_sb3_env options", type(steer_gym.make_sb3_env()))
-    yield from (f"info {key}" for key in env.reset(seed=0)[1])
+    yield from (f"info {key}" for key in info)
     yield from (f"result key {key}" for key in result.to_dict())
+    yield from (f"layout key {key}" for key in env.layout.describe())
     yield from (f"metric {key}" for key in result.policies["seek"])
     yield from (f"column {key}" for key in result.episodes["seek"])
 

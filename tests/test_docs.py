@@ -40,3 +40,10 @@ def test_links_lead_somewhere():
     for page, text in PAGES.items():
         for target in re.findall(r"\]\(([^)#]+)", text):
             assert ((ROOT if page == "README.md" else ROOT / "docs") / target).exists(), (page, target)
+
+
+def test_every_generated_table_has_its_command_and_its_place():
+    programs = "".join(path.read_text("utf-8") for path in (ROOT / "baselines").glob("*.py"))
+    written = {(page.removeprefix("docs/"), name) for page, name in re.findall(r'section\("(.+?)", "(.+?)"', programs)}
+    filled = {(page, name) for page, text in PAGES.items() for name in re.findall(r"<!-- (\S+) -->\n\|", text)}
+    assert written == filled

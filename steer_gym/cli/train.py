@@ -30,13 +30,15 @@ def command(
     from steer_gym.learning.curve import save_curve
     from steer_gym.learning.recipe import load_recipe
     from steer_gym.learning.run import Run
-    from steer_gym.learning.training import plan_runs, remembered_flags, train
+    from steer_gym.learning.training import plan_runs, remembered, train
+    from steer_gym.policies.loading import name_for
     from steer_gym.scenario.loading import parse_assignments
     from steer_gym.scenario.settings import merge
 
     given = {"algorithm": algo, "steps": steps, "seeds": seed, "set": parse_assignments(changes or [])}
-    flags = merge(remembered_flags(out) if resume else {}, {key: value for key, value in given.items() if value})
-    recipe, scenario = load_recipe(source, flags)
+    old_flags, old_defaults = remembered(out) if resume else ({}, {})
+    flags = merge(old_flags, {key: value for key, value in given.items() if value})
+    recipe, scenario = load_recipe(source, flags, old_defaults)
     plan = plan_runs(recipe, scenario, out, resume)
     baselines = _baseline_rates(scenario, recipe.validation.episodes)
     beside = "".join(f", {name} {rate:.1%}" for name, rate in list(baselines.items())[:2])
@@ -53,12 +55,12 @@ def command(
             train(plan, scenario, flags, executor, on_progress)
         except (KeyboardInterrupt, OSError):
             common.note(
-                f"Stopped. To go on: {shlex.join(['steer-gym', 'train', source, '--out', str(out), '--resume'])}"
+                f"Stopped. To go on: {shlex.join(['steer-gym', 'train', source, '--out', out.as_posix(), '--resume'])}"
             )
             raise
     save_curve(list(plan), baselines, out / "curve.png")
-    runs = [str(run.folder.resolve() if str(run.folder) in BASELINES else run.folder) for run in plan]
-    result = evaluate(scenario, [*baselines, *runs], groups={str(out): runs} if len(runs) > 1 else None)
+    runs = [name_for(run.folder, scenario) for run in plan]
+    result = evaluate(scenario, [*baselines, *runs], groups={name_for(out, scenario): runs} if len(runs) > 1 else None)
     result.save(out / "results.json")
     tables.show(tables.tables_of(result), common.console())
     common.note(f"Wrote {out}")

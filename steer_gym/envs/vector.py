@@ -96,9 +96,9 @@ class SteerVectorEnv(Face, VectorEnv):
         # NumPy copies records field by field, and bytes all at once.
         return self._simulation.state.reports.view(np.uint8).copy().view(Report.dtype)
 
-    def drive_target(self, velocities: ArrayLike) -> None:
+    def drive_target(self, velocity: ArrayLike) -> None:
         """Set the external targets' velocities: (num_envs, 2) in m/s, in the world's frame."""
-        self._simulation.drive_target(velocities, (self.num_envs,))
+        self._simulation.drive_target(velocity, (self.num_envs,))
 
     def render(self) -> Any:
         """A picture of every world; in `human` mode, a window on the first."""

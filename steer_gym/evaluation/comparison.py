@@ -45,7 +45,8 @@ def compare_group(runs: Sequence[Columns], baseline: Columns) -> dict[str, dict[
         estimate, by_episode = statistics.across_runs(known.mean(axis=1).tolist()), known.mean(axis=0).compressed()
         verdict = _verdict(estimate, worth)
         is_firm = len(by_episode) >= FEWEST_SHARED_WINS and verdict == _verdict(statistics.mean(by_episode), worth)
-        results[name] = {**estimate, "verdict": verdict if is_firm else UNCLEAR}
+        detail = {"p_value": None} if name in RATES else {"episodes": len(by_episode)}
+        results[name] = {**estimate, **detail, "verdict": verdict if is_firm else UNCLEAR}
     return results
 
 

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from numbers import Integral
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from steer_gym.evaluation.result import Result, Sweep
 from steer_gym.evaluation.rollout import play_episodes
 from steer_gym.evaluation.workers import InlineExecutor, open_executor, submit
 from steer_gym.policies import Policy, make_policy
+from steer_gym.policies.loading import name_for
 from steer_gym.scenario import Scenario, ScenarioSource, load_scenario
 
 MAX_EPISODES = 10_000_000
@@ -60,7 +62,7 @@ def evaluate(
                     f"The group '{group}' lists '{member}', which is no policy here. {suggest(member, sources)}"
                 )
 
-    field, values = (sweep[0], [v.tolist() if hasattr(v, "tolist") else v for v in sweep[1]]) if sweep else ("", [])
+    field, values = (sweep[0], list(map(_plain, sweep[1]))) if sweep else ("", [])
     scenarios = [base, *(load_scenario(base, **{field: value}) for value in values)]
     players = [{name: make_policy(source, each) for name, source in sources.items()} for each in scenarios]
     with open_executor(jobs, cluster) as executor:
@@ -75,8 +77,19 @@ def evaluate(
         versions=versions(),
         recording_sha256=base.recording.digest if base.recording else None,
         _players=players[0],
-        _sources={name: os.fspath(each) for name, each in sources.items() if isinstance(each, str | os.PathLike)},
+        _sources={name: typed for name, each in sources.items() if (typed := _typed(each, base))},
     )
+
+
+def _typed(source: Any, scenario: Scenario) -> str:
+    """A policy as a command line names it, if one can. Forward slashes need no quotes in any shell."""
+    name = name_for(Path(source), scenario) if isinstance(source, os.PathLike) else source
+    return name.replace(os.sep, "/") if isinstance(name, str) else ""
+
+
+def _plain(value: Any) -> Any:
+    """A swept value as JSON can hold it."""
+    return os.fspath(value) if isinstance(value, os.PathLike) else value.tolist() if hasattr(value, "tolist") else value
 
 
 def name_policies(policies: Any) -> dict[str, Any]:

@@ -81,13 +81,15 @@ def _collision_maps(result: Result) -> Figure:
     columns = min(len(result.episodes), 4)
     rows = -(-len(result.episodes) // columns)
     figure, panels = plots.chart(columns, rows, width=max(2.6 * columns, 4), height=3.1 * rows)
-    low, high = result.scenario.bounds
     for axes, (name, episodes) in zip(panels, result.episodes.items(), strict=False):
         axes.add_collection(LineCollection(wall_segments(result.scenario.world)[0], colors=palette.WALL))
         axes.scatter(episodes["collision_x"], episodes["collision_y"], 12, palette.VERMILLION, alpha=0.5, linewidths=0)
         count = int((~np.isnan(episodes["collision_x"])).sum())
         axes.set_title(f"{_legend(result, name)}\n{count:,} episodes with a collision", fontsize=9)
-        axes.set(xlim=(low.real - 0.3, high.real + 0.3), ylim=(low.imag - 0.3, high.imag + 0.3), aspect="equal")
+        if result._players or not result.recording_sha256:  # a loaded result may have lost its recording
+            low, high = result.scenario.bounds
+            axes.set(xlim=(low.real - 0.3, high.real + 0.3), ylim=(low.imag - 0.3, high.imag + 0.3))
+        axes.set_aspect("equal")
         axes.tick_params(labelsize=8)
     for axes in panels[len(result.episodes) :]:
         axes.remove()

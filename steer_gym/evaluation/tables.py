@@ -44,7 +44,8 @@ def heading(name: str) -> str:
 
 def label(result: "Result", name: str) -> str:
     if name in result.groups:
-        return f"{name} ({len(result.groups[name])} runs)"
+        runs = result.groups[name]
+        return marked(f"{name} ({len(runs)} runs)", any(run in result.privileged for run in runs))
     return marked(name, name in result.privileged)
 
 
@@ -83,8 +84,8 @@ def _comparison_table(result: "Result") -> Table:
     rows = []
     for comparison in result.comparisons:
         success, time = comparison["success_rate"], comparison["time_to_success"]
-        p_value = success.get("p_value")
-        caveat = f" (only {time['episodes']})" if time.get("episodes", FEWEST_SHARED_WINS) < FEWEST_SHARED_WINS else ""
+        p_value = success["p_value"]
+        caveat = f" (only {time['episodes']})" if time["episodes"] < FEWEST_SHARED_WINS else ""
         rows.append(
             [
                 label(result, comparison["policy"]),

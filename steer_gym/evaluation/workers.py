@@ -2,6 +2,7 @@
 
 import logging
 import multiprocessing
+import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future, ProcessPoolExecutor
 from contextlib import contextmanager
@@ -14,6 +15,8 @@ from steer_gym._errors import SteerGymError, require
 
 CONNECT_SECONDS = 5
 Value = TypeVar("Value")
+
+MOST_ON_WINDOWS = 61  # processes in one pool
 
 
 class InlineExecutor(Executor):
@@ -34,7 +37,9 @@ def open_executor(jobs: int = 1, cluster: str | None = None) -> Iterator[Executo
             yield client.get_executor(pure=False)
     elif jobs > 1:
         # Spawned, not forked: it works on every system, and whatever threads torch has started.
-        pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"))
+        pool = ProcessPoolExecutor(
+            min(jobs, MOST_ON_WINDOWS) if os.name == "nt" else jobs, multiprocessing.get_context("spawn")
+        )
         try:
             yield pool
         finally:

@@ -79,15 +79,17 @@ class Recipe(Settings):
         return [*lessons, (self.steps, scenario)]
 
 
-def load_recipe(source: str, changes: dict[str, Any]) -> tuple[Recipe, Scenario]:
-    """`source` is a scenario or a recipe file. Fields left out get the algorithm's defaults."""
+def load_recipe(
+    source: str, changes: dict[str, Any], defaults: dict[str, Any] | None = None
+) -> tuple[Recipe, Scenario]:
+    """`source` is a scenario or a recipe file. Fields left out get `defaults`, or else the algorithm's."""
     asked = merge({"algorithm": "ppo"}, merge(_fields_in(source), changes))
-    defaults = read_document(DEFAULTS, FORMAT_VERSION)
-    usual = defaults.get(str(asked["algorithm"]), defaults["ppo"])
+    by_algorithm = read_document(DEFAULTS, FORMAT_VERSION)
+    usual = defaults or by_algorithm.get(str(asked["algorithm"]), by_algorithm["ppo"])
     scenario = _scenario_of(Recipe.parse(merge(usual, asked), source))
     # Distances alone say nothing about motion, unless several are seen at once.
     if scenario.sensor.rays and "velocity" not in scenario.sensor.channels and asked["algorithm"] != "recurrent-ppo":
-        usual = merge(usual, {"network.frames": 4})
+        usual = merge({"network.frames": 4}, usual)
     recipe = Recipe.parse(merge(usual, asked), source)
     if recipe.network.ray_layers and not scenario.sensor.rays:
         raise SteerGymError(f"{source}: network.ray_layers needs sensor.rays above 0.")

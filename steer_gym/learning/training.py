@@ -36,10 +36,16 @@ def plan_runs(recipe: Recipe, scenario: Scenario, folder: Path, resume: bool) ->
     return plan
 
 
-def remembered_flags(folder: Path) -> dict[str, Any]:
-    """What the command line said when the runs in `folder` began, so that `--resume` need not say it again."""
+def remembered(folder: Path) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The flags and the defaults that the runs in `folder` began with.
+
+    So `--resume` need not repeat the flags, and works after an upgrade has changed the defaults.
+    """
     runs = [Run(folder)] if Run(folder).exists else Run.of_seeds(folder)
-    return runs[0].record["flags"] if runs else {}
+    if not runs:
+        return {}, {}
+    defaults = {"steps", "num_envs", "learning_rate", "network", "hyperparameters"}
+    return runs[0].record["flags"], runs[0].settings()[0].model_dump(include=defaults)
 
 
 def train(

@@ -18,10 +18,10 @@ def interface_of(scenario: Scenario) -> dict[str, Any]:
     return {
         "sensor.frame": sensor.frame,
         "sensor.rays": sensor.rays,
-        "the rays' angles": sensor.ray_angles.round(6).tolist(),
+        "sensor.angles": sensor.ray_angles.round(6).tolist(),
         "sensor.range": ranges[0] if len(set(ranges)) == 1 else ranges,
         "sensor.neighbours": sensor.neighbours,
-        "the observation's blocks": list(ObservationLayout(scenario).blocks),
+        "blocks": list(ObservationLayout(scenario).blocks),
         "agent.vehicle": agent.vehicle,
         "agent.max_speed": agent.max_speed,
         "agent.actions": agent.actions,
@@ -31,9 +31,9 @@ def interface_of(scenario: Scenario) -> dict[str, Any]:
 
 def check_interface(expected: dict[str, Any], scenario: Scenario, name: str) -> None:
     for key, offered in interface_of(scenario).items():
-        if expected.get(key) != offered:
+        if expected.get(key, offered) != offered:  # a file is older than any key that it lacks
             raise SteerGymError(
-                f"{name} does not fit {scenario.name}: it was trained with {key} = {expected.get(key)}, "
+                f"{name} does not fit {scenario.name}: it was trained with {key} = {expected[key]}, "
                 f"but the scenario has {offered}."
             )
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -49,8 +50,10 @@ def load_policy(source: Any, env: Any, seed: int = 0) -> Policy:
 
 
 def make_policy(source: Any, scenario: Scenario) -> Policy:
-    if isinstance(source, str | os.PathLike):
-        return _from_name(os.fspath(source), scenario)
+    if isinstance(source, os.PathLike):
+        source = name_for(Path(source), scenario)
+    if isinstance(source, str):
+        return _from_name(source, scenario)
     if isinstance(source, type):
         try:
             source = source()
@@ -71,6 +74,11 @@ def built_in_names(scenario: Scenario) -> list[str]:
     return ["random", *_shipped_files(scenario)]
 
 
+def name_for(path: Path, scenario: Scenario) -> str:
+    """A name that means this file or folder, even if a built-in policy is called the same."""
+    return f"./{path}" if str(path) in built_in_names(scenario) else str(path)
+
+
 def find_script(name: str, scenario: Scenario) -> Script | None:
     """The policy file that `name` stands for, if it stands for one."""
     path = _path_of(name, scenario)
@@ -82,6 +90,8 @@ def _path_of(name: str, scenario: Scenario) -> Path:
 
 
 def _from_name(name: str, scenario: Scenario) -> Policy:
+    if name in built_in_names(scenario) and RunFolder(Path(name)).exists:
+        warnings.warn(f"'{name}' means the built-in policy. For the run in that folder, write ./{name}", stacklevel=2)
     if name == "random":
         return RandomPolicy(scenario)
     if script := find_script(name, scenario):

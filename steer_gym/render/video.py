@@ -21,8 +21,6 @@ SHORTEST_GIF_FRAME = 0.02  # seconds; browsers slow quicker frames down
 def save(pictures: Iterable[Picture], path: Path, step: float) -> None:
     """One frame per picture, each lasting `step` seconds. A PNG holds the first picture."""
     suffix = path.suffix.lower()
-    if suffix not in SUFFIXES:
-        raise SteerGymError(f"Cannot write '{path.name}': end the name with one of {', '.join(SUFFIXES)}.")
     with atomic(path) as scratch:
         if suffix == ".png":
             Image.fromarray(next(iter(pictures))).save(scratch, optimize=True)

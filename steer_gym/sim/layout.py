@@ -64,6 +64,8 @@ class ObservationLayout:
         self.ray_angles = np.radians(sensor.ray_angles)  # (rays,) anticlockwise from the frame's x axis
         self.ray_ranges = sensor.ray_ranges  # (rays,) metres
         self.ray_directions = np.stack([np.cos(self.ray_angles), np.sin(self.ray_angles)], axis=-1)
+        for array in (self.ray_angles, self.ray_ranges, self.ray_directions):
+            array.flags.writeable = False
         self.blocks: dict[str, Block] = {}
         self.size = 0
         for name, is_present, shape, (scale, low, high) in (

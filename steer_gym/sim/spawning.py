@@ -20,8 +20,8 @@ LAYOUTS = 30  # for them all
 def spawn(stage: Stage, scratch: Scratch, world: World, bodies: Array, seed: int) -> bool:
     """Whether everyone found room. If not, `world.unplaced` says who did not."""
     # A layout can block itself, as when the agent stands on an obstacle's short route.
-    for _ in range(LAYOUTS):  # noqa: SIM110 (Numba has no `any` over a generator)
-        if _draw_layout(stage, scratch, world, bodies, seed):
+    for attempt in range(LAYOUTS):  # noqa: SIM110 (Numba has no `any` over a generator)
+        if _draw_layout(stage, scratch, world, bodies, seed ^ (attempt << 26)):
             return True
     return False
 

@@ -49,6 +49,12 @@ def name_of(cls: type) -> str:
     return re.sub(r"(?<=[a-z])(?=[A-Z])", "-", cls.__name__).lower()
 
 
+def _shared(array: NDArray[Any]) -> NDArray[Any]:
+    """Read-only, as every behaviour of a policy gets the same array."""
+    array.flags.writeable = False
+    return array
+
+
 class Situation:
     """One step of a batch, as a behaviour sees it.
 
@@ -72,35 +78,36 @@ class Situation:
     def __getattr__(self, name: str) -> Floats:
         if name != "velocity" and name not in HOW_TO_GET:
             raise AttributeError(f"obs has no '{name}'. Its blocks are: {', '.join(self.layout.blocks)}")
-        block = vars(self)[name] = self.layout.read(self._observations, name)
-        block.flags.writeable = False
+        block = vars(self)[name] = _shared(self.layout.read(self._observations, name))
         return block
 
     @cached_property
     def heading(self) -> Floats:
         """(batch, 2) where the agent faces."""
-        return self.__getattr__("heading") if "heading" in self.layout else np.tile([1.0, 0.0], (self.batch, 1))
+        return (
+            self.__getattr__("heading") if "heading" in self.layout else _shared(np.tile([1.0, 0.0], (self.batch, 1)))
+        )
 
     @cached_property
     def target_offset(self) -> Floats:
         """(batch, 2) metres from the agent to the target."""
-        return scale(self.target_direction, self.target_distance)
+        return _shared(scale(self.target_direction, self.target_distance))
 
     @cached_property
     def target_visible(self) -> NDArray[np.bool_]:
         if "target_visible" in self.layout:
-            return self.__getattr__("target_visible") > 0.5
-        return np.full(self.batch, "target_direction" in self.layout)
+            return _shared(self.layout.read(self._observations, "target_visible") > 0.5)
+        return _shared(np.full(self.batch, "target_direction" in self.layout))
 
     @cached_property
     def ray_hit(self) -> NDArray[np.bool_]:
         """(batch, rays)."""
-        return self.ray_distance < self.layout.ray_ranges
+        return _shared(self.ray_distance < self.layout.ray_ranges)
 
     @property
-    def steps(self) -> NDArray[np.uint64]:
+    def steps(self) -> NDArray[np.int64]:
         """(batch,) steps since each row's episode began."""
-        return self._memory.steps
+        return self._memory.steps.astype(np.int64)
 
     def offset_to(self, point: ArrayLike) -> Floats:
         """(batch, 2) metres from the agent to a point given in the world's frame."""

@@ -1,11 +1,18 @@
+import functools
 import json
 import re
+import runpy
 import sys
+from pathlib import Path
 
+import gymnasium as gym
 import pytest
 from PIL import Image
 
 from helpers import PRESETS, ROOT, python
+from steer_gym import load_policy, load_result, load_scenario
+from steer_gym.evaluation.rollout import DEFAULT_NUM_ENVS
+from steer_gym.learning.recipe import load_recipe
 
 
 def test_json_is_all_that_reaches_standard_output(cli, tmp_path):
@@ -87,3 +94,30 @@ def test_the_demo_needs_no_torch(tmp_path):
 def test_the_plain_programs_run(tmp_path):
     assert "Of 5 episodes" in python(ROOT / "baselines" / "run.py", "--episodes", 5).stdout
     assert "Against reynolds" in python(ROOT / "train" / "ppo.py", "--steps", 8192, cwd=tmp_path).stdout
+
+
+def test_help_shows_the_real_defaults(cli):
+    def shown(command):
+        return " ".join(cli(command, "--help")[1].split())
+
+    recipe = load_recipe("Pursuit", {})[0]
+    usual, crowd = (load_scenario(name).seeds.test_episodes for name in ("Pursuit", "CrowdNav"))
+    assert f"({usual}; CrowdNav's {crowd})" in shown("eval") and f"default: {DEFAULT_NUM_ENVS};" in shown("eval")
+    assert f"default: ({recipe.algorithm})" in shown("train") and f"default: ({recipe.seeds[0]})" in shown("train")
+
+
+def test_the_plain_loop_stops_at_a_timeout(monkeypatch, capsys):
+    monkeypatch.setattr(gym, "make", functools.partial(gym.make, max_episode_steps=2))
+    monkeypatch.setattr("sys.argv", ["run.py", "--episodes", "3"])
+    runpy.run_path(str(ROOT / "baselines" / "run.py"))
+    assert "0 ended in success and 0 in a collision" in capsys.readouterr().out
+
+
+def test_a_run_named_like_a_built_in_is_not_mistaken_for_it(cli, tmp_path):
+    assert cli("train", "Pursuit", "--steps", 1, "--out", "ppo")[0] == 0
+    result = load_result(tmp_path / "ppo" / "results.json")
+    assert result.policies["./ppo"]["success_rate"]["value"] < 0.5
+    with pytest.warns(UserWarning, match=r"write \./ppo"):
+        built_in = load_policy("ppo", "Pursuit")
+    own, observation = load_policy(Path("ppo"), "Pursuit"), [0.5] * 167
+    assert own.predict(observation)[0].tolist() != built_in.predict(observation)[0].tolist()

@@ -1,6 +1,7 @@
 import copy
 import functools
 import multiprocessing
+import pickle
 
 import gymnasium as gym
 import numpy as np
@@ -152,3 +153,14 @@ def test_scripted_policies_work_under_evaluate_policy(name):
     envs = steer_gym.make_sb3_env("Pursuit", 20, seed=0)
     rewards, _ = evaluate_policy(steer_gym.load_policy(name, envs), envs, 20, return_episode_rewards=True)
     assert sorted(rewards) == pytest.approx(sorted(steer_gym.evaluate("Pursuit", name, 20, 0).episodes[name]["reward"]))
+
+
+@pytest.mark.parametrize("build", [gym.make_vec, steer_gym.make_sb3_env])
+def test_a_batch_leaves_the_callers_actions_alone_and_copies_continue_alike(build):
+    envs, actions = build(ID, 3), np.full((3, 2), 4.0, np.float32)
+    envs.reset(), envs.step(actions)
+    copies = [copy.deepcopy(envs), pickle.loads(pickle.dumps(envs))]
+    expected = [envs.step(actions)[0] for _ in range(60)]
+    for each in copies:
+        np.testing.assert_array_equal([each.step(actions)[0] for _ in range(60)], expected)
+    assert (actions == 4).all()

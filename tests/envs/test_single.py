@@ -37,8 +37,13 @@ def test_observations_stay_in_their_space_and_vary(name):
     env = make(name)
     observations = np.array([step[0] for seed in range(150) for step in random_episode(env, seed)])
     assert all(env.observation_space.contains(observation) for observation in observations)
-    constant = {key for key, values in env.layout.unpack(observations).items() if (np.ptp(values, axis=0) == 0).all()}
-    assert constant == ({"target_velocity"} if env.scenario.target.motion == "still" else set())
+    blocks = env.layout.unpack(observations)
+    constant = {key for key, values in blocks.items() if (np.ptp(values, axis=0) < 1e-6).any()}
+    reasons = {
+        "target_velocity": env.scenario.target.motion == "still",
+        "target_direction": env.layout.frame == "target",
+    }
+    assert constant == {key for key, applies in reasons.items() if applies}
 
 
 def digest(name):
@@ -71,14 +76,14 @@ def test_unseeded_resets_give_new_episodes_that_can_be_replayed():
 
 
 def test_global_generators_are_untouched_and_envs_do_not_interfere():
-    states = random.getstate(), np.random.get_state()[1].tolist()  # noqa: NPY002
+    states = random.getstate(), pickle.dumps(np.random.get_state())  # noqa: NPY002
     first, second = make("CrowdNav"), make()
     first.reset(seed=1), second.reset(seed=2)
     mixed = [(first.step(STILL), second.step(STILL)) for _ in range(5)]
     for env, seed, steps in ((first, 1, [a for a, _ in mixed]), (second, 2, [b for _, b in mixed])):
         env.reset(seed=seed)
         assert same([env.step(STILL) for _ in range(5)], steps)
-    assert states == (random.getstate(), np.random.get_state()[1].tolist())  # noqa: NPY002
+    assert states == (random.getstate(), pickle.dumps(np.random.get_state()))  # noqa: NPY002
 
 
 @pytest.mark.parametrize(

@@ -155,3 +155,24 @@ def test_the_reports_command_reproduces_the_failure(cli, tmp_path):
     assert cli(*words[1:])[0] == 0
     with Image.open(tmp_path / words[-1]) as gif:
         assert gif.n_frames == round(float(seconds) / 0.1) + 1
+
+
+def test_the_discount_weights_each_second():
+    scenario = steer_gym.load_scenario(
+        **OPEN | {"target": {"motion": "still"}}, reward={"discount": 0.5, "time": 1, "progress": 0}
+    )
+    found = steer_gym.evaluate(scenario, {"idle": lambda observation: [0, 0]}, 1).episodes["idle"]
+    assert found["discounted_reward"][0] == pytest.approx(sum(0.1 * 0.5 ** (0.1 * step) for step in range(300)))
+
+
+def test_a_saved_result_opens_without_its_recordings(tmp_path):
+    file = tmp_path / "walk.csv"
+    file.write_text("t,id,x,y\n0,1,0,0\n9,1,9,0\n")
+    scenario, sweep = steer_gym.load_scenario("Replay", obstacles={"recording": file}), ("obstacles.recording", [file])
+    result = steer_gym.evaluate(scenario, ["seek", "orca"], 5, groups={"true": ["orca"]}, sweep=sweep)
+    result.save(tmp_path / "saved.json")
+    file.unlink()
+    loaded = steer_gym.load_result(tmp_path / "saved.json")
+    loaded.save(tmp_path / "saved.html")
+    assert loaded.to_dict() == result.to_dict() and "true (1 runs) (privileged)" in str(loaded)
+    np.testing.assert_equal(loaded.episodes, result.episodes)

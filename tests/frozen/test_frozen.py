@@ -7,6 +7,7 @@ import tomllib
 
 import gymnasium as gym
 import numpy as np
+import onnxruntime
 import pytest
 
 import steer_gym
@@ -61,7 +62,8 @@ def test_a_stored_scenario_and_recipe_mean_what_they_meant():
     recipe, scenario = load_recipe(str(SAMPLES / "recipe.toml"), {})
     for found, name in ((scenario, "scenario.toml"), (recipe, "recipe.toml")):
         resolved = tomllib.loads((SAMPLES / "run" / name).read_text("utf-8"))
-        for key in ("version", "scenario", "set", "warm_start"):  # a run has its own copies of files
+        # A run has its own copies of files, and the trainer's defaults may change.
+        for key in ("version", "scenario", "set", "warm_start", "hyperparameters"):
             resolved.pop(key, None)
         assert_holds(found.model_dump(mode="json"), resolved)
     assert recipe.warm_start.teacher == str(SAMPLES / "policy.toml")
@@ -75,7 +77,9 @@ def test_stored_policies_act_as_they_did():
         np.testing.assert_allclose([policy.predict(each)[0] for each in stored["observations"]], actions, atol=1e-4)
 
 
-def test_a_stored_run_resumes_and_exports(cli, tmp_path):
+def test_a_stored_run_resumes_under_other_defaults_and_exports(cli, tmp_path, monkeypatch):
+    (tmp_path / "defaults.toml").write_text("ppo.hyperparameters.vf_coef = 0.1")
+    monkeypatch.setattr("steer_gym.learning.recipe.DEFAULTS", tmp_path / "defaults.toml")
     shutil.copytree(SAMPLES / "run", tmp_path / "run")
     before = Run(tmp_path / "run").record
     assert not before["finished"]
@@ -83,6 +87,9 @@ def test_a_stored_run_resumes_and_exports(cli, tmp_path):
     after = Run(tmp_path / "run").record
     assert after["finished"] and after["history"][: len(before["history"])] == before["history"]
     assert cli("export", "run", "--out", "policy.onnx")[0] == 0
+    metadata = onnxruntime.InferenceSession(tmp_path / "policy.onnx").get_modelmeta().custom_metadata_map
+    stored = json.loads((SAMPLES / "onnx-metadata.json").read_text("utf-8"))
+    assert_holds({key: json.loads(text) for key, text in metadata.items()}, stored)
 
 
 def test_a_stored_result_opens_whole(tmp_path):

@@ -1,3 +1,5 @@
+import copy
+
 import pydantic
 import pytest
 
@@ -53,6 +55,9 @@ def test_assignments_need_no_quotes():
 def test_settings_are_frozen():
     with pytest.raises(pydantic.ValidationError):
         load_scenario().obstacles.count = 3
+    for scenario in (load_scenario(), copy.deepcopy(load_scenario("Arrive"))):
+        with pytest.raises(TypeError, match="frozen"):
+            scenario.groups["more"] = scenario.obstacles
 
 
 @pytest.mark.parametrize(

@@ -17,8 +17,9 @@ def test_contacts_and_clearance_agree_with_dense_sampling():
     for _ in range(300):
         discs = [Disc(tuple(random.uniform(-6, 6, 2)), tuple(random.uniform(-30, 30, 2)), 0.5) for _ in range(3)]
         walls = random.uniform(-6, 6, (2, 2, 2)).tolist() if random.random() < 0.5 else []
+        polygons = [(random.uniform(-2, 2, (3, 2)) + random.choice([-3, 3], 2)).tolist()] if walls else []
         discs = [Disc(disc.position, radius=0.5) for disc in discs] if walls else discs  # so that none bounces
-        env, _ = staged(Scene(Disc((0, 0)), FAR, discs), **FAST, world={"walls": walls})
+        env, _ = staged(Scene(Disc((0, 0)), FAR, discs), **FAST, world={"walls": walls, "polygons": polygons})
         action = random.uniform(-0.7, 0.7, 2)
         _, _, _, _, info = env.step(action)
         paths = [(place(disc), place(disc) + 0.1 * motion(disc), 0.5) for disc in discs]

@@ -123,3 +123,10 @@ def test_someone_who_appears_on_the_agent_is_no_collision_until_they_return(tmp_
     seed = next(s for s in itertools.count() if env.reset(seed=s) and env._simulation.state.worlds["clock"][0] == 0)
     last = steer(env, env.reset(seed=seed)[0], lambda observation: STILL, 100)[-1]
     assert (last.outcome, last.time) == ("collision", 5.5)
+
+
+def test_a_circle_that_jams_is_drawn_again():
+    env = make("CrowdNav", obstacles={"count": 22})  # the first draw of 11 of these leaves no room
+    for seed in range(1000, 1060):
+        env.reset(seed=seed)
+        assert len(env.snapshot().obstacles) == 22

@@ -255,3 +255,15 @@ def test_every_scripted_policy_drives_every_vehicle(policy, vehicle, actions, fr
 def test_a_policy_that_cannot_run_says_why(behaviour, message):
     with pytest.raises(SteerGymError, match=message):
         play(behaviour, Scene(ORIGIN, FAR), 1, sensor={"channels": ["distance"]})
+
+
+def test_a_behaviour_cannot_spoil_what_its_siblings_see():
+    class Check(s.Steering):
+        def get_steering(self, obs):
+            for shared in (obs.velocity, obs.heading, obs.target_offset, obs.ray_hit, obs.layout.ray_ranges):
+                with pytest.raises(ValueError, match="read-only"):
+                    shared[...] = 0
+            return np.stack([obs.steps - 5, obs.steps], axis=1)
+
+    env = make()
+    assert steer_gym.load_policy(Check(), env).predict(env.reset(seed=0)[0])[0][0] < 0
