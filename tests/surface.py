@@ -75,6 +75,7 @@ def python_names():
 
 
 def commands():
+    yield from (f"steer-gym {each.opts[0]}" for each in typer.main.get_command(app).params)
     for name, command in typer.main.get_command(app).commands.items():
         yield f"steer-gym {name}"
         for place, each in enumerate(command.params):

@@ -4,10 +4,12 @@ import io
 import sys
 import warnings
 from concurrent.futures import BrokenExecutor
+from typing import Annotated
 
 import typer
 
 from steer_gym._errors import SteerGymError
+from steer_gym._version import __version__
 from steer_gym.cli import demo, evaluate, export, inspect, listing, play, render, train, tune
 
 app = typer.Typer(
@@ -29,6 +31,19 @@ for name, module in {
     "inspect": inspect,
 }.items():
     app.command(name)(module.command)
+
+
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        typer.echo(f"steer_gym {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", help="Show the version.", callback=_show_version)] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

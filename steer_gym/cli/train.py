@@ -63,6 +63,12 @@ def command(
     result = evaluate(scenario, [*baselines, *runs], groups={name_for(out, scenario): runs} if len(runs) > 1 else None)
     result.save(out / "results.json")
     tables.show(tables.tables_of(result), common.console())
+    for run in plan:
+        best = run.record["best"]
+        common.note(
+            f"{run.folder} keeps its best checkpoint: {best['success_rate']:.1%} at {best['steps']:,} steps."
+            + " Training never improved on its start; try more --steps." * (not best["steps"])
+        )
     common.note(f"Wrote {out}")
 
 

@@ -110,7 +110,7 @@ class Result:
             case _:
                 raise SteerGymError(f"Cannot write '{file.name}': end the name with one of {', '.join(SUFFIXES)}.")
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         return tables.plain(tables.tables_of(self))
 
     def _origin(self) -> list[str]:

@@ -1,6 +1,10 @@
 """Playing given episodes with one policy."""
 
+import os
+import sysconfig
+import traceback
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 
@@ -82,7 +86,14 @@ def _blame(policy: Policy, name: str, seeds: list[int], error: Exception) -> Ste
         f"the episode with seed {seeds[0]}" if len(seeds) == 1 else f"a batch with seeds {min(seeds)} to {max(seeds)}"
     )
     cause = str(error) if isinstance(error, SteerGymError) else f"{type(error).__name__}: {error}"
-    return SteerGymError(f"{name} failed in {where}. {cause}")
+    return SteerGymError(f"{name} failed in {where}. {cause}{_users_line(error)}")
+
+
+def _users_line(error: Exception) -> str:
+    """The last line of the user's own code on the way to the error: not ours, Python's or a library's."""
+    others = (str(Path(__file__).parent.parent) + os.sep, sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"))
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(others)]
+    return f" ({frames[-1].filename}, line {frames[-1].lineno}, in {frames[-1].name})" if frames else ""
 
 
 def watch_episode(policy: Policy, seed: int, name: str = "The policy") -> Iterator[tuple[Snapshot, list[Mark]]]:

@@ -20,6 +20,7 @@ from steer_gym.policies.network import Layer, Network, RayLayers, Wiring
 from steer_gym.scenario import Scenario
 from steer_gym.sim.layout import ObservationLayout
 
+SHORT_RUN = 1_000_000  # steps
 ALGORITHMS: dict[str, Any] = {"ppo": PPO, "sac": SAC, "dqn": DQN, "recurrent-ppo": RecurrentPPO}
 
 
@@ -34,10 +35,12 @@ def new_model(recipe: Recipe, scenario: Scenario, env: VecEnv, seed: int) -> Any
         wiring = [part.tolist() for part in wiring_of(ObservationLayout(scenario), recipe.network.frames)]
         shape["features_extractor_class"] = RayEncoder
         shape["features_extractor_kwargs"] = {"wiring": wiring, "layers": list(recipe.network.ray_layers)}
+    # The last update gets the final rate, and in a short run it is too large a share to waste.
+    final_rate = recipe.learning_rate / 10 if recipe.steps < SHORT_RUN else 0.0
     fixed = {
         "policy": "MlpLstmPolicy" if algorithm is RecurrentPPO else "MlpPolicy",
         "env": env,
-        "learning_rate": LinearSchedule(recipe.learning_rate, 0.0, 1.0),
+        "learning_rate": LinearSchedule(recipe.learning_rate, final_rate, 1.0),
         "policy_kwargs": shape,
         "seed": seed,
         "device": "cpu",

@@ -46,7 +46,7 @@ class Recipe(Settings):
     steps: Annotated[int, Field(ge=1, le=10**12)]
     seeds: Annotated[tuple[Annotated[int, Field(ge=0, lt=2**32)], ...], Field(min_length=1)] = (0,)
     num_envs: Annotated[int, Field(ge=1, le=65_536)]
-    learning_rate: Annotated[float, Field(gt=0, le=1)]  # falls linearly to 0
+    learning_rate: Annotated[float, Field(gt=0, le=1)]  # falls linearly
     network: NetworkShape
     hyperparameters: dict[str, int | float | bool | str]  # passed to the SB3 class
     initial_noise: Annotated[float, Field(gt=0, le=10)] = 0.6  # PPO's standard deviation of actions

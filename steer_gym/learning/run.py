@@ -44,7 +44,8 @@ class Run(RunFolder):
             for key in sorted(stored.keys() | asked.keys()):
                 if stored.get(key) != asked.get(key):
                     raise SteerGymError(
-                        f"{self.folder} was started with {key} = {stored.get(key)!r}, not {asked.get(key)!r}."
+                        f"{self.folder} was started with {key} = {stored.get(key)!r}, not {asked.get(key)!r}. "
+                        "Other settings need a new folder."
                     )
 
     def create(self, recipe: Recipe, scenario: Scenario, flags: dict[str, Any]) -> None:

@@ -108,6 +108,8 @@ def _from_name(name: str, scenario: Scenario) -> Policy:
         if isinstance(found, str | os.PathLike):
             raise SteerGymError(f"{name} is text, not a policy.")
         return make_policy(found, scenario)
+    if len(path.parts) > 1 and not path.exists():
+        raise SteerGymError(f"There is no file or folder {name}.")
     raise SteerGymError(
         f"'{name}' is not a built-in policy for {scenario.name}, a .toml or .zip file, a run folder or "
         f"module:object. {suggest(name, built_in_names(scenario))}"

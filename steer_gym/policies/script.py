@@ -99,7 +99,8 @@ class Script:
             raise SteerGymError(f"{self.source}: {place}.type: {kind} is not a Steering class with get_steering.")
         if not isinstance(kind, str) or kind not in BEHAVIOURS:
             problem = "is missing" if kind is None else f"{kind!r} is unknown"
-            raise SteerGymError(f"{self.source}: {place}.type {problem}. {suggest(str(kind), BEHAVIOURS)}")
+            hint = f"{suggest(str(kind), BEHAVIOURS)} Name your own as module:Class."
+            raise SteerGymError(f"{self.source}: {place}.type {problem}. {hint}")
         return BEHAVIOURS[kind]
 
     def _behaviour(self, table: Mapping[str, Any], place: str, extra_keys: Sequence[str] = ()) -> Steering:

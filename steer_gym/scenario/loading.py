@@ -15,6 +15,7 @@ from steer_gym._files import named_path, read_document, write_text
 from steer_gym._presets import PRESETS
 from steer_gym.scenario.recording_reader import SIMULATED
 from steer_gym.scenario.scenario import Scenario
+from steer_gym.scenario.sections import Obstacles
 from steer_gym.scenario.settings import flatten, merge
 
 FORMAT_VERSION = 1
@@ -56,6 +57,8 @@ def command_words(scenario: Scenario) -> list[str]:
         preset = load_scenario("Pursuit")
     usual, words = dict(flatten(preset.model_dump(mode="json"))), [preset.name]
     fields = dict(flatten(scenario.model_dump(mode="json", exclude={"name", "description"})))
+    for name in scenario.groups.keys() - preset.groups.keys():  # its count alone makes a group with the defaults
+        usual |= dict(flatten(Obstacles().model_dump(mode="json", exclude={"count"}), f"groups.{name}."))
     for key, value in fields.items():
         if value != usual.get(key):
             words += ["--set", f"{key}={json.dumps(value, ensure_ascii=False, separators=(',', ':'))}"]
@@ -96,6 +99,9 @@ def _resolve(source: str, folder: Path, chain: tuple[Path, ...]) -> Scenario:
     if path.resolve() in chain or len(chain) > 50:
         raise SteerGymError(f"{path}: extends goes round in a circle.")
     fields = merge({"name": path.stem, "description": ""}, read_document(path, FORMAT_VERSION))
+    for key, kind in (("steering", "a policy file"), ("scenario", "a recipe"), ("algorithm", "a recipe")):
+        if key in fields:
+            raise SteerGymError(f"{path} is {kind}, not a scenario: it has '{key}'.")
     parent = fields.pop("extends", "Pursuit")
     if not isinstance(parent, str):
         raise SteerGymError(f"{path}: extends must name a preset or a TOML file.")

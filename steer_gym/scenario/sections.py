@@ -3,13 +3,14 @@
 The defaults are those of Pursuit. docs/scenarios.md describes each field.
 """
 
+from contextlib import suppress
 from itertools import pairwise
 from numbers import Real
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from steer_gym.scenario.settings import Settings
 
@@ -56,6 +57,14 @@ class World(Settings):
     def steps_in(self, seconds: float) -> int:
         """The fewest whole steps that cover `seconds`."""
         return max(1, int(np.ceil(seconds / self.step - 1e-6)))
+
+    @field_validator("walls", "polygons", mode="before")
+    @classmethod
+    def _check_brackets(cls, lines: Any) -> Any:
+        with suppress(TypeError, LookupError):
+            if isinstance(lines[0][0], Real):
+                raise ValueError("give a list of lists of [x, y] points, such as [[[-5, 3], [4, 3], [4, 8]]]")
+        return lines
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -3,6 +3,7 @@ import json
 import re
 import runpy
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import gymnasium as gym
@@ -114,10 +115,19 @@ def test_the_plain_loop_stops_at_a_timeout(monkeypatch, capsys):
 
 
 def test_a_run_named_like_a_built_in_is_not_mistaken_for_it(cli, tmp_path):
-    assert cli("train", "Pursuit", "--steps", 1, "--out", "ppo")[0] == 0
+    assert "ppo keeps its best checkpoint" in cli("train", "Pursuit", "--steps", 1, "--out", "ppo")[2]
     result = load_result(tmp_path / "ppo" / "results.json")
     assert result.policies["./ppo"]["success_rate"]["value"] < 0.5
     with pytest.warns(UserWarning, match=r"write \./ppo"):
         built_in = load_policy("ppo", "Pursuit")
     own, observation = load_policy(Path("ppo"), "Pursuit"), [0.5] * 167
     assert own.predict(observation)[0].tolist() != built_in.predict(observation)[0].tolist()
+
+
+def test_a_bug_in_a_users_policy_is_traced_to_its_line(cli, tmp_path):
+    (tmp_path / "buggy.py").write_text("import numpy\n\ndef act(observation):\n    return numpy.stack([])\n")
+    assert "buggy.py, line 4, in act" in cli("eval", "Pursuit", "buggy:act", "--episodes", 1)[2]
+
+
+def test_version(cli):
+    assert cli("--version")[:2] == (0, f"steer_gym {version('steer_gym')}\n")

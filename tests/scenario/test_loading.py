@@ -68,6 +68,8 @@ def test_settings_are_frozen():
         ("[groups.cars]\nsped = 1", "groups.cars: unknown key 'sped'. Did you mean 'speed'"),
         ("agent.vehicle = 'unicyle'", "agent.vehicle: unknown value 'unicyle'. Did you mean 'unicycle'"),
         ("obstacles.count = -1", "obstacles.count: .* 0, but got -1"),
+        ("world.walls = [[-10, 3], [4, 3]]", "world.walls: give a list of lists of"),
+        ("steering.type = 'seek'", "is a policy file, not a scenario"),
         ("obstacles.count = true", "count cannot be true"),
         ("obstacles.count = 1_000_000_000", "obstacles.count: .* 10000"),
         ("obstacles.radius = [2, 1]", "obstacles.radius: give"),
