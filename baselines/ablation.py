@@ -18,7 +18,7 @@ from steer_gym.learning.run import Run
 from steer_gym.learning.training import plan_runs, train
 from steer_gym.scenario.settings import merge
 
-SHORT = {"steps": 2_500_000, "seeds": [0, 1], "validation": {"checks": 2, "episodes": 500}}
+SHORT = {"steps": 2_000_000, "seeds": [0, 1], "validation": {"checks": 2, "episodes": 500}}
 EPISODES, FIRST_SEED = 2000, 1_500_000  # validation episodes that pick no checkpoint
 
 
