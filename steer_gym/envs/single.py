@@ -74,7 +74,7 @@ def _limit_given_to_make() -> int | None:
     frame = inspect.currentframe()
     for _ in range(4):
         frame = frame.f_back if frame else None
-        if frame and frame.f_code is gym.make.__code__:
+        if frame and (frame.f_globals.get("__name__"), frame.f_code.co_name) == ("gymnasium.envs.registration", "make"):
             spec = frame.f_locals.get("env_spec")
             return frame.f_locals.get("max_episode_steps") or getattr(spec, "max_episode_steps", None)
     return None
