@@ -52,6 +52,8 @@ def read_document(
 ) -> dict[str, Any]:
     """A TOML or JSON file of ours, with its `version` checked and removed. No version means 1."""
     text = read_text(path, max_bytes)
+    if not text.strip():  # as a failed save leaves it; taking it for "all defaults" would mislead
+        raise SteerGymError(f"{path} is empty.")
     kind, parse = ("JSON", json.loads) if is_json else ("TOML", tomllib.loads)
     try:
         document = parse(text)

@@ -20,10 +20,10 @@ def test_a_file_that_is_briefly_held_open_is_still_replaced(tmp_path, monkeypatc
 
 @pytest.mark.parametrize(
     "text",
-    ['extends = "~nobody.toml"', f'extends = "{"x" * 5000}"', 'extends = "\\u0000"', "a." * 2000 + "b = 1"],
-    ids=["tilde", "long", "nul", "deep"],
+    ['extends = "~nobody.toml"', f'extends = "{"x" * 5000}"', 'extends = "\\u0000"', "a." * 2000 + "b = 1", "\n"],
+    ids=["tilde", "long", "nul", "deep", "empty"],
 )
-def test_odd_names_and_deep_nesting_get_a_clear_error(tmp_path, text):
+def test_odd_files_get_a_clear_error(tmp_path, text):
     (tmp_path / "odd.toml").write_text(text)
     with pytest.raises(SteerGymError):
         load_scenario(tmp_path / "odd.toml")
