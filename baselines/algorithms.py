@@ -2,7 +2,7 @@
 
 python baselines/algorithms.py [--out DIR]
 
-It takes about 12 minutes, and goes on where it was stopped.
+It takes about 15 minutes, and goes on where it was stopped.
 """
 
 import argparse

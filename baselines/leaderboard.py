@@ -87,7 +87,8 @@ def headline(results: Results) -> Rows:
         return words.get(found.pop() if len(found) == 1 else "mixed", "")
 
     wins = {"better": "wins more often", "worse": "**wins less often**", UNCLEAR: "no clear difference in wins"}
-    wins["mixed"], pace = "wins differ by seed", {"better": "; faster", "worse": "; **slower**"}
+    wins["mixed"] = "wins differ by seed"
+    pace = {"better": "; faster", "worse": "; **slower**", "mixed": "; pace differs by seed"}
     rows = [["Task", "`reynolds`", "`velocity-obstacle`", "`ppo`, each seed", "`ppo` against the better of the two"]]
     for task, result in results.items():
         columns = (["reynolds"], ["velocity-obstacle"], runs_of(task))
