@@ -89,7 +89,7 @@ def load_recipe(
     scenario = _scenario_of(Recipe.parse(merge(usual, asked), source))
     # Distances alone say nothing about motion, unless several are seen at once.
     if scenario.sensor.rays and "velocity" not in scenario.sensor.channels and asked["algorithm"] != "recurrent-ppo":
-        usual = merge({"network.frames": 4}, usual)
+        usual = merge({"network": {"frames": 4}}, usual)
     recipe = Recipe.parse(merge(usual, asked), source)
     if recipe.network.ray_layers and not scenario.sensor.rays:
         raise SteerGymError(f"{source}: network.ray_layers needs sensor.rays above 0.")
