@@ -17,10 +17,15 @@ def command(
     seed: Annotated[list[int] | None, typer.Option(help="Repeat it for several runs.", show_default="0")] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Go on with the run; more --steps extend it.")] = False,
     self_play: Annotated[bool, typer.Option("--self-play", help="Train every team in turn, for --steps each.")] = False,
+    plain: Annotated[
+        bool, typer.Option("--plain", help="Train a plain network from scratch, with no teacher.")
+    ] = False,
     team: common.Team = None,
     changes: common.Changes = None,
     jobs: common.Jobs = 1,
     cluster: common.Cluster = None,
+    threads: Annotated[int, typer.Option(min=1, max=256, help="Threads for each run.")] = 1,
+    device: Annotated[str, typer.Option(help="Where torch trains, such as cuda or mps.")] = "cpu",
 ) -> None:
     """Train a policy with Stable-Baselines3, and compare it with the baselines."""
     from steer_gym.learning.run import train
@@ -37,6 +42,9 @@ def command(
             self_play=self_play or None,
             jobs=jobs,
             cluster=cluster,
+            plain=plain,
+            threads=threads,
+            device=device,
             set=sections,
         )
     except (KeyboardInterrupt, OSError, BrokenExecutor):
@@ -48,8 +56,11 @@ def command(
             *(("--set", change) for change in changes or []),
             ("--jobs", jobs if jobs > 1 else None),
             ("--cluster", cluster),
+            ("--threads", threads if threads > 1 else None),
+            ("--device", device if device != "cpu" else None),
         ]
-        common.note(f"Stopped. To go on: {_resume_command(source, out, self_play, options)}")
+        switches = ["--self-play"] * self_play + ["--plain"] * plain
+        common.note(f"Stopped. To go on: {_resume_command(source, out, switches, options)}")
         raise
     first = trained[0] if isinstance(trained, list) else trained
     for side in first._sides.values():
@@ -57,9 +68,9 @@ def command(
     common.note(f"Wrote {out}")
 
 
-def _resume_command(source: str, out: Path, self_play: bool, options: Sequence[tuple[str, object]]) -> str:
+def _resume_command(source: str, out: Path, switches: Sequence[str], options: Sequence[tuple[str, object]]) -> str:
     """Every flag is repeated, as the run may have stopped before it could record them."""
-    words = ["steer-gym", "train", source, "--out", out.as_posix(), "--resume", *["--self-play"] * self_play]
+    words = ["steer-gym", "train", source, "--out", out.as_posix(), "--resume", *switches]
     for flag, value in options:
         if value is not None:
             words += [flag, str(value)]

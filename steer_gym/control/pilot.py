@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steer_gym.policies import Policy
+from steer_gym.policies.own_route import OwnRoutePolicy
 from steer_gym.policies.scripted import ScriptedPolicy
 from steer_gym.sim.data.records import Array, Record
 from steer_gym.sim.maths.formulas import episode_seed, split_delay
@@ -138,6 +139,7 @@ class Pilot:
         observations, frames, poses = look(rows)
         if isinstance(policy, ScriptedPolicy):
             _set_step(policy, step)
+        if isinstance(policy, ScriptedPolicy | OwnRoutePolicy):
             policy.memory.moves = self._moves(rows, *poses) if poses else None
         actions = policy.actions.decode(policy.act(observations), (len(rows),))
         if self.scenario.agent.vehicle == "unicycle":

@@ -44,10 +44,10 @@ def read_progress(path: Path) -> RunProgress:
     return RunProgress(**{name: data[key] for name, key in KEYS.items()})
 
 
-def load_model(path: Path, env: Any, learning_rate: Any) -> Any:
+def load_model(path: Path, env: Any, learning_rate: Any, device: str) -> Any:
     """The checkpoint's model, ready to go on learning."""
     # SB3 chooses the buffer's class again from `n_steps`, and warns if it finds its own earlier choice.
-    model = load_sb3_model(path, env, {"replay_buffer_class": None, "learning_rate": learning_rate})
+    model = load_sb3_model(path, env, {"replay_buffer_class": None, "learning_rate": learning_rate}, device)
     for key in KEYS.values():
         vars(model).pop(key, None)
     return model

@@ -1,6 +1,7 @@
 """A trained network as an ONNX file, built from its plain arrays."""
 
 import os
+import warnings
 from pathlib import Path
 from typing import Any, Literal
 
@@ -9,11 +10,12 @@ from steer_gym._files import atomic, check_output
 from steer_gym.learning.onnx_graph import layers
 from steer_gym.learning.onnx_graph.controller import add_controller
 from steer_gym.learning.onnx_graph.graph import Graph
-from steer_gym.policies import make_policy
+from steer_gym.policies import Policy, make_policy
 from steer_gym.policies.adapters import ModelPolicy
 from steer_gym.policies.interface import interface_of
 from steer_gym.policies.loading import own_scenario
 from steer_gym.policies.network import Layer, Network, NetworkPolicy
+from steer_gym.policies.own_route import OwnRoutePolicy
 from steer_gym.policies.preprocessing import Preprocessing
 from steer_gym.scenario import Scenario, ScenarioSource, load_scenario
 from steer_gym.sim.motion.actions import Actions
@@ -42,7 +44,15 @@ def export(
     path = Path(out)
     check_output(path, [".onnx"])
     scenario = load_scenario(own_scenario(policy) if scenario is None else scenario, **sections)
-    network, preprocessing, lstm = _network(policy, scenario)
+    loaded = make_policy(policy, scenario)
+    if isinstance(loaded, OwnRoutePolicy):
+        loaded, scenario = loaded.follower, loaded.follower.scenario
+        warnings.warn(
+            "This network follows a route, which steer_gym finds for it on a map made from the rays. The ONNX model "
+            "leaves that search out, and takes a point on the route as an input, as with sensor.route = true.",
+            stacklevel=2,
+        )
+    network, preprocessing, lstm = _network(policy, loaded)
     if units == "si":
         add_controller(graph, scenario, network, preprocessing, lstm)
         metadata = _si_metadata(scenario)
@@ -65,15 +75,14 @@ def _add_network(graph: Graph, network: Network, preprocessing: Preprocessing, w
         graph.output(action, ("batch", 2))
 
 
-def _network(source: Any, scenario: Scenario) -> tuple[Network, Preprocessing, list[Layer]]:
+def _network(source: Any, policy: Policy) -> tuple[Network, Preprocessing, list[Layer]]:
     """The last is a recurrent policy's LSTM, which stands before the network's dense layers."""
-    policy = make_policy(source, scenario)
     if isinstance(policy, NetworkPolicy):
         return policy.network, Preprocessing(policy.network.frames), []
     if isinstance(policy, ModelPolicy) and hasattr(policy.model, "features_extractor_class"):
         from steer_gym.learning.models import lstm_of, network_without_lstm
 
-        if network := network_without_lstm(policy.model, policy.preprocessing.frames, interface_of(scenario)):
+        if network := network_without_lstm(policy.model, policy.preprocessing.frames, interface_of(policy.scenario)):
             return network, policy.preprocessing, lstm_of(policy.model)
     name = os.fspath(source) if isinstance(source, str | os.PathLike) else type(source).__name__
     raise SteerGymError(

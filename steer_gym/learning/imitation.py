@@ -9,9 +9,11 @@ from numpy.typing import NDArray
 
 from steer_gym._errors import SteerGymError
 from steer_gym.evaluation.rollout import Rollout
+from steer_gym.learning.move_policy import MovePolicy
 from steer_gym.learning.recipe import Recipe
 from steer_gym.policies import Policy
 from steer_gym.policies.interface import stack_frames
+from steer_gym.policies.own_route import RouteFinder
 from steer_gym.sim.maths.formulas import episode_seed
 from steer_gym.steering.memory import Memory
 
@@ -47,7 +49,8 @@ class _Collector:
         self.recipe = recipe
         self.rollout = Rollout(teacher, math.ceil(ROWS / teacher.scenario.agents))
         self.rows = len(self.rollout.observations)
-        self.frame_memory = Memory(self.rows)
+        self.memory = Memory(self.rows)  # the student's
+        self.finder = RouteFinder(teacher.scenario) if recipe.network.own_route else None
         simulation = self.rollout.simulation
         origins = np.full(simulation.size, recipe.seeds[0] + 2**62, np.uint64)  # apart from the training that follows
         seeds = episode_seed(origins, simulation.rows.astype(np.uint64), np.uint64(0))
@@ -56,7 +59,7 @@ class _Collector:
 
     def _forget(self, worlds: NDArray[np.intp]) -> None:
         simulation = self.rollout.simulation
-        for memory in (self.frame_memory, self.rollout.policy.memory):
+        for memory in (self.memory, self.rollout.policy.memory):
             memory.restart(simulation.agent_rows(worlds), simulation.policy_seeds(worlds))
 
     def collect(self, steps: int, does_student_drive: bool) -> Samples:
@@ -67,24 +70,28 @@ class _Collector:
         inputs, labels, rewards, ends, is_playing = [], [], [], [], []
         for _ in range(steps):
             is_playing.append(simulation.stats["outcome"] == 0)
-            inputs.append(stack_frames(observations.copy(), self.recipe.network.frames, self.frame_memory))
-            self.frame_memory.end_step()
+            seen = self.finder.observe(observations, self.memory) if self.finder else observations.copy()
+            inputs.append(stack_frames(seen, self.recipe.network.frames, self.memory))
+            self.memory.end_step()
             labels.append(self._ask_teacher())
             actions = student.predict(inputs[-1], deterministic=True)[0] if does_student_drive else labels[-1]
+            if self.finder:
+                self.finder.note(actions)
             simulation.step(simulation.actions.decode(actions, (self.rows,)), observations)
-            rewards.append(simulation.stats["reward"].copy())
+            rewards.append(simulation.stats["reward"] * self.recipe.reward_scale)
             ends.append(simulation.stats["outcome"] != 0)
             ended = simulation.rows[simulation.has_ended()]
             simulation.reset(observations, ended)
             self._forget(ended)
         with torch.no_grad():
-            value = student.predict_values(torch.as_tensor(inputs[-1])).numpy()[:, 0]
+            value = student.predict_values(torch.as_tensor(inputs[-1], device=student.device)).cpu().numpy()[:, 0]
         returns = []
         for reward, has_ended in zip(reversed(rewards), reversed(ends), strict=True):
             value = (reward + self.model.gamma * np.where(has_ended, 0, value)).astype(np.float32)
             returns.append(value)
         kept = np.concatenate(is_playing)
-        return Samples(*(torch.as_tensor(np.concatenate(part)[kept]) for part in (inputs, labels, returns[::-1])))
+        parts = (np.concatenate(part)[kept] for part in (inputs, labels, returns[::-1]))
+        return Samples(*(torch.as_tensor(part, device=student.device) for part in parts))
 
     def _ask_teacher(self) -> NDArray[Any]:
         actions = self.rollout.simulation.actions
@@ -99,12 +106,20 @@ class _Collector:
 
 def _fit(student: Any, optimiser: Any, samples: Samples) -> None:
     inputs, labels, returns = samples
-    mismatch: Any = torch.nn.functional.mse_loss if labels.ndim == 2 else torch.nn.functional.cross_entropy
     for _ in range(EPOCHS):
         for batch in torch.randperm(len(inputs)).split(BATCH_SIZE):
-            actor, critic = student.mlp_extractor(student.features_extractor(inputs[batch]))
-            loss = mismatch(student.action_net(actor), labels[batch])
-            loss += torch.nn.functional.mse_loss(student.value_net(critic)[:, 0], returns[batch])
+            loss, values = _mismatch(student, inputs[batch], labels[batch])
+            loss += torch.nn.functional.mse_loss(values[:, 0], returns[batch])
             optimiser.zero_grad()
             loss.backward()
             optimiser.step()
+
+
+def _mismatch(student: Any, inputs: torch.Tensor, labels: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """The actor's loss, and the critic's values."""
+    if isinstance(student, MovePolicy):
+        scores, values = student.scores_and_values(inputs)
+        return student.imitation_loss(scores, labels), values
+    loss: Any = torch.nn.functional.mse_loss if labels.ndim == 2 else torch.nn.functional.cross_entropy
+    actor, critic = student.mlp_extractor(student.features_extractor(inputs))
+    return loss(student.action_net(actor), labels), student.value_net(critic)

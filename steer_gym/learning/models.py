@@ -15,9 +15,11 @@ from stable_baselines3.common.vec_env import VecEnv
 from steer_gym._errors import SteerGymError
 from steer_gym.envs.sb3 import SteerVecEnv
 from steer_gym.learning.hyperparameters import check_hyperparameters
+from steer_gym.learning.move_policy import MovePolicy
+from steer_gym.learning.move_tables import moves_of
 from steer_gym.learning.rays import RayEncoder, wiring_of
 from steer_gym.learning.recipe import Recipe
-from steer_gym.policies.network import Layer, Network, RayLayers, Wiring
+from steer_gym.policies.network import Layer, MoveLayers, Network, RayLayers, Wiring
 from steer_gym.scenario import Scenario
 from steer_gym.sim.simulation import layout_of
 
@@ -25,8 +27,9 @@ SHORT_RUN = 1_000_000  # steps
 ALGORITHMS: dict[str, Any] = {"ppo": PPO, "sac": SAC, "dqn": DQN, "recurrent-ppo": RecurrentPPO}
 
 
-def new_model(recipe: Recipe, scenario: Scenario, env: VecEnv, seed: int) -> Any:
+def new_model(recipe: Recipe, scenario: Scenario, env: VecEnv, seed: int, device: str = "cpu") -> Any:
     algorithm = ALGORITHMS[recipe.algorithm]
+    scenario = recipe.as_seen(scenario)
     shape: dict[str, Any] = {"net_arch": list(recipe.network.layers), "activation_fn": torch.nn.ReLU}
     if algorithm in (PPO, RecurrentPPO):
         shape["log_std_init"] = math.log(recipe.initial_noise)
@@ -36,13 +39,17 @@ def new_model(recipe: Recipe, scenario: Scenario, env: VecEnv, seed: int) -> Any
         wiring = [part.tolist() for part in wiring_of(layout_of(scenario), recipe.network.frames)]
         shape["features_extractor_class"] = RayEncoder
         shape["features_extractor_kwargs"] = {"wiring": wiring, "layers": list(recipe.network.ray_layers)}
+    policy: Any = "MlpLstmPolicy" if algorithm is RecurrentPPO else "MlpPolicy"
+    if recipe.network.moves:
+        policy = MovePolicy
+        shape = {"net_arch": shape["net_arch"], "moves": moves_of(scenario, recipe.network.frames)._asdict()}
     fixed = {
-        "policy": "MlpLstmPolicy" if algorithm is RecurrentPPO else "MlpPolicy",
+        "policy": policy,
         "env": env,
         "learning_rate": learning_rate_of(recipe),
         "policy_kwargs": shape,
         "seed": seed,
-        "device": "cpu",
+        "device": device,
     }
     hyperparameters = check_hyperparameters(recipe, algorithm, fixed)
     try:
@@ -80,6 +87,9 @@ def lstm_of(policy: Any) -> list[Layer]:
 
 
 def network_without_lstm(policy: Any, frames: int, interface: dict[str, Any]) -> Network | None:
+    if isinstance(policy, MovePolicy):
+        output = "blend" if policy.action_space.shape else "argmax"
+        return Network([], output, frames, interface, moves=MoveLayers(policy.moves, policy.arrays()))
     actor = _actor_of(policy)
     if actor is None or getattr(policy, "use_sde", False):
         return None

@@ -29,6 +29,7 @@ class Bars:
         )
         self._cell: Any = None
         self._drawn_at = 0.0
+        self._said: set[str] = set()
 
     @contextmanager
     def shown(self) -> Iterator[None]:
@@ -57,6 +58,11 @@ class Bars:
     def note(self, text: str) -> None:
         if not self._console.quiet:
             self._console.print(text, soft_wrap=True)
+
+    def note_once(self, text: str) -> None:
+        if text not in self._said:
+            self._said.add(text)
+            self.note(text)
 
     def _draw_in_notebook(self) -> None:
         from IPython.display import display

@@ -12,21 +12,26 @@ from pydantic import Field, PositiveInt, model_validator
 from steer_gym._errors import SteerGymError
 from steer_gym._files import named_path, read_document
 from steer_gym._presets import PRESETS
+from steer_gym.learning.move_tables import why_not_moves
 from steer_gym.maps import KINDS
 from steer_gym.policies.interface import check_interface, interface_of
+from steer_gym.policies.move_scoring import WIDTH_STEP
+from steer_gym.policies.own_route import can_find_route, with_route
 from steer_gym.scenario import Scenario, ScenarioSource, load_scenario
 from steer_gym.scenario.settings import Settings, flatten, merge
 
-FORMAT_VERSION = 2  # the second only adds these fields, so a recipe without them is written as version 1
-SELF_PLAY_FIELDS = {"self_play", "scripted_share"}
+FORMAT_VERSION = 2  # the second only adds fields, so a recipe that uses none of them is written as version 1
 DEFAULTS = Path(__file__).parent / "defaults.toml"
 FILE_FIELDS = re.compile(r"scenario|set\.(obstacles\.recording|world\.map|teams\.[^.]+\.policy)|warm_start\.teacher")
+MOVES_WARM_STEPS = 40_000  # a network that scores moves has less to learn from its teacher
 FEWEST_EPISODES = 20  # in a validation with teams, by default
 
 
 class NetworkShape(Settings):
     layers: Annotated[tuple[Annotated[int, Field(ge=1, le=4096)], ...], Field(max_length=16)]
     ray_layers: Annotated[tuple[Annotated[int, Field(ge=1, le=256)], ...], Field(max_length=4)] = ()
+    moves: bool = False  # whether `layers` score each of a few fixed moves
+    own_route: bool = False  # whether it also sees a route that is found on a map made from the rays
     frames: Annotated[int, Field(ge=1, le=32)] = 1
     memory: Annotated[int, Field(ge=1, le=2048)] = 64  # LSTM units of recurrent PPO
 
@@ -57,6 +62,7 @@ class Recipe(Settings):
     network: NetworkShape
     hyperparameters: dict[str, int | float | bool | str]  # passed to the SB3 class
     initial_noise: Annotated[float, Field(gt=0, le=10)] = 0.6  # PPO's standard deviation of actions
+    reward_scale: Annotated[float, Field(gt=0)] = 1.0  # the learner sees rewards times this
     curriculum: tuple[CurriculumStage, ...] = ()
     warm_start: WarmStart = Field(default_factory=WarmStart)
     validation: Validation = Field(default_factory=Validation)
@@ -80,7 +86,33 @@ class Recipe(Settings):
             raise ValueError("warm_start.steps needs warm_start.teacher")
         if self.scripted_share != Recipe.model_fields["scripted_share"].default and not self.self_play:
             raise ValueError("scripted_share needs self_play")
+        if self.network.moves:
+            self._check_moves()
+        elif self.network.own_route:
+            raise ValueError("network.own_route needs network.moves")
         return self
+
+    def _check_moves(self) -> None:
+        layers = self.network.layers
+        if self.algorithm != "ppo":
+            raise ValueError('network.moves needs algorithm = "ppo"')
+        if len(layers) != 2 or any(width % WIDTH_STEP for width in layers):
+            raise ValueError(f"network.moves needs two layers, each a multiple of {WIDTH_STEP} wide")
+        has_noise = self.initial_noise != Recipe.model_fields["initial_noise"].default
+        if self.network.ray_layers or has_noise or self.hyperparameters.get("use_sde"):
+            raise ValueError("network.moves cannot be combined with ray_layers, initial_noise or use_sde")
+
+    def document(self) -> dict[str, Any]:
+        """What its file holds, in the oldest version of the format that can say it."""
+        unused: dict[str, Any] = {} if self.self_play else {"self_play": True, "scripted_share": True}
+        unused |= {} if self.network.moves else {"network": {"moves", "own_route"}}
+        unused |= {} if self.reward_scale != 1 else {"reward_scale": True}
+        version = FORMAT_VERSION if self.self_play or self.network.moves or self.reward_scale != 1 else 1
+        return {"version": version, **self.model_dump(mode="json", exclude=unused)}
+
+    def as_seen(self, scenario: Scenario) -> Scenario:
+        """The scenario whose observations the network takes."""
+        return with_route(scenario) if self.network.own_route else scenario
 
     def stages(self, scenario: Scenario, first_length: int | None = None) -> list[tuple[int, Scenario]]:
         """Each scenario to train on, after the step at which it ends. The last is `scenario` itself.
@@ -116,17 +148,24 @@ def load_recipe(
         fields = {"scenario": name}
     asked = merge({"algorithm": "ppo"}, merge(fields, changes))
     by_algorithm = read_document(DEFAULTS, FORMAT_VERSION)
-    usual = defaults or by_algorithm.get(str(asked["algorithm"]), by_algorithm["ppo"])
+    kind = "moves" if dict(flatten(asked)).get("network.moves") is True else str(asked["algorithm"])
+    usual = defaults or by_algorithm.get(kind, by_algorithm["ppo"])
     scenario = _scenario_of(Recipe.parse(merge(usual, asked), name), base)
     scenario = scenario.of_team(side or scenario.team)
     if scenario.teams and not defaults:
         usual = merge(usual, _sized_for_teams(usual["num_envs"], scenario))
     # Distances alone say nothing about motion, unless several are seen at once.
     if scenario.sensor.rays and "velocity" not in scenario.sensor.channels and asked["algorithm"] != "recurrent-ppo":
-        usual = merge({"network": {"frames": 4}}, usual)
+        usual = merge({"network": {"frames": 2 if kind == "moves" else 4}}, usual)
+    if kind == "moves" and dict(flatten(asked)).get("warm_start.teacher"):
+        usual = merge({"warm_start": {"steps": MOVES_WARM_STEPS}}, usual)
     recipe = Recipe.parse(merge(usual, asked), name)
     if recipe.network.ray_layers and not scenario.sensor.rays:
         raise SteerGymError(f"{name}: network.ray_layers needs sensor.rays above 0.")
+    if recipe.network.moves and (need := why_not_moves(scenario)):
+        raise SteerGymError(f"{name}: network.moves needs {need}.")
+    if recipe.network.own_route and not can_find_route(scenario):
+        raise SteerGymError(f"{name}: network.own_route needs a target that is always in sight, and no sensor.route.")
     recipe.stages(scenario)  # a bad stage should fail now, not when its turn comes
     return recipe, scenario
 
@@ -138,14 +177,20 @@ def _sized_for_teams(rows: int, scenario: Scenario) -> dict[str, Any]:
     return {"num_envs": math.ceil(rows / scenario.agents), "validation": {"episodes": episodes}}
 
 
+def is_recipe_file(source: ScenarioSource) -> bool:
+    """Any other source is a scenario."""
+    if not isinstance(source, str | os.PathLike) or source in PRESETS:
+        return False
+    path = named_path(os.fspath(source))
+    # Which version is too new depends on the kind of file.
+    document = read_document(path, newest_version=sys.maxsize) if path.is_file() else {}
+    return bool(document.keys() & RECIPE_KEYS) or isinstance(document.get("seeds"), list)
+
+
 def _fields_in(source: str) -> dict[str, Any]:
-    """What a recipe file says. Any other source is a scenario."""
+    if not is_recipe_file(source):
+        return {"scenario": source}
     path = named_path(source)
-    if source in PRESETS or not path.is_file():
-        return {"scenario": source}
-    document = read_document(path, newest_version=sys.maxsize)  # which version is too new depends on the kind of file
-    if not (document.keys() & RECIPE_KEYS or isinstance(document.get("seeds"), list)):
-        return {"scenario": source}
     fields = merge({}, read_document(path, FORMAT_VERSION))
     files = {key: name for key, name in flatten(fields) if FILE_FIELDS.fullmatch(key) and isinstance(name, str)}
     return merge(fields, {key: _beside(path.parent, name) for key, name in files.items()})

@@ -11,10 +11,13 @@ from steer_gym._errors import SteerGymError, suggest
 from steer_gym._files import named_path
 from steer_gym.evaluation import Result, evaluate
 from steer_gym.evaluation.workers import open_executor
-from steer_gym.learning.objective import objective_of, validation_seeds
+from steer_gym.learning.choosing import PLAIN, describe, leaves_choices, network_for, with_teacher_and_scale
+from steer_gym.learning.hardware import Hardware
+from steer_gym.learning.objective import Score, objective_of, validation_seeds
 from steer_gym.learning.progress import Bars
-from steer_gym.learning.recipe import RECIPE_KEYS, Recipe, load_recipe
+from steer_gym.learning.recipe import RECIPE_KEYS, Recipe, is_recipe_file, load_recipe
 from steer_gym.learning.run_files import RunFiles
+from steer_gym.learning.stalls import stall_in
 from steer_gym.learning.training import Plan, plan_runs, remembered, train_runs
 from steer_gym.policies.loading import built_in_names, make_policy, name_for
 from steer_gym.policies.run_folder import SUCCESS
@@ -72,7 +75,16 @@ class Run:
             raise SteerGymError(f"{self.folder} did not train a team '{name}'. {hint}")
         return Run(*self._sides[name], self._sides)
 
-    def extend(self, steps: int, *, jobs: int = 1, cluster: str | None = None, progress: bool = True) -> Self:
+    def extend(
+        self,
+        steps: int,
+        *,
+        jobs: int = 1,
+        cluster: str | None = None,
+        progress: bool = True,
+        threads: int = 1,
+        device: str = "cpu",
+    ) -> Self:
         """Train for this many steps more, from the last checkpoint."""
         if not (isinstance(steps, Real) and steps >= 1 and steps % 1 == 0):  # 1e6 is a common way to write it
             raise SteerGymError(f"steps must be a whole number from 1, not {steps!r}.")
@@ -81,7 +93,9 @@ class Run:
         plans = []
         for files, scenario, _ in sides:
             recipe = Recipe.parse(files.recipe().model_dump() | {"steps": length}, str(self.folder))
-            plans.append(plan_runs(recipe, files.against_copies(scenario), self.folder, resume=True))
+            plans.append(
+                plan_runs(recipe, files.against_copies(scenario), self.folder, True, hardware=Hardware(threads, device))
+            )
         results = _train_and_compare(plans, self.folder, {"steps": length}, jobs, cluster, progress)
         self._sides.update({name: side._replace(result=results[name]) for name, side in self._sides.items()})
         self.result = results[self.scenario.team]
@@ -113,12 +127,17 @@ def train(
     jobs: int = 1,
     cluster: str | None = None,
     progress: bool = True,
+    plain: bool = False,
+    threads: int = 1,
+    device: str = "cpu",
     **settings: Any,
 ) -> Run | list[Run]:
     """Train a policy with Stable-Baselines3 in the folder `out`, and compare it with the baselines.
 
     `scenario` may also be a recipe file. Other keywords are a recipe's fields, such as `learning_rate`, or the
     scenario's sections. Several seeds give a list of runs, which `jobs` processes or a `cluster` train at once.
+    Without a recipe or a `network`, PPO gets a network that suits the sensor, and first imitates the best scripted
+    policy. With `plain`, it gets neither. Each run trains on `threads` threads, and on torch's `device`.
     With `resume`, a run goes on from its last checkpoint, and more `steps` extend it.
     With `self_play`, every team is trained, in turn, for `steps` each. Otherwise only the one that `team` names is.
     """
@@ -128,24 +147,31 @@ def train(
     given = {"algorithm": algo, "steps": steps, "seeds": seeds, "self_play": self_play}
     fields, teacher = _recipe_fields(settings)
     asked = merge(fields, {key: _plain(value) for key, value in given.items() if value is not None})
+    if plain and is_recipe_file(scenario):
+        raise SteerGymError(f"{scenario} is a recipe, which sets the network and the warm start itself. Drop --plain.")
+    asked = merge(PLAIN, asked) if plain else asked
+    old_flags, old_defaults = remembered(folder) if resume else ({}, {})
+    flags = merge(old_flags, asked)
+    is_automatic = leaves_choices(flags) and not is_recipe_file(scenario) and not old_defaults
 
     def settle(side: str) -> tuple[Recipe, Scenario]:
         side_flags, side_defaults = remembered(folder, side) if resume else ({}, {})
-        return load_recipe(scenario, merge(side_flags or old_flags, asked), side_defaults, side)
+        changes = merge(side_flags or old_flags, asked)
+        if is_automatic:
+            changes["network"] = network_for(load_recipe(scenario, changes, side=side)[1])
+        return load_recipe(scenario, changes, side_defaults, side)
 
-    old_flags, old_defaults = remembered(folder) if resume else ({}, {})
-    flags = merge(old_flags, asked)
-    recipe, world = load_recipe(scenario, flags, old_defaults)
+    recipe, world = settle("")
     settled = [(recipe, world)]
     if recipe.self_play:
         settled = [settle(name) for name in sorted(world.teams, key=lambda name: name != world.team)]
-    plans = [plan_runs(*each, folder, resume, teacher) for each in settled]
+    plans = [plan_runs(*each, folder, resume, teacher, Hardware(_plain(threads), device)) for each in settled]
     if resume and not old_defaults:
         warnings.warn(f"{folder} holds no run to resume, so a new one starts there.", stacklevel=2)
-    results = _train_and_compare(plans, folder, flags, jobs, cluster, progress)
+    results = _train_and_compare(plans, folder, flags, jobs, cluster, progress, is_automatic)
     runs = []
     for match in zip(*(plan.sides for plan in plans), strict=True):
-        sides = {each.team: _Trained(run, run.against_copies(each), results[each.team]) for run, _, each, _ in match}
+        sides = {each.team: _Trained(run, run.against_copies(each), results[each.team]) for run, _, each, *_ in match}
         runs.append(Run(*sides[world.team], sides))
     return runs if isinstance(seed, Iterable) or len(runs) > 1 else runs[0]
 
@@ -178,26 +204,43 @@ def _recipe_fields(settings: dict[str, Any]) -> tuple[dict[str, Any], Any]:
 
 
 def _train_and_compare(
-    plans: Sequence[Plan], folder: Path, flags: dict[str, Any], jobs: int, cluster: str | None, progress: bool
+    plans: Sequence[Plan],
+    folder: Path,
+    flags: dict[str, Any],
+    jobs: int,
+    cluster: str | None,
+    progress: bool,
+    is_automatic: bool = False,
 ) -> dict[str, Result]:
     """Train the runs of each team's plan, and compare them with that team's baselines."""
     bars = Bars(progress)
-    sides = {side.run: side for plan in plans for side in plan.sides}
     with open_executor(jobs, cluster) as executor:
-        baselines = {plan.scenario.team: _score_baselines(plan, bars) for plan in plans}
+        scores = {plan.scenario.team: _score_baselines(plan, bars) for plan in plans}
+        baselines = {team: {name: score.value for name, score in each.items()} for team, each in scores.items()}
+        if is_automatic:
+            plans = [_with_choices(plan, scores[plan.scenario.team], flags, bars) for plan in plans]
+        sides = {side.run: side for plan in plans for side in plan.sides}
         tasks = {
             run: bars.add(f"Seed {recipe.seeds[0]}" + f", {scenario.team}" * recipe.self_play, recipe.steps)
-            for run, recipe, scenario, _ in sides.values()
+            for run, recipe, scenario, *_ in sides.values()
         }
 
-        def on_progress(run: RunFiles, done: int, check: dict[str, Any]) -> None:
-            scenario = sides[run].scenario
-            status = _status(check, scenario, baselines[scenario.team])
+        def on_progress(run: RunFiles, done: int, history: list[dict[str, Any]]) -> None:
+            _, recipe, scenario, *_ = sides[run]
+            status = _status(history[-1], scenario, baselines[scenario.team])
             bars.update(tasks[run], done, status, log_line=f"{run.folder}: {done:,} steps, {status}")
+            if stall := stall_in(history, recipe):
+                bars.note_once(f"{run.folder}: {stall}")
 
         with bars.shown():
             train_runs(plans[0], flags, executor, on_progress, plans[1:])
     return {plan.scenario.team: _compare(plan, folder, baselines[plan.scenario.team], bars) for plan in plans}
+
+
+def _with_choices(plan: Plan, baselines: Mapping[str, Score], flags: dict[str, Any], bars: Bars) -> Plan:
+    recipe = with_teacher_and_scale(plan.sides[0].recipe, plan.scenario, baselines, flags)
+    bars.note(describe(recipe, plan.scenario, baselines))
+    return plan.with_recipe(recipe)
 
 
 def _status(check: dict[str, Any], scenario: Scenario, baselines: Mapping[str, float | None]) -> str:
@@ -212,7 +255,7 @@ def _compare(plan: Plan, folder: Path, baselines: Mapping[str, float | None], ba
     """Write the learning curve and the results of the plan's runs to `folder`."""
     from steer_gym.learning.curve import save_curve
 
-    first, recipe, scenario, _ = plan.sides[0]
+    first, recipe, scenario, *_ = plan.sides[0]
     scenario = first.against_copies(scenario)
     team = f"-{scenario.team}" if recipe.self_play else ""
     save_curve(list(plan.recipes), recipe.algorithm, objective_of(scenario), baselines, folder / f"curve{team}.png")
@@ -234,16 +277,16 @@ def _describe_best(run: RunFiles, scenario: Scenario) -> str:
     return f"{objective.label.lower()} {objective.show(objective.value_in(best))} at {best['steps']:,} steps"
 
 
-def _score_baselines(plan: Plan, bars: Bars) -> dict[str, float | None]:
-    """The objective on validation episodes, for the unprivileged baselines that can run with this sensor."""
-    _, recipe, scenario, _ = plan.sides[0]
+def _score_baselines(plan: Plan, bars: Bars) -> dict[str, Score]:
+    """The scores on validation episodes of the unprivileged baselines that can run with this sensor."""
+    _, recipe, scenario, *_ = plan.sides[0]
     seeds = validation_seeds(scenario, recipe.validation.episodes)
     values = {}
     for name in BASELINES:
         if name in built_in_names(scenario):
             try:
                 if not (policy := make_policy(name, scenario)).privileged:
-                    values[name] = objective_of(scenario).score(policy, seeds, name).value
+                    values[name] = objective_of(scenario).score(policy, seeds, name)
             except SteerGymError as error:
                 bars.note(f"Leaving a baseline out. {error}")
     return values

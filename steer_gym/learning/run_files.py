@@ -218,9 +218,8 @@ class RunFiles(RunFolder):
             self._write_recipe(recipe.model_copy(update={"steps": steps}))
 
     def _write_recipe(self, recipe: Recipe) -> None:
-        version, unused = (2, set()) if recipe.self_play else (1, recipes.SELF_PLAY_FIELDS)
-        fields = recipe.model_copy(update={"scenario": SCENARIO, "set": {}}).model_dump(mode="json", exclude=unused)
-        write_text(self.folder / RECIPE, tomli_w.dumps({"version": version, **fields}))
+        document = recipe.model_copy(update={"scenario": SCENARIO, "set": {}}).document()
+        write_text(self.folder / RECIPE, tomli_w.dumps(document))
 
     @contextmanager
     def locked(self) -> Iterator[None]:

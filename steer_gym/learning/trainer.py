@@ -2,21 +2,22 @@
 
 import math
 import random
-import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 from stable_baselines3.common.callbacks import BaseCallback
-from stable_baselines3.common.vec_env import VecEnv, VecFrameStack
+from stable_baselines3.common.vec_env import VecEnv
 
 from steer_gym._errors import SteerGymError
 from steer_gym.envs.sb3 import SteerVecEnv
 from steer_gym.evaluation.workers import PROCESS_LOCK
 from steer_gym.learning.board import Board
 from steer_gym.learning.checkpoint import RunProgress, load_model, read_progress, save_checkpoint
+from steer_gym.learning.hardware import Hardware
 from steer_gym.learning.imitation import imitate
 from steer_gym.learning.models import learning_rate_of, network_of, new_model
 from steer_gym.learning.objective import objective_of, validation_seeds
@@ -24,33 +25,35 @@ from steer_gym.learning.parked import SkipParked
 from steer_gym.learning.pool import draw_opponents
 from steer_gym.learning.recipe import Recipe
 from steer_gym.learning.run_files import RunFiles
+from steer_gym.learning.wrappers import wrapped
 from steer_gym.policies import Policy
 from steer_gym.policies.adapters import ModelPolicy
 from steer_gym.policies.interface import interface_of
 from steer_gym.policies.network import NetworkPolicy
 from steer_gym.policies.network_file import save_network
+from steer_gym.policies.own_route import finding_route
 from steer_gym.policies.preprocessing import Preprocessing
 from steer_gym.policies.run_folder import CHECKPOINT, MODEL, POOL, WEIGHTS
 from steer_gym.scenario import Scenario
 from steer_gym.sim.maths.formulas import episode_seed
 
-OnProgress = Callable[[int, dict[str, Any]], None]  # takes the steps done, and the latest validation
+OnProgress = Callable[[int, list[dict[str, Any]]], None]  # takes the steps done, and the validations
 
 
 @contextmanager
-def isolated() -> Iterator[None]:
+def isolated(threads: int = 1) -> Iterator[None]:
     """Lend the process's random generators to SB3, which seeds them, and put them back afterwards."""
     with PROCESS_LOCK, torch.random.fork_rng(devices=[]):
         python_state = random.getstate()
         numpy_state = np.random.get_state()  # noqa: NPY002
-        threads = torch.get_num_threads()
-        torch.set_num_threads(1)  # networks this small gain nothing from more, and results would depend on it
+        usual_threads = torch.get_num_threads()
+        torch.set_num_threads(threads)  # results depend on it
         try:
             yield
         finally:
             random.setstate(python_state)
             np.random.set_state(numpy_state)  # noqa: NPY002
-            torch.set_num_threads(threads)
+            torch.set_num_threads(usual_threads)
 
 
 class _Pause(Exception):
@@ -72,8 +75,11 @@ class _OnRolloutStart(BaseCallback):
 class Trainer:
     """The recipe has exactly one seed, the run has been created, and the caller holds its lock and is `isolated`."""
 
-    def __init__(self, run: RunFiles, recipe: Recipe, scenario: Scenario, teacher: Policy | None) -> None:
+    def __init__(
+        self, run: RunFiles, recipe: Recipe, scenario: Scenario, teacher: Policy | None, hardware: Hardware
+    ) -> None:
         self.run = run
+        self.hardware = hardware
         self.recipe = recipe
         self.scenario = scenario = run.against_copies(scenario)
         self.teacher = teacher
@@ -86,13 +92,13 @@ class Trainer:
         if self.checkpoint.is_file():
             self.progress = read_progress(self.checkpoint)
             self.progress.first_length = self.progress.first_length or recipe.steps
-            self.model = load_model(self.checkpoint, self._env(scenario, 0), learning_rate_of(recipe))
+            self.model = load_model(self.checkpoint, self._env(scenario, 0), learning_rate_of(recipe), hardware.device)
             self.model.set_random_seed((self.seed + self.model.num_timesteps) % 2**32)
             if hasattr(self.model, "replay_buffer"):  # too large to save: the policy refills it before it learns
                 self.refill_until = self.model.num_timesteps + self.model.learning_starts
         else:
-            self.progress = RunProgress(interface_of(scenario), recipe.steps)
-            self.model = new_model(recipe, scenario, self._env(scenario, 0), self.seed)
+            self.progress = RunProgress(interface_of(recipe.as_seen(scenario)), recipe.steps)
+            self.model = new_model(recipe, scenario, self._env(scenario, 0), self.seed, hardware.device)
         self.stages = recipe.stages(scenario, self.progress.first_length)
 
     @property
@@ -118,11 +124,10 @@ class Trainer:
         self._start_clock()
         self._train_to_checkpoint(on_progress, rivals)
         self._save_checkpoint()
-        on_progress(self.steps, self.progress.history[-1])
+        on_progress(self.steps, self.progress.history)
 
     def _start_clock(self) -> None:
-        # The thread's clock, as the process's would count whatever its other threads do.
-        self.began = time.thread_time() - self.progress.cpu_seconds
+        self.began = self.hardware.cpu_seconds() - self.progress.cpu_seconds
 
     def _train_to_checkpoint(self, on_progress: OnProgress, rivals: Mapping[str, RunFiles]) -> None:
         model = self.model
@@ -142,7 +147,7 @@ class Trainer:
         gradient_steps = getattr(model, "gradient_steps", None)  # only off-policy algorithms have it
 
         def on_rollout_start() -> None:
-            on_progress(model.num_timesteps, self.progress.history[-1])
+            on_progress(model.num_timesteps, self.progress.history)
             if gradient_steps is not None:
                 model.gradient_steps = gradient_steps if model.num_timesteps >= self.refill_until else 0
             if model.num_timesteps >= stop:
@@ -171,18 +176,18 @@ class Trainer:
             ) from error
 
     def _env(self, scenario: Scenario, steps_done: int) -> VecEnv:
-        self.env = env = SteerVecEnv(scenario, self.recipe.num_envs)
+        self.env = env = SteerVecEnv(scenario, self.recipe.num_envs, threads=self.hardware.threads)
         origin = np.array([self.seed], np.uint64)
         drawn = int(episode_seed(origin, np.uint64(0), np.uint64(steps_done))[0])
         # World i starts at this seed plus i, which is far from every validation and test seed.
         env.seed(drawn - drawn % 2**32 + 2**31)
-        return VecFrameStack(env, self.recipe.network.frames) if self.recipe.network.frames > 1 else env
+        return wrapped(env, self.recipe)
 
     def _policy(self) -> Policy:
-        frames = self.recipe.network.frames
-        if network := network_of(self.model.policy, frames, self.progress.interface):
-            return NetworkPolicy(self.scenario, network, "The network")
-        return ModelPolicy(self.scenario, self.model, Preprocessing(frames), self.progress.interface)
+        frames, interface = self.recipe.network.frames, self.progress.interface
+        if network := network_of(self.model.policy, frames, interface):
+            return finding_route(self.scenario, interface, partial(NetworkPolicy, network=network, name="The network"))
+        return ModelPolicy(self.scenario, self.model, Preprocessing(frames), interface)
 
     def _save_checkpoint(self) -> None:
         model = self.model
@@ -194,7 +199,7 @@ class Trainer:
         if score.value is not None:
             model.logger.record(f"validation/{self.objective.metric}", score.value)
         model.logger.dump(model.num_timesteps)
-        progress.cpu_seconds = time.thread_time() - self.began
+        progress.cpu_seconds = self.hardware.cpu_seconds() - self.began
         check = {"steps": model.num_timesteps, "cpu_seconds": round(progress.cpu_seconds, 1)}
         progress.history.append(check | self.objective.recorded(score))
         save_checkpoint(model, progress, self.checkpoint)
@@ -209,10 +214,9 @@ class Trainer:
         if best is last:
             weights = self.run.folder / MODEL
             self.run.unpack({MODEL: self.checkpoint.read_bytes()})
-            policy = self._policy()
-            if isinstance(policy, NetworkPolicy):
+            if network := network_of(self.model.policy, self.recipe.network.frames, self.progress.interface):
                 weights = self.run.folder / WEIGHTS
-                save_network(policy.network, weights)
+                save_network(network, weights)
             if self.recipe.self_play:
                 self.run.unpack({f"{POOL}/{last['steps']:013}{weights.suffix}": weights.read_bytes()})
         changes = {

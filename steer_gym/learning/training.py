@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, wait
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,6 +14,7 @@ from steer_gym._errors import SteerGymError, require
 from steer_gym._files import check_output
 from steer_gym.evaluation.rollout import play_episodes
 from steer_gym.evaluation.workers import InlineExecutor, submit
+from steer_gym.learning.hardware import ONE_CORE, Hardware
 from steer_gym.learning.objective import objective_of, validation_seeds
 from steer_gym.learning.opponent_files import with_lost_ones_replaced
 from steer_gym.learning.recipe import Recipe
@@ -25,7 +26,7 @@ from steer_gym.scenario import Scenario
 
 CHUNKS = 4  # how often a worker returns its run, and so the most that a lost worker can cost
 TRIAL_STARTS = 256  # episodes that are placed to see that a scenario has room
-OnProgress = Callable[[RunFiles, int, dict[str, Any]], None]  # takes the run, its steps and its latest validation
+OnProgress = Callable[[RunFiles, int, list[dict[str, Any]]], None]  # takes the run, its steps and its validations
 
 
 class Side(NamedTuple):
@@ -35,6 +36,7 @@ class Side(NamedTuple):
     recipe: Recipe
     scenario: Scenario
     teacher: Policy | None
+    hardware: Hardware
 
 
 @dataclass(frozen=True)
@@ -45,13 +47,23 @@ class Plan:
     scenario: Scenario
     teacher: Policy | None
     resume: bool
+    hardware: Hardware
 
     @property
     def sides(self) -> list[Side]:
-        return [Side(run, recipe, self.scenario, self.teacher) for run, recipe in self.recipes.items()]
+        return [Side(run, recipe, self.scenario, self.teacher, self.hardware) for run, recipe in self.recipes.items()]
+
+    def with_recipe(self, recipe: Recipe) -> "Plan":
+        """For new runs, once their teacher has been chosen among the built-in policies."""
+        name = recipe.warm_start.teacher
+        recipes = {run: recipe.model_copy(update={"seeds": old.seeds}) for run, old in self.recipes.items()}
+        teacher = self.teacher or (make_policy(name, self.scenario) if name else None)
+        return replace(self, recipes=recipes, teacher=teacher)
 
 
-def plan_runs(recipe: Recipe, scenario: Scenario, folder: Path, resume: bool, teacher: Any = None) -> Plan:
+def plan_runs(
+    recipe: Recipe, scenario: Scenario, folder: Path, resume: bool, teacher: Any = None, hardware: Hardware = ONE_CORE
+) -> Plan:
     """A run for each seed: `folder` itself for one, or `seed-N` inside it for several.
 
     In self-play, the run lies inside that, under the name of the team in play.
@@ -62,6 +74,7 @@ def plan_runs(recipe: Recipe, scenario: Scenario, folder: Path, resume: bool, te
     from steer_gym.learning.models import check_model
     from steer_gym.learning.trainer import isolated
 
+    hardware.check()
     is_single = len(recipe.seeds) == 1
     if not is_single and (RunFiles(folder).exists or RunFiles(folder).sides):
         raise SteerGymError(f"{folder} already holds a run with one seed. Choose another folder.")
@@ -85,7 +98,7 @@ def plan_runs(recipe: Recipe, scenario: Scenario, folder: Path, resume: bool, te
         play_episodes(policy, seeds[:2], name=f"The teacher {name}")
     for run in recipes:  # last, as it makes the folder
         check_output(run.folder / RECORD)
-    return Plan(recipes, scenario, policy, resume)
+    return Plan(recipes, scenario, policy, resume, hardware)
 
 
 def _check_room(recipe: Recipe, scenario: Scenario) -> None:
@@ -116,7 +129,7 @@ def remembered(folder: Path, side: str = "") -> tuple[dict[str, Any], dict[str, 
         return {}, {}
     longest = max(runs, key=lambda run: run.recipe().steps)  # one seed may have been extended alone
     defaults = {"steps", "num_envs", "learning_rate", "network", "hyperparameters", "validation"}
-    return longest.flags(), longest.recipe().model_dump(include=defaults)
+    return longest.flags(), longest.recipe().model_dump(include=defaults | {"warm_start", "reward_scale"})
 
 
 def train_runs(
@@ -126,10 +139,10 @@ def train_runs(
     matches = list(zip(*(each.sides for each in (plan, *rivals)), strict=True))  # the sides of each seed
     sides = [side for match in matches for side in match]
     with ExitStack() as locks:
-        for run, recipe, scenario, _ in sides:
+        for run, recipe, scenario, *_ in sides:
             locks.enter_context(run.locked())
             run.check(recipe, scenario, plan.resume)  # again, as another process may have trained here since
-        for run, recipe, scenario, _ in sides:
+        for run, recipe, scenario, *_ in sides:
             if run.exists:
                 run.extend(recipe.steps, flags)
             else:
@@ -147,12 +160,12 @@ def _take_turns(match: Sequence[Side], on_progress: OnProgress, share: float = 1
     """Train each side for this share of its steps, or to its end. Whichever is furthest behind has the next turn."""
     from steer_gym.learning.trainer import Trainer, isolated
 
-    with isolated(), ExitStack() as logs:
+    with isolated(match[0].hardware.threads), ExitStack() as logs:
         trainers = [Trainer(*side) for side in match]
         ends = [min(each.steps + math.ceil(share * each.recipe.steps), each.recipe.steps) for each in trainers]
         for trainer in trainers:
             logs.enter_context(trainer.started())
-            on_progress(trainer.run, trainer.steps, trainer.progress.history[-1])
+            on_progress(trainer.run, trainer.steps, trainer.progress.history)
         while waiting := [each for each, end in zip(trainers, ends, strict=True) if each.steps < end]:
             trainer = min(waiting, key=lambda each: each.steps // each.interval)
             rivals = {each.scenario.team: each.run for each in trainers if each is not trainer}
@@ -170,7 +183,7 @@ def _train_on_workers(matches: Sequence[Sequence[Side]], executor: Executor, on_
             for side, files in zip(match, future.result(), strict=True):
                 side.run.unpack(files)
                 record = side.run.record
-                on_progress(side.run, record["steps"], record["history"][-1])
+                on_progress(side.run, record["steps"], record["history"])
             if not all(side.run.record["finished"] for side in match):
                 pending[submit_chunk(match)] = match
 

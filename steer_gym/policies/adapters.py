@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from steer_gym._errors import SteerGymError, require
 from steer_gym.policies.base import Policy
 from steer_gym.policies.interface import check_interface
+from steer_gym.policies.own_route import finding_route
 from steer_gym.policies.preprocessing import Preprocessing, find_preprocessing
 from steer_gym.scenario import Scenario
 from steer_gym.sim.simulation import layout_of
@@ -20,6 +21,7 @@ from steer_gym.sim.simulation import layout_of
 # The module of a saved policy's class names its algorithm. A2C's and DDPG's load as PPO's and TD3's.
 ALGORITHMS = {
     "stable_baselines3.common.policies": "PPO",
+    "steer_gym.learning.move_policy": "PPO",
     "stable_baselines3.sac.policies": "SAC",
     "stable_baselines3.dqn.policies": "DQN",
     "stable_baselines3.td3.policies": "TD3",
@@ -49,16 +51,6 @@ class ModelPolicy(Policy):
         self.preprocessing = preprocessing
         self.interface = interface
 
-    @classmethod
-    def of(
-        cls, scenario: Scenario, model: Any, path: Path | None = None, statistics: Path | None = None
-    ) -> "ModelPolicy":
-        """A user's model, fed as it was in training. The paths are those of `find_preprocessing`."""
-        interface = getattr(model, INTERFACE_KEY, None)
-        frames = _check_fit(model, interface, scenario)
-        preprocessing = find_preprocessing(model, layout_of(scenario), frames, path, statistics)
-        return cls(scenario, model, preprocessing, interface)
-
     def open(self, size: int) -> None:
         super().open(size)
         self._state: Any = None
@@ -79,6 +71,17 @@ class ModelPolicy(Policy):
 
     def for_scenario(self, scenario: Scenario) -> Policy:
         return ModelPolicy(scenario, self.model, self.preprocessing, self.interface)
+
+
+def model_policy(scenario: Scenario, model: Any, path: Path | None = None, statistics: Path | None = None) -> Policy:
+    """A user's model, fed as it was in training. The paths are those of `find_preprocessing`."""
+    interface = getattr(model, INTERFACE_KEY, None)
+
+    def make(seen: Scenario) -> Policy:
+        frames = _check_fit(model, interface, seen)
+        return ModelPolicy(seen, model, find_preprocessing(model, layout_of(seen), frames, path, statistics), interface)
+
+    return finding_route(scenario, interface, make)
 
 
 def _check_fit(model: Any, interface: dict[str, Any] | None, scenario: Scenario) -> int:
@@ -120,7 +123,9 @@ def read_sb3_data(path: Path) -> dict[str, Any]:
     return data
 
 
-def load_sb3_model(path: Path, env: Any = None, custom_objects: dict[str, Any] | None = None) -> Any:
+def load_sb3_model(
+    path: Path, env: Any = None, custom_objects: dict[str, Any] | None = None, device: str = "cpu"
+) -> Any:
     """This unpickles, so the file can run code. By default the model can act, but not learn."""
     if custom_objects is None:
         # Made anew each time, as SB3 writes into `replay_buffer_kwargs`. With a seed, it would reseed the process.
@@ -128,9 +133,10 @@ def load_sb3_model(path: Path, env: Any = None, custom_objects: dict[str, Any] |
     module = read_sb3_data(path)["policy_class"]["__module__"]
     if module not in ALGORITHMS:
         raise SteerGymError(f"{path} has a policy class from {module}. Load it yourself, and name it as module:object.")
-    algorithm = getattr(require(module.split(".")[0], "train"), ALGORITHMS[module])
+    library = "sb3_contrib" if module.startswith("sb3_contrib") else "stable_baselines3"
+    algorithm = getattr(require(library, "train"), ALGORITHMS[module])
     try:
         with require("torch", "train").random.fork_rng(devices=[]):  # building the layers draws random weights
-            return algorithm.load(path, env, device="cpu", custom_objects=custom_objects)
+            return algorithm.load(path, env, device=device, custom_objects=custom_objects)
     except Exception as error:  # unpickling may raise anything
         raise SteerGymError(f"{path} cannot be loaded: {type(error).__name__}: {error}") from error

@@ -3,6 +3,7 @@
 import os
 import re
 import warnings
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -11,10 +12,11 @@ from steer_gym._errors import SteerGymError, suggest
 from steer_gym._files import named_path
 from steer_gym._importing import import_object
 from steer_gym._presets import LENDERS
-from steer_gym.policies.adapters import FunctionPolicy, ModelPolicy, load_sb3_model
+from steer_gym.policies.adapters import FunctionPolicy, load_sb3_model, model_policy
 from steer_gym.policies.base import Policy, RandomPolicy
 from steer_gym.policies.network import NetworkPolicy
 from steer_gym.policies.network_file import load_network
+from steer_gym.policies.own_route import finding_route
 from steer_gym.policies.policy_file import PolicyFile
 from steer_gym.policies.run_folder import SCENARIO, RunFolder
 from steer_gym.policies.scripted import ScriptedPolicy
@@ -69,7 +71,7 @@ def make_policy(source: Any, scenario: Scenario) -> Policy:
     if isinstance(source, Steering):
         return ScriptedPolicy(scenario, source)
     if hasattr(source, "predict"):
-        return ModelPolicy.of(scenario, source)
+        return model_policy(scenario, source)
     if callable(source):
         return FunctionPolicy(scenario, source)
     raise SteerGymError(f"A {type(source).__name__} is not a policy: it has no predict() and cannot be called.")
@@ -121,12 +123,13 @@ def _from_name(name: str, scenario: Scenario) -> Policy:
     if name and path.is_dir():
         path = RunFolder(path).of_team(scenario.team).best_weights()
     if path.suffix == ".npz":
-        return NetworkPolicy(scenario, load_network(path), name)
+        network = load_network(path)
+        return finding_route(scenario, network.interface, partial(NetworkPolicy, network=network, name=name))
     if path.suffix == ".zip":
-        return ModelPolicy.of(scenario, load_sb3_model(path), path)
+        return model_policy(scenario, load_sb3_model(path), path)
     if pair := re.fullmatch(r"(.+\.zip)\+(.+)", name):  # a model and its VecNormalize statistics
         path, statistics = map(named_path, pair.groups())
-        return ModelPolicy.of(scenario, load_sb3_model(path), path, statistics)
+        return model_policy(scenario, load_sb3_model(path), path, statistics)
     if IMPORT_NAME.fullmatch(name):
         found = import_object(name)
         if isinstance(found, str | os.PathLike):

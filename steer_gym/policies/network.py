@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from steer_gym._errors import SteerGymError
 from steer_gym.policies.base import Policy
 from steer_gym.policies.interface import check_interface, stack_frames
+from steer_gym.policies.move_scoring import ScoringWeights, score_moves
+from steer_gym.policies.moves import Moves
 from steer_gym.scenario import Scenario
 from steer_gym.sim.compiler import entry
 
@@ -18,6 +20,7 @@ ACTIVATIONS: dict[str, Any] = {"relu": lambda sums: np.maximum(sums, 0), "tanh":
 # Stored weights depend on both.
 NEAREST = 3.0
 FADING = 4.0
+SHARPNESS = 2.0  # a blend weighs each move by exp(SHARPNESS * its score)
 Matrix = NDArray[np.float32]
 Layer = tuple[Matrix, Matrix]  # weights (inputs, outputs) and biases (outputs,)
 
@@ -63,17 +66,43 @@ class RayLayers:
 
 
 @dataclass(frozen=True, eq=False)
+class MoveLayers:
+    """Two ReLU layers that every move passes through, and a sum that gives its score."""
+
+    moves: Moves
+    weights: ScoringWeights
+
+    def __call__(self, inputs: Matrix) -> Matrix:
+        """(batch, moves) scores."""
+        return score_moves(self.weights, self.moves.features(inputs))[0]
+
+    def blend(self, scores: Matrix) -> Matrix:
+        weights = np.exp(SHARPNESS * (scores - scores.max(axis=1, keepdims=True)))
+        sums = _products(weights[None], np.insert(self.moves.actions, 2, 1, axis=1)[None])[0]
+        return sums[:, :2] / sums[:, 2:]
+
+    def width_after(self, width: int) -> int:
+        self.moves.check(width)
+        self.weights.check(self.moves.width)
+        return len(self.moves.actions)
+
+
+@dataclass(frozen=True, eq=False)
 class Network:
-    """Optional ray layers, then dense layers with one kind of activation between them."""
+    """Optional ray layers, then dense layers with one kind of activation between them. Or else move layers alone."""
 
     layers: list[Layer]
-    output: str  # one of OUTPUTS: how the last layer becomes an action
+    output: str  # one of OUTPUTS, or "blend" for move layers: how the last layer becomes an action
     frames: int  # observations in one input, oldest first
     interface: dict[str, Any]  # what it was trained to see and do
     activation: str = "relu"  # a key of ACTIVATIONS
     rays: RayLayers | None = None
+    moves: MoveLayers | None = None
 
     def __call__(self, inputs: Matrix) -> NDArray[Any]:
+        if self.moves:
+            scores = self.moves(inputs)
+            return scores.argmax(axis=1) if self.output == "argmax" else self.moves.blend(scores)
         values = self.rays(inputs) if self.rays else inputs
         for layer in self.layers[:-1]:
             values = ACTIVATIONS[self.activation](_dense(values, layer))
@@ -85,6 +114,9 @@ class Network:
     def width_after(self, width: int) -> int:
         """The size of the last layer, given that of one observation. ValueError if the shapes do not fit."""
         width *= self.frames
+        if self.moves:
+            count = self.moves.width_after(width)
+            return count if self.output == "argmax" else 2
         return _width_after(self.rays.width_after(width) if self.rays else width, self.layers)
 
 

@@ -12,9 +12,11 @@ import numpy as np
 
 from steer_gym._errors import SteerGymError
 from steer_gym._files import atomic, check_version
-from steer_gym.policies.network import ACTIVATIONS, OUTPUTS, Layer, Matrix, Network, RayLayers, Wiring
+from steer_gym.policies.move_scoring import ScoringWeights
+from steer_gym.policies.moves import PLACES, Moves
+from steer_gym.policies.network import ACTIVATIONS, OUTPUTS, Layer, Matrix, MoveLayers, Network, RayLayers, Wiring
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # the second only adds move layers, so other networks are written as version 1
 MAX_BYTES = 500_000_000
 MAX_FRAMES = 1024
 # What NumPy, zipfile and json raise for a damaged file.
@@ -24,11 +26,14 @@ DAMAGE_TO_ZIP = (zipfile.BadZipFile, zlib.error, tokenize.TokenError)
 
 def save_network(network: Network, path: Path) -> None:
     header = {name: getattr(network, name) for name in ("output", "frames", "interface", "activation")}
-    arrays: dict[str, Any] = {"header": json.dumps({"version": FORMAT_VERSION, **header})}
+    arrays: dict[str, Any] = {"header": json.dumps({"version": FORMAT_VERSION if network.moves else 1, **header})}
     arrays |= _named(network.layers, "")
     if network.rays:
         arrays |= _named(network.rays.layers, "ray_")
         arrays |= {f"ray_{name}": part for name, part in network.rays.wiring._asdict().items()}
+    if network.moves:
+        parts = network.moves.moves._asdict() | network.moves.weights._asdict()
+        arrays |= {f"move_{name}": part for name, part in parts.items()}
     with atomic(path) as scratch:
         np.savez_compressed(scratch, **arrays)
 
@@ -41,13 +46,15 @@ def load_network(path: Path) -> Network:
             header = check_version(json.loads(str(arrays["header"])), path, FORMAT_VERSION)
             layers = _layers(arrays, "")
             rays = _ray_layers(arrays) if "ray_picks" in arrays else None
+            moves = _move_layers(arrays) if "move_actions" in arrays else None
         output = header["output"]
         frames = header["frames"]
         activation = header["activation"]
         has_frames = isinstance(frames, int) and 1 <= frames <= MAX_FRAMES
-        if not (layers and has_frames and output in OUTPUTS and activation in ACTIVATIONS):
+        has_output = output in ("argmax", "blend") if moves else layers and output in OUTPUTS
+        if not (has_output and has_frames and activation in ACTIVATIONS):
             raise ValueError("its header is incomplete")
-        return Network(layers, output, frames, dict(header["interface"]), activation, rays)
+        return Network(layers, output, frames, dict(header["interface"]), activation, rays, moves)
     except SteerGymError:
         raise
     except (*DAMAGE, *DAMAGE_TO_ZIP) as error:
@@ -71,6 +78,13 @@ def _ray_layers(arrays: Any) -> RayLayers:
     places = {name: arrays[f"ray_{name}"].astype(np.int64, casting="safe") for name in ("distances", "picks", "rest")}
     wiring = Wiring(turns=_matrix(arrays["ray_turns"]), pooling=_matrix(arrays["ray_pooling"]), **places)
     return RayLayers(wiring, _layers(arrays, "ray_"))
+
+
+def _move_layers(arrays: Any) -> MoveLayers:
+    tables = {name: arrays[f"move_{name}"] for name in Moves._fields}
+    places = {name: tables.pop(name).astype(np.int64, order="C", casting="safe") for name in PLACES}
+    weights = ScoringWeights(*(_matrix(arrays[f"move_{name}"]) for name in ScoringWeights._fields))
+    return MoveLayers(Moves(**places, **{name: _matrix(table) for name, table in tables.items()}), weights)
 
 
 def _matrix(array: Any) -> Matrix:

@@ -38,6 +38,10 @@ class Detour(Steering):
     slowing_radius: SlowingRadius = 0.5
 
     def get_steering(self, obs: Situation) -> Floats:
+        return follow(obs, self._aim(obs), self.lead, self.slowing_radius)
+
+    def _aim(self, obs: Situation) -> Floats:
+        """(batch, 2) metres to the point to head for."""
         agent, owner = obs.agent, obs._memory.number_of(self)
         settings = obs._constant(
             self, lambda: Settings.one(self, agent, cell=agent.radius / CELLS_PER_RADIUS, dt=obs.dt)
@@ -51,7 +55,7 @@ class Detour(Steering):
             pose = obs._odometry[0]
             route = (maps["route"][0, : maps["route_length"][0]] - pose["now"]["position"]) / pose["frame"]
             obs._marks.append(Path((0j, *route.tolist())))
-        return follow(obs, as_vectors(aims), self.lead, self.slowing_radius)
+        return as_vectors(aims)
 
 
 class Settings(Record):

@@ -136,14 +136,20 @@ class Vector:
     def __add__(self, other: "Vector") -> "Vector":
         return Vector(self.x + other.x, self.y + other.y)
 
+    def __sub__(self, other: "Vector") -> "Vector":
+        return Vector(self.x - other.x, self.y - other.y)
+
     def __mul__(self, factor: Any) -> "Vector":
         return Vector(self.x * factor, self.y * factor)
 
     def __truediv__(self, divisor: Any) -> "Vector":
         return Vector(self.x / divisor, self.y / divisor)
 
+    def dot(self, other: "Vector") -> Tensor:
+        return self.x * other.x + self.y * other.y
+
     def length(self) -> Tensor:
-        return (self.x * self.x + self.y * self.y).apply("Sqrt")
+        return self.dot(self).apply("Sqrt")
 
     def limit(self, longest: float) -> "Vector":
         return self / (self.length() / longest).apply("Max", 1.0)

@@ -2,14 +2,17 @@
 
 import numpy as np
 
+from steer_gym.learning.onnx_graph import moves
 from steer_gym.learning.onnx_graph.graph import Tensor
-from steer_gym.policies.network import FADING, NEAREST, Layer, Network, RayLayers
+from steer_gym.policies.network import FADING, NEAREST, SHARPNESS, Layer, Network, RayLayers
 from steer_gym.policies.preprocessing import Preprocessing
 
 
 def encode(network: Network, preprocessing: Preprocessing, inputs: Tensor, width: int) -> Tensor:
     """All that comes before the dense layers, or before an LSTM."""
     values = _normalise(preprocessing, inputs, width)
+    if network.moves:
+        return moves.scores(network.moves.weights, moves.features(network.moves.moves, values))
     return _ray_layers(network.rays, values, width) if network.rays else values
 
 
@@ -25,7 +28,12 @@ def lstm_cell(layer: Layer, inputs: Tensor, hidden: Tensor, cell: Tensor) -> tup
 def choose_action(network: Network, values: Tensor) -> Tensor:
     for layer in network.layers[:-1]:
         values = values.apply("Gemm", *layer).apply(network.activation.title())
-    values = values.apply("Gemm", *network.layers[-1])
+    if network.layers:
+        values = values.apply("Gemm", *network.layers[-1])
+    if network.moves and network.output == "blend":
+        return (
+            (values * SHARPNESS).apply("Softmax", axis=1).apply("MatMul", network.moves.moves.actions, result="action")
+        )
     if network.output == "argmax":
         return values.apply("ArgMax", result="action", axis=1, keepdims=0)
     if network.output == "tanh":

@@ -1,0 +1,87 @@
+"""A route for a network that expects one where the sensor gives none: `detour` finds it on a map made from the rays."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steer_gym.policies.base import Policy
+from steer_gym.render.marks import Mark
+from steer_gym.scenario import Scenario, load_scenario
+from steer_gym.sim.motion.actions import Actions
+from steer_gym.sim.simulation import layout_of
+from steer_gym.steering import Detour, Situation
+from steer_gym.steering.memory import Memory
+from steer_gym.steering.vectors import limit
+
+# Those of `Detour`, in radii of the agent. Stored weights depend on both.
+MARGIN = 0.8
+LEAD = 3.2
+
+
+def can_find_route(scenario: Scenario) -> bool:
+    sensor = scenario.sensor
+    return bool(sensor.rays) and scenario.has_target and sensor.sight == "always" and not sensor.route
+
+
+def with_route(scenario: Scenario) -> Scenario:
+    return load_scenario(scenario, sensor={"route": True})
+
+
+def finding_route(
+    scenario: Scenario, interface: Mapping[str, Any] | None, make: Callable[[Scenario], Policy]
+) -> Policy:
+    """`make(scenario)`, unless the interface has a route that the scenario lacks and the rays can make up for."""
+    if interface and can_find_route(scenario) and "route_point" in interface.get("blocks", ()):
+        return OwnRoutePolicy(scenario, make(with_route(scenario)))
+    return make(scenario)
+
+
+class RouteFinder:
+    """Turns a scenario's observations into those of `with_route(scenario)`."""
+
+    def __init__(self, scenario: Scenario) -> None:
+        self.scenario = scenario
+        self.layout = layout_of(scenario)
+        self.routed_layout = layout_of(with_route(scenario))
+        self.start = self.routed_layout.blocks["route_point"].start
+        self._actions = Actions(scenario.agent)
+        self._detour = Detour(margin=MARGIN * scenario.agent.radius, lead=LEAD * scenario.agent.radius)
+
+    def observe(
+        self, observations: NDArray[np.float32], memory: Memory, marks: list[Mark] | None = None
+    ) -> NDArray[np.float32]:
+        obs = Situation(observations, self.layout, self.scenario, memory, marks, None)
+        points = limit(self._detour._aim(obs) / self.scenario.sensor.route_look_ahead, 1.0)
+        self._odometry = obs._odometry
+        return np.insert(observations, [self.start] * 2, points, axis=1)
+
+    def note(self, actions: NDArray[Any]) -> None:
+        """Dead reckoning needs the actions that answered the last observations."""
+        self._odometry["action"] = self._actions.decode(actions, (len(self._odometry),))
+
+
+class OwnRoutePolicy(Policy):
+    def __init__(self, scenario: Scenario, follower: Policy) -> None:
+        """`follower` is a policy for `with_route(scenario)`. The two share one memory."""
+        self.follower = follower
+        self._finder = RouteFinder(scenario)
+        super().__init__(scenario)
+
+    def open(self, size: int) -> None:
+        super().open(size)
+        self.follower.open(size)
+        self.memory = self.follower.memory
+
+    def keep(self, rows: NDArray[np.intp]) -> None:
+        self.follower.keep(rows)
+        self._episodes = self._episodes[rows]
+
+    def _choose(self, observations: NDArray[np.float32]) -> NDArray[Any]:
+        actions = self.follower._choose(self._finder.observe(observations, self.memory, self.marks))
+        self._finder.note(actions)
+        return actions
+
+    def for_scenario(self, scenario: Scenario) -> Policy:
+        return finding_route(scenario, {"blocks": self.follower.layout.blocks}, self.follower.for_scenario)
