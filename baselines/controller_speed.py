@@ -48,7 +48,7 @@ def steer(controller: steer_gym.Controller) -> list[str]:
 
 
 def lidar_network() -> NetworkPolicy:
-    """The trainer's default shape for Clutter, with random weights."""
+    """The trainer's plain network for Clutter, with random weights."""
     scenario, random = steer_gym.load_scenario("Clutter"), np.random.default_rng(0)
     widths = [4 * steer_gym.load_policy("seek", scenario).layout.size, 128, 64, 2]
     layers = [(random.normal(0, 0.1, shape).astype("f4"), np.zeros(shape[1], "f4")) for shape in pairwise(widths)]
@@ -59,7 +59,7 @@ def main() -> None:
     load = steer_gym.load_controller
     rows = [
         ["Call", "Policy", "Mean", "When it decides"],
-        ["`act`", "A network of the trainer's default shape, for Clutter", *act(load(lidar_network()))],
+        ["`act`", "A plain network, for Clutter", *act(load(lidar_network()))],
         ["`act`", "Clutter's `planner`", *act(load("planner", "Clutter"))],
         *(["`steer`", f"Pursuit's `{name}`", *steer(load(name))] for name in ("reynolds", "velocity-obstacle", "ppo")),
     ]

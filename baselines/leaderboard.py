@@ -157,7 +157,7 @@ def headline(result: steer_gym.Result) -> Rows:
 def costs(scenario: steer_gym.Scenario) -> Rows:
     runs = list(runs_of(scenario.preset, scenario.team).values())
     minutes = ", ".join(f"{run['cpu_seconds'] / 60:.1f}" for run in runs)
-    return [[f"{runs[0]['steps'] / 1e6:.0f}", minutes]] if runs else []
+    return [[f"{runs[0]['steps'] / 1e6:.2g}", minutes]] if runs else []
 
 
 def rows_of(result: steer_gym.Result) -> dict[str, Rows]:
@@ -265,7 +265,7 @@ def publish_maps(folder: Path, jobs: int) -> None:
     played = {}
     for name, file in MAPS.items():
         scenario = steer_gym.load_scenario("Navigate", world={"map": str(folder / file)})
-        result = steer_gym.evaluate(scenario, ["seek", "reynolds", "dwa", "planner"], MAP_EPISODES, jobs=jobs)
+        result = steer_gym.evaluate(scenario, ["seek", "reynolds", "dwa", "planner", "ppo"], MAP_EPISODES, jobs=jobs)
         played[name] = {"tasks": scores(result, HEADLINE)}
     replace_section("docs/results.md", "maps", table("tasks", played))
 

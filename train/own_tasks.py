@@ -38,7 +38,8 @@ def trained(name: str, out: Path) -> list[steer_gym.Run]:
     scenario = steer_gym.load_scenario("Pursuit", seeds={"test_episodes": 1}, **VARIANTS[name])
     folder = out / name
     validation = {"checks": 4, "episodes": 200}
-    return steer_gym.train(scenario, folder, steps=STEPS, seed=SEEDS, validation=validation, resume=folder.exists())
+    settings = {"steps": STEPS, "seed": SEEDS, "validation": validation, "plain": True}
+    return steer_gym.train(scenario, folder, resume=folder.exists(), **settings)
 
 
 def scores(runs: list[steer_gym.Run], **sections: dict[str, float]) -> dict[str, list[float]]:

@@ -1,4 +1,4 @@
-"""What `train` chooses when it is given no recipe: a network for the sensor, a teacher, and the scale of rewards."""
+"""What `train` chooses when it is given no recipe: a network for the sensor, a teacher, and how to weigh rewards."""
 
 import math
 from collections.abc import Mapping
@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 
 from steer_gym.learning.move_tables import why_not_moves
-from steer_gym.learning.objective import Score, objective_of, validation_seeds
+from steer_gym.learning.objective import Objective, Score, objective_of, validation_seeds
 from steer_gym.learning.recipe import MOVES_WARM_STEPS, Recipe, WarmStart
 from steer_gym.policies import Policy, make_policy
 from steer_gym.policies.own_route import can_find_route
 from steer_gym.scenario import Scenario
+from steer_gym.scenario.loading import load_preset
+from steer_gym.scenario.sections import RewardSettings
 from steer_gym.scenario.settings import flatten, merge
 
 # What a program that gives any of these expects is the plain network, which it shapes itself.
@@ -19,6 +21,10 @@ OF_PLAIN_NETWORK = ("network.", "initial_noise", "hyperparameters.use_sde")
 PLAIN = {"network": {"moves": False}}
 MOST_MOVES = 64  # discrete actions; each one adds to the cost of a step
 RAY_LAYERS = (16, 16)
+TRIAL_EPISODES = 100  # for the policies that a teacher must beat, whose episodes may all run to the time limit
+HARD = 0.96  # a task in which no scripted policy succeeds this often
+LONGER = 3  # times the usual steps, for such a task
+CAUTION = 3.0  # times its cost, for a collision: the presets' rewards would trade a few of them for speed
 USUAL_REWARDS = (0.25, 8.0)  # sizes of an episode's reward that need no scaling
 
 
@@ -39,28 +45,36 @@ def network_for(scenario: Scenario) -> dict[str, Any]:
     return {"moves": True, "own_route": bool(scenario.world.map) and can_find_route(scenario)}
 
 
-def with_teacher_and_scale(
-    recipe: Recipe, scenario: Scenario, baselines: Mapping[str, Score], asked: Mapping[str, Any]
-) -> Recipe:
-    """`baselines` are the scripted policies' scores in validation. Whatever was `asked` for stays."""
+def completed(recipe: Recipe, scenario: Scenario, baselines: Mapping[str, Score], asked: Mapping[str, Any]) -> Recipe:
+    """The recipe with the choices that need `baselines`, the scripted policies' scores. What was `asked` for stays."""
     chosen: dict[str, Any] = {}
-    if "teacher" not in asked.get("warm_start", {}):
-        name = _teacher_among(baselines, recipe, scenario)
-        steps = min(MOVES_WARM_STEPS if recipe.network.moves else WarmStart().steps, math.ceil(recipe.steps / 10))
-        chosen["warm_start"] = {"teacher": name, "steps": steps} if name else {}
+    wants_success = objective_of(scenario) == Objective()
+    if wants_success and recipe.network.moves and all(score.success_rate < HARD for score in baselines.values()):
+        chosen["steps"] = LONGER * recipe.steps
+    if "teacher" not in asked.get("warm_start", {}) and (name := _teacher_among(baselines, recipe, scenario)):
+        steps = MOVES_WARM_STEPS if recipe.network.moves else WarmStart().steps
+        chosen["warm_start"] = {"teacher": name, "steps": min(steps, math.ceil(recipe.steps / 10))}
+    if wants_success and scenario.reward in _preset_rewards(scenario) and not scenario.task.type:
+        chosen["curriculum"] = [{"until": 1.0, "set": {"reward": {"collision": CAUTION * scenario.reward.collision}}}]
     size = max((abs(score.mean_reward) for score in baselines.values()), default=0.0)
-    if "reward_scale" not in asked and size and not USUAL_REWARDS[0] <= size <= USUAL_REWARDS[1]:
+    if size and not USUAL_REWARDS[0] <= size <= USUAL_REWARDS[1]:
         chosen["reward_scale"] = 2.0 ** round(math.log2(2 / size))
-    return Recipe.parse(merge(recipe.model_dump(), chosen), scenario.name)
+    kept = {field: value for field, value in chosen.items() if field not in asked or field == "warm_start"}
+    return Recipe.parse(merge(recipe.model_dump(), kept), scenario.name)
+
+
+def _preset_rewards(scenario: Scenario) -> list[RewardSettings]:
+    """A reward that the user has changed is theirs, and is trained on as it is."""
+    preset = load_preset(scenario.preset)
+    return [preset.reward, *(preset.of_team(name).reward for name in preset.teams)]
 
 
 def _teacher_among(baselines: Mapping[str, Score], recipe: Recipe, scenario: Scenario) -> str:
     """The best by the task's objective, unless acting at random or doing nothing is as good."""
     objective = objective_of(scenario)
-    seeds = validation_seeds(scenario, recipe.validation.episodes)[:100]
+    seeds = validation_seeds(scenario, recipe.validation.episodes)[:TRIAL_EPISODES]
     best = max(baselines, key=lambda name: objective.rank_trial(baselines[name]), default="")
     untaught = (make_policy("random", scenario), _Idle(scenario)) if best else ()
-    # Standing still is the way to fail slowest, so on a map its episodes are long. Few of them are enough.
     is_matched = any(objective.score(policy, seeds).merit >= baselines[best].merit for policy in untaught)
     return "" if is_matched else best
 
@@ -81,7 +95,10 @@ def describe(recipe: Recipe, scenario: Scenario, baselines: Mapping[str, Score])
     else:
         kind = "layers that all rays share" if network.ray_layers else "a plain network, as the sensor has no rays"
     whose = f" for {scenario.team}" if scenario.teams else ""
-    parts = [f"Training{whose} uses {kind}" + (f", on {network.frames} frames." if network.frames > 1 else ".")]
+    parts = [
+        f"Training{whose} takes {recipe.steps:,} steps, with {kind}"
+        + (f", on {network.frames} frames." if network.frames > 1 else ".")
+    ]
     if network.own_route:
         parts.append("It also sees a route, found on a map that the rays fill in.")
     if teacher in baselines:
@@ -90,6 +107,8 @@ def describe(recipe: Recipe, scenario: Scenario, baselines: Mapping[str, Score])
     else:
         unhelpful = f"It starts from scratch, as no scripted policy helps with {objective.label.lower()}."
         parts.append(f"It first imitates {teacher}." if teacher else unhelpful)
+    if (collision := recipe.stages(scenario)[0][1].reward.collision) != scenario.reward.collision:
+        parts.append(f"A collision costs {-collision:g} in training, not {-scenario.reward.collision:g}.")
     if recipe.reward_scale != 1:
         parts.append(f"The learner sees rewards times {recipe.reward_scale:g}.")
     return " ".join([*parts, "For plain PPO from scratch, add --plain."])

@@ -18,7 +18,9 @@ from steer_gym.sim.maths.formulas import episode_seed
 from steer_gym.steering.memory import Memory
 
 ROUNDS = 6
-ROWS = 256  # agents that play at once
+ROWS = 256  # the most agents that play at once
+STEPS_EACH = 500  # a short warm start has fewer agents, so that each still plays whole episodes
+FEWEST_ROWS = 32
 EPOCHS = 4
 BATCH_SIZE = 512
 LEARNING_RATE = 2e-3
@@ -47,7 +49,8 @@ class _Collector:
     def __init__(self, model: Any, teacher: Policy, recipe: Recipe) -> None:
         self.model = model
         self.recipe = recipe
-        self.rollout = Rollout(teacher, math.ceil(ROWS / teacher.scenario.agents))
+        rows = min(ROWS, max(math.ceil(recipe.warm_start.steps / STEPS_EACH), FEWEST_ROWS))
+        self.rollout = Rollout(teacher, math.ceil(rows / teacher.scenario.agents))
         self.rows = len(self.rollout.observations)
         self.memory = Memory(self.rows)  # the student's
         self.finder = RouteFinder(teacher.scenario) if recipe.network.own_route else None

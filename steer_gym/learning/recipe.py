@@ -23,7 +23,7 @@ from steer_gym.scenario.settings import Settings, flatten, merge
 FORMAT_VERSION = 2  # the second only adds fields, so a recipe that uses none of them is written as version 1
 DEFAULTS = Path(__file__).parent / "defaults.toml"
 FILE_FIELDS = re.compile(r"scenario|set\.(obstacles\.recording|world\.map|teams\.[^.]+\.policy)|warm_start\.teacher")
-MOVES_WARM_STEPS = 40_000  # a network that scores moves has less to learn from its teacher
+MOVES_WARM_STEPS = 30_000  # a network that scores moves has less to learn from its teacher
 FEWEST_EPISODES = 20  # in a validation with teams, by default
 
 
@@ -152,8 +152,10 @@ def load_recipe(
     usual = defaults or by_algorithm.get(kind, by_algorithm["ppo"])
     scenario = _scenario_of(Recipe.parse(merge(usual, asked), name), base)
     scenario = scenario.of_team(side or scenario.team)
+    if kind == "moves" and scenario.world.map and not defaults:
+        usual = by_algorithm["moves-on-a-map"]
     if scenario.teams and not defaults:
-        usual = merge(usual, _sized_for_teams(usual["num_envs"], scenario))
+        usual = merge(usual, _sized_for_teams(usual, scenario))
     # Distances alone say nothing about motion, unless several are seen at once.
     if scenario.sensor.rays and "velocity" not in scenario.sensor.channels and asked["algorithm"] != "recurrent-ppo":
         usual = merge({"network": {"frames": 2 if kind == "moves" else 4}}, usual)
@@ -170,11 +172,11 @@ def load_recipe(
     return recipe, scenario
 
 
-def _sized_for_teams(rows: int, scenario: Scenario) -> dict[str, Any]:
+def _sized_for_teams(usual: dict[str, Any], scenario: Scenario) -> dict[str, Any]:
     """Fewer worlds and episodes, so that a rollout and a validation hold about as many agents as without teams."""
     everyone = sum(team.count for team in scenario.teams.values())
-    episodes = max(Validation().episodes // everyone, FEWEST_EPISODES)
-    return {"num_envs": math.ceil(rows / scenario.agents), "validation": {"episodes": episodes}}
+    episodes = max(Validation(**usual.get("validation", {})).episodes // everyone, FEWEST_EPISODES)
+    return {"num_envs": math.ceil(usual["num_envs"] / scenario.agents), "validation": {"episodes": episodes}}
 
 
 def is_recipe_file(source: ScenarioSource) -> bool:

@@ -11,7 +11,7 @@ from steer_gym._errors import SteerGymError, suggest
 from steer_gym._files import named_path
 from steer_gym.evaluation import Result, evaluate
 from steer_gym.evaluation.workers import open_executor
-from steer_gym.learning.choosing import PLAIN, describe, leaves_choices, network_for, with_teacher_and_scale
+from steer_gym.learning.choosing import PLAIN, completed, describe, leaves_choices, network_for
 from steer_gym.learning.hardware import Hardware
 from steer_gym.learning.objective import Score, objective_of, validation_seeds
 from steer_gym.learning.progress import Bars
@@ -238,7 +238,7 @@ def _train_and_compare(
 
 
 def _with_choices(plan: Plan, baselines: Mapping[str, Score], flags: dict[str, Any], bars: Bars) -> Plan:
-    recipe = with_teacher_and_scale(plan.sides[0].recipe, plan.scenario, baselines, flags)
+    recipe = completed(plan.sides[0].recipe, plan.scenario, baselines, flags)
     bars.note(describe(recipe, plan.scenario, baselines))
     return plan.with_recipe(recipe)
 

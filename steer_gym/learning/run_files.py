@@ -52,7 +52,8 @@ _COPIES: tuple[tuple[str, str, dict[str, Any]], ...] = (
 
 class RunFiles(RunFolder):
     def write_record(self, record: dict[str, Any]) -> None:
-        write_json(self.folder / RECORD, {"version": 2 if "objective" in record else 1, **record})
+        is_second = "objective" in record or any("habit" in check for check in record["history"])
+        write_json(self.folder / RECORD, {"version": 2 if is_second else 1, **record})
 
     def recipe(self) -> Recipe:
         path = self.folder / RECIPE

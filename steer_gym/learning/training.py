@@ -129,7 +129,7 @@ def remembered(folder: Path, side: str = "") -> tuple[dict[str, Any], dict[str, 
         return {}, {}
     longest = max(runs, key=lambda run: run.recipe().steps)  # one seed may have been extended alone
     defaults = {"steps", "num_envs", "learning_rate", "network", "hyperparameters", "validation"}
-    return longest.flags(), longest.recipe().model_dump(include=defaults | {"warm_start", "reward_scale"})
+    return longest.flags(), longest.recipe().model_dump(include=defaults | {"warm_start", "reward_scale", "curriculum"})
 
 
 def train_runs(

@@ -29,6 +29,7 @@ class Check(Settings):
     success_rate: float
     mean_reward: float
     objective_value: float | None = None  # only where the objective is not success
+    habit: str = ""  # how most of its episodes went wrong; version 2
 
 
 class RunRecord(Settings):

@@ -11,7 +11,7 @@ from own_tasks import task_with
 from steer_gym import SteerGymError, load_policy, load_scenario
 from steer_gym.envs.sb3 import SteerVecEnv
 from steer_gym.learning import run
-from steer_gym.learning.choosing import network_for, with_teacher_and_scale
+from steer_gym.learning.choosing import completed, network_for
 from steer_gym.learning.objective import objective_of, validation_seeds
 from steer_gym.learning.recipe import load_recipe
 from steer_gym.learning.run_files import RunFiles
@@ -70,7 +70,7 @@ def test_a_teacher_must_help_with_the_users_own_objective(sign, teacher):
     task = task_with(metrics=lambda state: {"pace": sign * state.speed}) | {"objective": "pace"}
     recipe, scenario = load_recipe(load_scenario(task=task), {"validation.episodes": 16})
     scores = {"seek": objective_of(scenario).score(make_policy("seek", scenario), validation_seeds(scenario, 16))}
-    assert with_teacher_and_scale(recipe, scenario, scores, {}).warm_start.teacher == teacher
+    assert completed(recipe, scenario, scores, {}).warm_start.teacher == teacher
 
 
 @pytest.mark.parametrize(

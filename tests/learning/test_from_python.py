@@ -35,7 +35,7 @@ def test_a_run_is_a_policy_and_needs_only_its_scenario_object(tmp_path, monkeypa
     monkeypatch.setattr(run_files, "load_scenario", None)  # as if the folder's scenario.toml could not be loaded
     states = (random.getstate(), torch.get_rng_state().tolist())
     scenario = load_scenario(obstacles={"count": 3})
-    trained = train(tmp_path, scenario, seed=np.int64(2), reward={"collision": -3}, progress=False)
+    trained = train(tmp_path, scenario, seed=np.int64(2), reward={"collision": -3}, plain=True, progress=False)
     assert (random.getstate(), torch.get_rng_state().tolist()) == states
     assert capsys.readouterr() == ("", "")
     assert (trained.scenario.obstacles.count, trained.scenario.reward.collision, trained.steps) == (3, -3, 4096)

@@ -91,7 +91,8 @@ def untrained(tmp_path, name, changes):
         name, {"network.moves": True, "num_envs": 4, "hyperparameters.batch_size": 4, "set": changes}
     )
     model = new_model(recipe, scenario, SteerVecEnv(scenario, 4), 0)
-    model.policy.weights[-1].data *= 10  # so that the moves' scores differ
+    for weights in model.policy.weights:
+        weights.data *= 3  # so that the moves' scores differ
     save_network(network_of(model.policy, recipe.network.frames, interface_of(scenario)), tmp_path / "policy.npz")
     return model, scenario, tmp_path / "policy.npz"
 
@@ -100,7 +101,8 @@ def untrained(tmp_path, name, changes):
     ("name", "changes"),
     [
         ("PursuitHard", {}),
-        ("Wander", {"agent.actions": "discrete"}),
+        ("Wander", {}),
+        ("Pursuit", {"agent.actions": "discrete"}),
         ("Search", {"agent.vehicle": "velocity", "sensor.pose": True}),
         ("Navigate", {}),
         ("Tag", {"teams.chasers.policy": "seek", "teams.runners.policy": "seek"}),

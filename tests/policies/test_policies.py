@@ -46,10 +46,11 @@ def test_the_published_episodes_still_come_out_as_published(task):
 
 def test_the_shipped_networks_are_small_and_have_their_recipes():
     assert sum(path.stat().st_size for path in SHIPPED.rglob("*.npz")) < 3_000_000
-    for task in (path.parent.name for path in SHIPPED.glob("*/ppo.npz")):
-        recipe, runs = load_recipe(str(ROOT / "train" / f"{task}.toml"), {})[0], leaderboard.runs_of(task).values()
+    for task, *team in (path.parent.relative_to(SHIPPED).parts for path in SHIPPED.rglob("ppo.npz")):
+        recipe = load_recipe(str(ROOT / "train" / f"{task}.toml"), {})[0]
+        runs = leaderboard.runs_of(task, *team).values()
         assert tuple(run["seed"] for run in runs) == recipe.seeds
-        assert all(run["steps"] == pytest.approx(recipe.steps, rel=0.01) for run in runs)
+        assert all(run["steps"] == pytest.approx(recipe.steps, abs=20_000) for run in runs)  # about one rollout
 
 
 def test_the_baselines_are_as_strong_as_promised():

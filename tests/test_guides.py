@@ -1,0 +1,59 @@
+"""The tutorial's notebook and the four guides, run from top to bottom with few steps and episodes."""
+
+import json
+import re
+import shlex
+from functools import partial
+from pathlib import Path
+
+import pytest
+
+import steer_gym
+import tutorial
+from helpers import ROOT
+from steer_gym.learning import recipe, run
+
+
+def shortened(text):
+    return re.sub(r"\b(steps|episodes)( = |=| )[\d_]+", r"\1\g<2>2", text).replace("seed=[0, 1, 2]", "seed=[0, 1]")
+
+
+@pytest.fixture(autouse=True)
+def quick_training(cli, tmp_path, monkeypatch):
+    defaults = re.sub(r"num_envs = \d+", "num_envs = 16", shortened(recipe.DEFAULTS.read_text("utf-8")))
+    (tmp_path / "defaults.toml").write_text(re.sub(r"batch_size = \d+", "batch_size = 16", defaults))
+    monkeypatch.setattr(recipe, "DEFAULTS", tmp_path / "defaults.toml")
+    monkeypatch.setattr(run, "BASELINES", ("planner",))
+    monkeypatch.setattr(run, "evaluate", partial(steer_gym.evaluate, episodes=2))
+
+
+def test_the_notebook_is_the_tutorial_and_runs(capsys):
+    notebook = json.loads(tutorial.PAGE.with_suffix(".ipynb").read_text("utf-8"))
+    assert notebook == tutorial.notebook_of(tutorial.PAGE.read_text("utf-8")), "run baselines/tutorial.py"
+    names = {}
+    for cell in (cell for cell in notebook["cells"] if cell["cell_type"] == "code"):
+        exec(shortened(cell["source"]), names)
+        assert any(capsys.readouterr()) and cell["outputs"][0]["text"]
+    assert all(Path(name).stat().st_size for name in ("report.html", "episode.gif", "policy.onnx"))
+
+
+@pytest.mark.parametrize(
+    ("guide", "files"),
+    [
+        ("research", ["check.gif", "table.tex", "sweep.html"]),
+        ("robot", ["office-loaded.png", "robot.html", "robot.gif", "robot.onnx"]),
+        ("game", ["guard.toml"]),
+        ("teams", ["hunt.gif", "runs/hunt/deer/policy.npz"]),
+    ],
+)
+def test_a_guide_can_be_followed(cli, guide, files):
+    page, names = (ROOT / "docs" / f"guide-{guide}.md").read_text("utf-8"), {}
+    for language, block in re.findall(r"```(\w*)\n(.*?)```", page, re.DOTALL):
+        if language == "toml":
+            Path(block.partition("\n")[0].removeprefix("# ")).write_text(block)
+        elif language == "python":
+            exec(shortened(block), names)
+        for line in shortened(block).splitlines() if language == "sh" else ():
+            status, _, error = cli(*shlex.split(line)[1:])
+            assert status == 0, error
+    assert all(Path(name).stat().st_size for name in files)
