@@ -47,6 +47,15 @@ MAP_TEXTS = {
     "occupied_thresh: 0.65\nfree_thresh: 0.196\n",
     "grid.map": "type octile\nheight 3\nwidth 6\nmap\n@@..T.\n.G..S.\n..W.O@\n",
 }
+TEAMS = """
+world = { width = 12.0, height = 12.0 }
+obstacles.count = 2
+sensor = { rays = 8, channels = ["distance", "team"] }
+target.min_distance = 3.0
+randomize = { "teams.b.agent.max_speed" = [1.0, 2.0] }
+teams.a = { count = 2, target = "b", policy = "seek", placement = "circle", spread = 3.0, sensor.mates = 1 }
+teams.b = { count = 2, target = "a", policy = "random", when_finished = "stay", task.goal = "survive" }
+"""
 MAP_IMAGES = {"ros.pgm": "L", "plan.png": "RGBA", "plan.jpg": "RGB", "plan.bmp": "1", "plan.gif": "P", "plan.tif": "L"}
 
 
@@ -124,6 +133,8 @@ def use_map(path):
 # The files to damage, and what to do with one.
 READERS = {
     "scenario": (["scenario.toml", "run/scenario.toml"], play),
+    "teams": (["teams.toml"], play),
+    "moves": (["moves.npz"], lambda path: play("Pursuit", path)),
     "policy": (["policy.toml"], lambda path: play(SAMPLES / "scenario.toml", path)),
     "recording": (list(RECORDINGS), use_recording),
     "map": (["ros.yaml", *MAP_TEXTS, *MAP_IMAGES], use_map),
@@ -136,8 +147,9 @@ READERS = {
 def trials(reader, folder, first_seed=0):
     """For each seed: damage a file, use it, and yield whether it loaded. Any error but ours escapes."""
     shutil.copytree(SAMPLES, folder, dirs_exist_ok=True)
-    for name, text in (RECORDINGS | MAP_TEXTS).items():
+    for name, text in (RECORDINGS | MAP_TEXTS | {"teams.toml": TEAMS}).items():
         (folder / name).write_text(text, "utf-8")
+    shutil.copy(FROZEN / "version-2" / "moves" / "policy.npz", folder / "moves.npz")
     for name, mode in MAP_IMAGES.items():
         Image.linear_gradient("L").resize((12, 8)).convert(mode).save(folder / name)
     files, use = READERS[reader]

@@ -13,7 +13,6 @@ from steer_gym.policies import Policy, make_policy
 from steer_gym.policies.own_route import can_find_route
 from steer_gym.scenario import Scenario
 from steer_gym.scenario.loading import load_preset
-from steer_gym.scenario.sections import RewardSettings
 from steer_gym.scenario.settings import flatten, merge
 
 # What a program that gives any of these expects is the plain network, which it shapes itself.
@@ -54,7 +53,7 @@ def completed(recipe: Recipe, scenario: Scenario, baselines: Mapping[str, Score]
     if "teacher" not in asked.get("warm_start", {}) and (name := _teacher_among(baselines, recipe, scenario)):
         steps = MOVES_WARM_STEPS if recipe.network.moves else WarmStart().steps
         chosen["warm_start"] = {"teacher": name, "steps": min(steps, math.ceil(recipe.steps / 10))}
-    if wants_success and scenario.reward in _preset_rewards(scenario) and not scenario.task.type:
+    if wants_success and _has_presets_reward(scenario):
         chosen["curriculum"] = [{"until": 1.0, "set": {"reward": {"collision": CAUTION * scenario.reward.collision}}}]
     size = max((abs(score.mean_reward) for score in baselines.values()), default=0.0)
     if size and not USUAL_REWARDS[0] <= size <= USUAL_REWARDS[1]:
@@ -63,10 +62,12 @@ def completed(recipe: Recipe, scenario: Scenario, baselines: Mapping[str, Score]
     return Recipe.parse(merge(recipe.model_dump(), kept), scenario.name)
 
 
-def _preset_rewards(scenario: Scenario) -> list[RewardSettings]:
+def _has_presets_reward(scenario: Scenario) -> bool:
     """A reward that the user has changed is theirs, and is trained on as it is."""
     preset = load_preset(scenario.preset)
-    return [preset.reward, *(preset.of_team(name).reward for name in preset.teams)]
+    rewards = [preset.reward, *(preset.of_team(name).reward for name in preset.teams)]
+    is_drawn = any("reward." in field for field in scenario.randomize)
+    return scenario.reward in rewards and not (scenario.task.type or is_drawn)
 
 
 def _teacher_among(baselines: Mapping[str, Score], recipe: Recipe, scenario: Scenario) -> str:

@@ -46,7 +46,8 @@ def export(
     scenario = load_scenario(own_scenario(policy) if scenario is None else scenario, **sections)
     loaded = make_policy(policy, scenario)
     if isinstance(loaded, OwnRoutePolicy):
-        loaded, scenario = loaded.follower, loaded.follower.scenario
+        loaded = loaded.follower
+        scenario = loaded.scenario
         warnings.warn(
             "This network follows a route, which steer_gym finds for it on a map made from the rays. The ONNX model "
             "leaves that search out, and takes a point on the route as an input, as with sensor.route = true.",

@@ -93,7 +93,7 @@ def _pairs(values: Complexes) -> NDArray[np.float64]:
     return np.stack([values.real, values.imag], axis=1)
 
 
-def _paths(agent: AgentSettings, actions: Complexes, durations: NDArray[np.float64]) -> tuple[Complexes, ...]:
+def _paths(agent: AgentSettings, actions: Complexes, durations: NDArray[np.float64]) -> tuple[NDArray[Any], ...]:
     """`carry` and `drive`, each (spans, paths), and the direction in which each move leads."""
     holds, factors = (np.repeat(each, len(actions)) for each in zip(*PATHS[agent.vehicle], strict=True))
     first = np.tile(actions, len(PATHS[agent.vehicle]))

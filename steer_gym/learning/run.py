@@ -2,30 +2,23 @@
 
 import os
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from numbers import Real
 from pathlib import Path
 from typing import Any, NamedTuple, Self, overload
 
 from steer_gym._errors import SteerGymError, suggest
 from steer_gym._files import named_path
-from steer_gym.evaluation import Result, evaluate
-from steer_gym.evaluation.workers import open_executor
-from steer_gym.learning.choosing import PLAIN, completed, describe, leaves_choices, network_for
+from steer_gym.evaluation import Result
+from steer_gym.learning.choosing import PLAIN, leaves_choices, network_for
 from steer_gym.learning.hardware import Hardware
-from steer_gym.learning.objective import Score, objective_of, validation_seeds
-from steer_gym.learning.progress import Bars
 from steer_gym.learning.recipe import RECIPE_KEYS, Recipe, is_recipe_file, load_recipe
+from steer_gym.learning.reporting import describe_best, train_and_compare
 from steer_gym.learning.run_files import RunFiles
-from steer_gym.learning.stalls import stall_in
-from steer_gym.learning.training import Plan, plan_runs, remembered, train_runs
-from steer_gym.policies.loading import built_in_names, make_policy, name_for
-from steer_gym.policies.run_folder import SUCCESS
+from steer_gym.learning.training import plan_runs, remembered
 from steer_gym.scenario import Scenario, ScenarioSource
 from steer_gym.scenario.settings import merge
 
-# The comparison is against the first, and the progress bar shows the first two.
-BASELINES = ("reynolds", "planner", "velocity-obstacle", "context", "social-force", "social-force-rays", "dwa", "seek")
 Folder = str | os.PathLike[str]
 
 
@@ -96,7 +89,7 @@ class Run:
             plans.append(
                 plan_runs(recipe, files.against_copies(scenario), self.folder, True, hardware=Hardware(threads, device))
             )
-        results = _train_and_compare(plans, self.folder, {"steps": length}, jobs, cluster, progress)
+        results = train_and_compare(plans, self.folder, {"steps": length}, jobs, cluster, progress)
         self._sides.update({name: side._replace(result=results[name]) for name, side in self._sides.items()})
         self.result = results[self.scenario.team]
         return self
@@ -108,7 +101,7 @@ class Run:
         return str(self.folder)
 
     def __repr__(self) -> str:
-        return f"<Run in {self.folder}: {self.steps:,} steps, {_describe_best(self._files, self.scenario)}>"
+        return f"<Run in {self.folder}: {self.steps:,} steps, {describe_best(self._files, self.scenario)}>"
 
 
 @overload
@@ -168,7 +161,7 @@ def train(
     plans = [plan_runs(*each, folder, resume, teacher, Hardware(_plain(threads), device)) for each in settled]
     if resume and not old_defaults:
         warnings.warn(f"{folder} holds no run to resume, so a new one starts there.", stacklevel=2)
-    results = _train_and_compare(plans, folder, flags, jobs, cluster, progress, is_automatic)
+    results = train_and_compare(plans, folder, flags, jobs, cluster, progress, is_automatic)
     runs = []
     for match in zip(*(plan.sides for plan in plans), strict=True):
         sides = {each.team: _Trained(run, run.against_copies(each), results[each.team]) for run, _, each, *_ in match}
@@ -201,92 +194,3 @@ def _recipe_fields(settings: dict[str, Any]) -> tuple[dict[str, Any], Any]:
     is_path = isinstance(teacher, os.PathLike)
     warm_start["teacher"] = os.fspath(teacher) if is_path else getattr(teacher, "__name__", type(teacher).__name__)
     return fields, teacher
-
-
-def _train_and_compare(
-    plans: Sequence[Plan],
-    folder: Path,
-    flags: dict[str, Any],
-    jobs: int,
-    cluster: str | None,
-    progress: bool,
-    is_automatic: bool = False,
-) -> dict[str, Result]:
-    """Train the runs of each team's plan, and compare them with that team's baselines."""
-    bars = Bars(progress)
-    with open_executor(jobs, cluster) as executor:
-        scores = {plan.scenario.team: _score_baselines(plan, bars) for plan in plans}
-        baselines = {team: {name: score.value for name, score in each.items()} for team, each in scores.items()}
-        if is_automatic:
-            plans = [_with_choices(plan, scores[plan.scenario.team], flags, bars) for plan in plans]
-        sides = {side.run: side for plan in plans for side in plan.sides}
-        tasks = {
-            run: bars.add(f"Seed {recipe.seeds[0]}" + f", {scenario.team}" * recipe.self_play, recipe.steps)
-            for run, recipe, scenario, *_ in sides.values()
-        }
-
-        def on_progress(run: RunFiles, done: int, history: list[dict[str, Any]]) -> None:
-            _, recipe, scenario, *_ = sides[run]
-            status = _status(history[-1], scenario, baselines[scenario.team])
-            bars.update(tasks[run], done, status, log_line=f"{run.folder}: {done:,} steps, {status}")
-            if stall := stall_in(history, recipe):
-                bars.note_once(f"{run.folder}: {stall}")
-
-        with bars.shown():
-            train_runs(plans[0], flags, executor, on_progress, plans[1:])
-    return {plan.scenario.team: _compare(plan, folder, baselines[plan.scenario.team], bars) for plan in plans}
-
-
-def _with_choices(plan: Plan, baselines: Mapping[str, Score], flags: dict[str, Any], bars: Bars) -> Plan:
-    recipe = completed(plan.sides[0].recipe, plan.scenario, baselines, flags)
-    bars.note(describe(recipe, plan.scenario, baselines))
-    return plan.with_recipe(recipe)
-
-
-def _status(check: dict[str, Any], scenario: Scenario, baselines: Mapping[str, float | None]) -> str:
-    objective = objective_of(scenario)
-    status = f"{objective.label.lower()} {objective.show(objective.value_in(check))}"
-    if scenario.teams and objective.metric == SUCCESS:  # a whole team succeeds long after its agents start to learn
-        status += f" (reward {check['mean_reward']:.2f})"
-    return status + "".join(f", {name} {objective.show(value)}" for name, value in list(baselines.items())[:2])
-
-
-def _compare(plan: Plan, folder: Path, baselines: Mapping[str, float | None], bars: Bars) -> Result:
-    """Write the learning curve and the results of the plan's runs to `folder`."""
-    from steer_gym.learning.curve import save_curve
-
-    first, recipe, scenario, *_ = plan.sides[0]
-    scenario = first.against_copies(scenario)
-    team = f"-{scenario.team}" if recipe.self_play else ""
-    save_curve(list(plan.recipes), recipe.algorithm, objective_of(scenario), baselines, folder / f"curve{team}.png")
-    names = [name_for(run.folder.parent if recipe.self_play else run.folder, scenario) for run in plan.recipes]
-    groups = {name_for(folder, scenario): names} if len(names) > 1 else None
-    result = evaluate(scenario, [*baselines, *names], groups=groups)
-    result.save(folder / f"results{team}.json")
-    for run in plan.recipes:
-        kept = "last" if recipe.self_play else "best"
-        bars.note(f"{run.folder} keeps its {kept} checkpoint: {_describe_best(run, scenario)}.")
-        if not run.record["best"]["steps"]:
-            bars.note("Training never improved on its start; try more steps.")
-    return result
-
-
-def _describe_best(run: RunFiles, scenario: Scenario) -> str:
-    objective = objective_of(scenario)
-    best = run.record["best"]
-    return f"{objective.label.lower()} {objective.show(objective.value_in(best))} at {best['steps']:,} steps"
-
-
-def _score_baselines(plan: Plan, bars: Bars) -> dict[str, Score]:
-    """The scores on validation episodes of the unprivileged baselines that can run with this sensor."""
-    _, recipe, scenario, *_ = plan.sides[0]
-    seeds = validation_seeds(scenario, recipe.validation.episodes)
-    values = {}
-    for name in BASELINES:
-        if name in built_in_names(scenario):
-            try:
-                if not (policy := make_policy(name, scenario)).privileged:
-                    values[name] = objective_of(scenario).score(policy, seeds, name)
-            except SteerGymError as error:
-                bars.note(f"Leaving a baseline out. {error}")
-    return values

@@ -82,9 +82,10 @@ def _ray_layers(arrays: Any) -> RayLayers:
 
 def _move_layers(arrays: Any) -> MoveLayers:
     tables = {name: arrays[f"move_{name}"] for name in Moves._fields}
-    places = {name: tables.pop(name).astype(np.int64, order="C", casting="safe") for name in PLACES}
+    for name, table in tables.items():
+        tables[name] = table.astype(np.int64, order="C", casting="safe") if name in PLACES else _matrix(table)
     weights = ScoringWeights(*(_matrix(arrays[f"move_{name}"]) for name in ScoringWeights._fields))
-    return MoveLayers(Moves(**places, **{name: _matrix(table) for name, table in tables.items()}), weights)
+    return MoveLayers(Moves(**tables), weights)
 
 
 def _matrix(array: Any) -> Matrix:

@@ -1,8 +1,9 @@
-"""Files that hold a user's task, draws, an objective and a grid. Change the code, never the stored files."""
+"""Files that hold a user's task, draws, an objective, a grid and moves. Change the code, never the stored files."""
 
 import json
 import shutil
 import tomllib
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -56,3 +57,12 @@ def test_stored_cross_play_opens_whole(tmp_path):
         result.save(f"again.{suffix}")
     assert_holds(*(json.loads((tmp_path / name).read_text("utf-8")) for name in ("again.json", "cross-play.json")))
     assert result.to_pandas("cross-play").columns.tolist() == ["random", "Orca (privileged)"]
+
+
+def test_a_stored_network_that_scores_moves_acts_as_it_did_and_is_extended(cli):
+    with np.load("moves-actions.npz") as stored:
+        for source in ("moves", "moves/model.zip"):
+            actions = steer_gym.load_policy(source, "Pursuit").predict(stored["observations"])[0]
+            np.testing.assert_allclose(actions, stored["actions"], atol=1e-4)
+    assert cli("train", "moves/scenario.toml", "--out", "moves", "--resume", "--steps", 4096)[0] == 0
+    assert json.loads(Path("moves/run.json").read_text("utf-8"))["steps"] == 4096

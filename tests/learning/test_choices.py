@@ -10,7 +10,7 @@ from helpers import make
 from own_tasks import task_with
 from steer_gym import SteerGymError, load_policy, load_scenario
 from steer_gym.envs.sb3 import SteerVecEnv
-from steer_gym.learning import run
+from steer_gym.learning import reporting
 from steer_gym.learning.choosing import completed, network_for
 from steer_gym.learning.objective import objective_of, validation_seeds
 from steer_gym.learning.recipe import load_recipe
@@ -24,7 +24,7 @@ SMALL = {"steps": 2048, "num_envs": 32, "validation": {"checks": 1, "episodes": 
 
 @pytest.fixture(autouse=True)
 def few_baselines(monkeypatch):
-    monkeypatch.setattr(run, "BASELINES", ("seek", "planner"))
+    monkeypatch.setattr(reporting, "BASELINES", ("seek", "planner"))
 
 
 def test_the_best_script_teaches_and_the_choices_outlast_a_resume(tmp_path, capsys):

@@ -1,6 +1,7 @@
 """A map goes through every command, and travels with runs and jobs."""
 
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -17,6 +18,7 @@ from steer_gym.learning.run_files import RunFiles
 from steer_gym.maps import generate
 from steer_gym.play.app import App
 from steer_gym.play.session import Session
+from steer_gym.policies import loading
 from steer_gym.render import palette
 from steer_gym.render.backend import pygame
 from steer_gym.render.viewer import Viewer
@@ -135,7 +137,7 @@ def _noting(decide, sizes):
 
 
 def test_a_run_keeps_its_map_and_resumes_after_the_original_has_gone(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr("steer_gym.learning.run.BASELINES", ("seek",))
+    monkeypatch.setattr("steer_gym.learning.reporting.BASELINES", ("seek",))
     Image.fromarray(OFFICE.free[::-1]).save(tmp_path / "level.png")
     small = {"num_envs": 32, "validation": {"checks": 1, "episodes": 4}, "seeds": {"test_episodes": 4}}
     world = {"map": "level.png", "resolution": 0.1}
@@ -173,7 +175,10 @@ def test_inspect_describes_a_scenarios_map(cli, tmp_path):
         assert status == 2 and message in error
 
 
-def test_a_missing_network_is_named():
+def test_a_missing_network_is_named(tmp_path, monkeypatch):
+    shipped = shutil.copytree(loading.SHIPPED, tmp_path / "shipped")
+    (shipped / "CrowdNav20" / "ppo.npz").unlink()
+    monkeypatch.setattr(loading, "SHIPPED", shipped)
     with pytest.raises(SteerGymError, match=r"No trained 'ppo' comes with CrowdNav20.*orca"):
         steer_gym.load_policy("ppo", "CrowdNav20")
 

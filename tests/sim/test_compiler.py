@@ -41,7 +41,9 @@ def test_kernels_run_where_no_folder_is_writable(tmp_path):
 
 @pytest.mark.slow
 def test_the_core_stays_within_its_arrays(tmp_path):
-    files = [f"tests/sim/test_{name}.py" for name in ("rays", "contacts", "motion", "crowds")]
+    files = [f"tests/sim/test_{name}.py" for name in ("rays", "contacts", "motion", "crowds", "teams")]
+    files += ["tests/hardening/test_random_scenarios.py", "tests/steering/test_planning.py"]
+    files += ["tests/steering/test_routes.py", "tests/maps/test_scanning.py", "tests/learning/test_moves.py"]
     done = python(
         "-m",
         "pytest",
