@@ -23,10 +23,12 @@ import steer_gym
 from pages import ROOT, replace_section
 from steer_gym import maps
 from steer_gym.render import palette, plots
-from timing import Program, Timer, best_rates, peak_megabytes, run, timer
+from steer_gym.scenario.floors import open_floor
+from timing import Program, Timer, Work, best_rates, peak_megabytes, run, timer
 from workloads import PURSUIT, batch, flock, scattered_walls, single, swapping_robots
 
 FIRST_RELEASE = "5e3831a"
+NAVIGATE = "SteerGym/Navigate-v0"
 ONE, BATCH, THREADS = "steer_gym, one env", "steer_gym, 1,024 envs", "steer_gym, 1,024 envs, two threads"
 CARTPOLE, RELEASE = "CartPole-v1, one env", "The first release, 1,024 envs"
 FIRST_STEP = "import gymnasium as g; e = g.make('steer_gym:{}', **{}); e.reset(); e.step(e.action_space.sample())"
@@ -115,6 +117,10 @@ def growth(scratch: Path) -> Table:
         path.write_text("time,id,x,y\n" + "".join(rows))
         return {"env_id": "SteerGym/Replay-v0", "obstacles": {"recording": path}}
 
+    def floor_plan(times: int) -> dict[str, object]:
+        path = generated_map(scratch / f"plan-{times}.yaml", 25 * times**0.5, 20 * times**0.5)
+        return {"env_id": NAVIGATE, "world": {"map": str(path)}, "obstacles": {"count": 8}}
+
     crowd = {"motion": "orca", "radius": 0.3}
     cases: dict[str, Callable[[int], dict[str, object]]] = {
         "Envs: 1,024 to 10,240": lambda times: {"num_envs": 1024 * times},
@@ -131,19 +137,27 @@ def growth(scratch: Path) -> Table:
             "obstacles": crowd | {"count": 50 * times},
         },
     }
-    rows = [["Ten times the", "Time per call", "Memory"]]
-    for name, options in cases.items():
-        timers, peaks, sizes = {}, [], []
-        for times in (1, 10):
-            settings = {"num_envs": 256} | options(times)
-            tracemalloc.start()
-            timers[str(times)] = timer(batch(**settings))
-            peaks.append(tracemalloc.get_traced_memory()[1])
-            tracemalloc.stop()
-            sizes.append(settings["num_envs"])
-        small, large = (size / rate for size, rate in zip(sizes, best_rates(timers).values(), strict=True))
-        rows.append([name, f"{large / small:.1f} x", f"{peaks[1] / peaks[0]:.1f} x"])
-    return rows
+    cases["Cells of a map: 200,000 to 2 million"] = floor_plan
+    cases["Generated layouts: 50 to 500"] = lambda times: {"env_id": NAVIGATE, "world": {"layouts": 50 * times}}
+    works = {name: lambda times, of=of: batch(**{"num_envs": 256} | of(times)) for name, of in cases.items()}
+    works["Agents in a world, with `reynolds`: 100 to 1,000"] = lambda times: flock(100 * times)
+    return [["Ten times the", "Time per call", "Memory"], *([name, *tenfold(work)] for name, work in works.items())]
+
+
+def tenfold(work_for: Callable[[int], Work]) -> list[str]:
+    """How the time and the memory of a piece of work grow from `work_for(1)` to `work_for(10)`."""
+    work_for(1)()  # what compiling allocates is left out
+    timers, peaks, sizes = {}, [], []
+    for times in (1, 10):
+        open_floor.cache_clear()  # or a map that is already open would cost no memory
+        tracemalloc.start()
+        work = work_for(times)
+        sizes.append(work())
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+        timers[str(times)] = timer(work)
+    small, large = (size / rate for size, rate in zip(sizes, best_rates(timers).values(), strict=True))
+    return [f"{large / small:.1f} x", f"{peaks[1] / peaks[0]:.1f} x"]
 
 
 def env_share_of_ppo() -> float:
