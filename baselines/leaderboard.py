@@ -16,13 +16,12 @@ from steer_gym._presets import PRESETS
 from steer_gym.evaluation.comparison import UNCLEAR, compare
 from steer_gym.evaluation.metrics import HEADLINE, METRICS
 from steer_gym.evaluation.writers.tables import figure, heading, label
-from steer_gym.policies.loading import SHIPPED, built_in_names
+from steer_gym.policies.loading import SHIPPED, built_in_names, shipped_folder
 
 EPISODES = 2000
 TEAM_EPISODES = {"Swap": 200, "Tag": 500, "Flock": 200}
 SWAP_COUNTS = (10, 20, 40)
 RECORD = Path(__file__).with_name("leaderboard.json")
-PRESET_FILES = Path(steer_gym.__file__).parent / "scenario" / "presets"
 RECORDINGS = {"ETH": ("biwi_eth.txt", 15), "zara01": ("crowds_zara01.txt", 25), "students001": ("students001.txt", 25)}
 MAPS = {"depot": "depot.yaml", "tb3_sandbox": "tb3_sandbox.yaml", "small_warehouse": "small_warehouse/map.yaml"}
 MAP_EPISODES = 300
@@ -58,12 +57,6 @@ HEADERS = {
 Rows = list[list[str]]
 
 
-def presets() -> list[str]:
-    """Every preset on disk, in the package's order."""
-    on_disk = {path.stem.rpartition("-v")[0] for path in PRESET_FILES.glob("*-v*.toml")}
-    return [*PRESETS, *sorted(on_disk - set(PRESETS))]
-
-
 def runs_of(preset: str, team: str = "") -> dict[str, dict]:
     """The record of each shipped training run, by its name in the tables. A preset or a team may have none."""
     path = SHIPPED / preset / team / "ppo.json"
@@ -73,7 +66,7 @@ def runs_of(preset: str, team: str = "") -> dict[str, dict]:
 
 def policies_of(scenario: steer_gym.Scenario) -> dict[str, str | Path]:
     """The floors, and what is in the preset's own folder: never a policy that was tuned for another preset."""
-    folder, runs = SHIPPED / scenario.preset / scenario.team, runs_of(scenario.preset, scenario.team)
+    folder, runs = shipped_folder(scenario), runs_of(scenario.preset, scenario.team)
     files = {path.stem: path for path in sorted(folder.glob("*.toml"))}
     floors = {name: name for name in FLOORS if name in built_in_names(scenario)}
     scripted = {name: files[name] for name in (*ORDER, *files) if name in files}
@@ -236,19 +229,13 @@ def publish_presets(names: list[str], jobs: int) -> None:
             for policy, episodes in result.episodes.items()
         }
         write_text(RECORD, json.dumps(record, indent=1) + "\n")
-    tasks = {name: record["rows"][name] for name in presets() if name in record["rows"]}
+    tasks = {name: record["rows"][name] for name in PRESETS if name in record["rows"]}
     replace_section("README.md", "headline", table("headline", tasks))
     replace_section("docs/training.md", "costs", table("costs", tasks))
-    replace_section("docs/results.md", "duels", table("duels", tasks))
-    replace_section("docs/results.md", "planner", table("planner", tasks))
-    replace_section("docs/results.md", "tasks", table("tasks", tasks))
-    replace_section("docs/results.md", "crowdnav", table("crowdnav", tasks))
-    replace_section("docs/results.md", "crowdnav20", table("crowdnav20", tasks))
-    replace_section("docs/results.md", "varied", table("varied", tasks))
-    replace_section("docs/results.md", "swap", tasks["Swap"]["swap"])
-    replace_section("docs/results.md", "tag", tasks["Tag"]["tag"])
-    replace_section("docs/results.md", "cross-play", tasks["Tag"]["cross-play"])
-    replace_section("docs/results.md", "flock", tasks["Flock"]["flock"])
+    for name in ("duels", "planner", "tasks", "crowdnav", "crowdnav20", "varied"):
+        replace_section("docs/results.md", name, table(name, tasks))
+    for name, task in {"swap": "Swap", "tag": "Tag", "cross-play": "Tag", "flock": "Flock"}.items():
+        replace_section("docs/results.md", name, tasks[task][name])
 
 
 def publish_recordings(folder: Path, jobs: int) -> None:
@@ -277,9 +264,9 @@ def main() -> None:
     parser.add_argument("--recordings", type=Path, help="a folder with " + ", ".join(f for f, _ in RECORDINGS.values()))
     parser.add_argument("--maps", type=Path, help="a folder with " + ", ".join(MAPS.values()))
     arguments = parser.parse_args()
-    if unknown := set(arguments.presets) - set(presets()):
-        parser.error(f"there is no preset {', '.join(sorted(unknown))}; choose from {', '.join(presets())}")
-    publish_presets(arguments.presets or presets(), arguments.jobs)
+    if unknown := set(arguments.presets) - set(PRESETS):
+        parser.error(f"there is no preset {', '.join(sorted(unknown))}; choose from {', '.join(PRESETS)}")
+    publish_presets(arguments.presets or list(PRESETS), arguments.jobs)
     if arguments.recordings:
         publish_recordings(arguments.recordings, arguments.jobs)
     if arguments.maps:

@@ -11,7 +11,7 @@ import pytest
 import steer_gym
 import tutorial
 from helpers import ROOT
-from steer_gym.learning import recipe, reporting
+from steer_gym.learning import pipeline, recipe
 
 
 def shortened(text):
@@ -23,8 +23,8 @@ def quick_training(cli, tmp_path, monkeypatch):
     defaults = re.sub(r"num_envs = \d+", "num_envs = 16", shortened(recipe.DEFAULTS.read_text("utf-8")))
     (tmp_path / "defaults.toml").write_text(re.sub(r"batch_size = \d+", "batch_size = 16", defaults))
     monkeypatch.setattr(recipe, "DEFAULTS", tmp_path / "defaults.toml")
-    monkeypatch.setattr(reporting, "BASELINES", ("planner",))
-    monkeypatch.setattr(reporting, "evaluate", partial(steer_gym.evaluate, episodes=2))
+    monkeypatch.setattr(pipeline, "BASELINES", ("planner",))
+    monkeypatch.setattr(pipeline, "evaluate", partial(steer_gym.evaluate, episodes=2))
 
 
 def test_the_notebook_is_the_tutorial_and_runs(capsys):

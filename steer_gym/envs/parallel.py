@@ -87,7 +87,7 @@ class SteerParallelEnv(ParallelEnv[str, Observations, Any]):
     def step(
         self, actions: Mapping[str, Any]
     ) -> tuple[dict[str, Observations], dict[str, float], dict[str, bool], dict[str, bool], Infos]:
-        if not self.agents:
+        if not (self.agents and self._simulation.has_started):
             raise gym.error.ResetNeeded("No episode is running: call reset() first.")
         self._simulation.step(self._decoded(actions))
         terminated, truncated = self._column("terminated"), self._column("truncated")
@@ -167,6 +167,10 @@ class _LoneSimulation:
 
     def step(self, actions: Mapping[str, ArrayLike]) -> None:
         self._lone.step(actions[LONE_TEAM], self.observations[LONE_TEAM])
+
+    @property
+    def has_started(self) -> bool:
+        return self._lone.has_started
 
     def snapshot(self, row: int, name: str) -> Snapshot:
         return self._lone.snapshot(row)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from steer_gym.learning.move_tables import why_not_moves
+from steer_gym.learning.move_tables import missing_for_moves
 from steer_gym.learning.objective import Objective, Score, objective_of, validation_seeds
 from steer_gym.learning.recipe import MOVES_WARM_STEPS, Recipe, WarmStart
 from steer_gym.policies import Policy, make_policy
@@ -39,7 +39,7 @@ def network_for(scenario: Scenario) -> dict[str, Any]:
     agent = scenario.agent
     if not scenario.sensor.rays:
         return {}
-    if why_not_moves(scenario) or (agent.actions == "discrete" and agent.directions >= MOST_MOVES):
+    if missing_for_moves(scenario) or (agent.actions == "discrete" and agent.directions >= MOST_MOVES):
         return {"ray_layers": RAY_LAYERS}
     return {"moves": True, "own_route": bool(scenario.world.map) and can_find_route(scenario)}
 
@@ -50,7 +50,7 @@ def completed(recipe: Recipe, scenario: Scenario, baselines: Mapping[str, Score]
     wants_success = objective_of(scenario) == Objective()
     if wants_success and recipe.network.moves and all(score.success_rate < HARD for score in baselines.values()):
         chosen["steps"] = LONGER * recipe.steps
-    if "teacher" not in asked.get("warm_start", {}) and (name := _teacher_among(baselines, recipe, scenario)):
+    if "warm_start" not in asked and (name := _teacher_among(baselines, recipe, scenario)):
         steps = MOVES_WARM_STEPS if recipe.network.moves else WarmStart().steps
         chosen["warm_start"] = {"teacher": name, "steps": min(steps, math.ceil(recipe.steps / 10))}
     if wants_success and _has_presets_reward(scenario):
@@ -58,7 +58,7 @@ def completed(recipe: Recipe, scenario: Scenario, baselines: Mapping[str, Score]
     size = max((abs(score.mean_reward) for score in baselines.values()), default=0.0)
     if size and not USUAL_REWARDS[0] <= size <= USUAL_REWARDS[1]:
         chosen["reward_scale"] = 2.0 ** round(math.log2(2 / size))
-    kept = {field: value for field, value in chosen.items() if field not in asked or field == "warm_start"}
+    kept = {field: value for field, value in chosen.items() if field not in asked}
     return Recipe.parse(merge(recipe.model_dump(), kept), scenario.name)
 
 
@@ -88,7 +88,7 @@ class _Idle(Policy):
         return _Idle(scenario)
 
 
-def describe(recipe: Recipe, scenario: Scenario, baselines: Mapping[str, Score]) -> str:
+def describe(recipe: Recipe, scenario: Scenario, baselines: Mapping[str, Score], asked: Mapping[str, Any]) -> str:
     """The choices, in a few sentences."""
     objective, network, teacher = objective_of(scenario), recipe.network, recipe.warm_start.teacher
     if network.moves:
@@ -105,9 +105,10 @@ def describe(recipe: Recipe, scenario: Scenario, baselines: Mapping[str, Score])
     if teacher in baselines:
         score = objective.show(baselines[teacher].value)
         parts.append(f"It first imitates {teacher} ({objective.label.lower()} {score}).")
+    elif "warm_start" in asked:
+        parts.append(f"It first imitates {teacher}." if teacher else "It starts from scratch.")
     else:
-        unhelpful = f"It starts from scratch, as no scripted policy helps with {objective.label.lower()}."
-        parts.append(f"It first imitates {teacher}." if teacher else unhelpful)
+        parts.append(f"It starts from scratch, as no scripted policy helps with {objective.label.lower()}.")
     if (collision := recipe.stages(scenario)[0][1].reward.collision) != scenario.reward.collision:
         parts.append(f"A collision costs {-collision:g} in training, not {-scenario.reward.collision:g}.")
     if recipe.reward_scale != 1:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from steer_gym._errors import SteerGymError
-from steer_gym._files import atomic, check_output
+from steer_gym._files import check_output, write_bytes
 from steer_gym.learning.onnx_graph import layers
 from steer_gym.learning.onnx_graph.controller import add_controller
 from steer_gym.learning.onnx_graph.graph import Graph
@@ -62,9 +62,7 @@ def export(
     else:
         _add_network(graph, network, preprocessing, layout_of(scenario).size * network.frames)
         metadata = _metadata(scenario, preprocessing)
-    model = graph.to_bytes(metadata)
-    with atomic(path) as scratch:
-        scratch.write_bytes(model)
+    write_bytes(path, graph.to_bytes(metadata))
 
 
 def _add_network(graph: Graph, network: Network, preprocessing: Preprocessing, width: int) -> None:

@@ -61,12 +61,12 @@ class _Scoring(torch.autograd.Function):
         return tuple(torch.as_tensor(np.concatenate(parts), device=weights[0].device) for parts in results)
 
     @staticmethod
-    def backward(context: Any, *slopes: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
-        shares = (np.array_split(_array(each), len(context.features)) for each in slopes)
+    def backward(context: Any, *of_outputs: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
+        shares = (np.array_split(_array(each), len(context.features)) for each in of_outputs)
         gradients = zip(
             *_on_threads(partial(weight_gradients, context.weights), context.features, *shares), strict=True
         )
-        return None, None, *(torch.as_tensor(sum(parts), device=slopes[0].device) for parts in gradients)
+        return None, None, *(torch.as_tensor(sum(parts), device=of_outputs[0].device) for parts in gradients)
 
 
 def _shares(rows: Matrix) -> list[Matrix]:

@@ -19,6 +19,7 @@ HORIZON = 12.0  # radii of the agent, travelled at top speed
 VIEW = np.radians(20.0)  # the standard deviation of the angles that a move's view averages over
 VECTORS = ("velocity", "target_direction", "target_velocity", "route_point")
 TURNED_MATES = 2
+SETTLING = 1.5  # a unicycle's path nears a new speed exponentially, by this many time constants in its time to brake
 
 
 def _ring(size: float, count: int) -> list[complex]:
@@ -50,8 +51,8 @@ PATHS: dict[str, list[tuple[int, complex]]] = {
 }
 
 
-def why_not_moves(scenario: Scenario) -> str:
-    """What keeps a network from scoring moves here, or nothing."""
+def missing_for_moves(scenario: Scenario) -> str:
+    """The setting that a network needs to score moves here, or nothing if the scenario has it."""
     if not scenario.sensor.rays:
         return "sensor.rays above 0"
     if scenario.agent.vehicle == "unicycle" and scenario.sensor.frame != "heading":
@@ -109,7 +110,7 @@ def _paths(agent: AgentSettings, actions: Complexes, durations: NDArray[np.float
     speeds = np.where(is_held, speeds, np.where(factors == 0, speeds, factors.real))
     turns = np.where(is_held, first.imag, 0) * np.radians(agent.max_turn_rate) * seconds
     headings = np.exp(1j * (np.cumsum(turns, axis=0) - turns / 2))  # along each span's chord
-    kept = np.exp(-seconds * agent.max_acceleration / agent.max_speed * 1.5)  # the share of the old speed
+    kept = np.exp(-seconds * agent.max_acceleration / agent.max_speed * SETTLING)  # the share of the old speed
     carry = kept * headings / np.vstack([np.ones_like(headings[0]), headings[:-1]])
     return carry, (1 - kept) * speeds * headings, headings[-1, : len(actions)]
 

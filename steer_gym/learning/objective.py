@@ -9,7 +9,7 @@ from steer_gym._errors import SteerGymError
 from steer_gym.evaluation.columns import episode_columns
 from steer_gym.evaluation.metrics import METRICS, objective_among, own_names_of, summarise
 from steer_gym.evaluation.rollout import Others, play_episodes
-from steer_gym.learning.stalls import habit_in
+from steer_gym.learning.stalls import failure_mode_in
 from steer_gym.policies import Policy
 from steer_gym.policies.run_folder import SUCCESS
 from steer_gym.scenario import Scenario
@@ -24,7 +24,7 @@ class Score(NamedTuple):
     merit: float  # what tuning maximises
     success_rate: float
     mean_reward: float
-    habit: str = ""  # how most of the episodes go wrong, if they do
+    failure_mode: str = ""  # how most of the episodes go wrong, if they do
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,9 @@ class Objective:
             merit = float((has_won * (1 - SPEED_BONUS * columns["time"] / scenario.world.time_limit)).mean())
         else:
             merit = self._signed(value)
-        return Score(value, merit, float(has_won.mean()), float(columns["reward"].mean()), habit_in(columns, scenario))
+        return Score(
+            value, merit, float(has_won.mean()), float(columns["reward"].mean()), failure_mode_in(columns, scenario)
+        )
 
     def rank_trial(self, score: Score) -> tuple[float, float]:
         return score.merit, score.success_rate
@@ -64,7 +66,7 @@ class Objective:
     def recorded(self, score: Score) -> dict[str, Any]:
         """The figures that a run records for one validation."""
         figures: dict[str, Any] = {"success_rate": score.success_rate, "mean_reward": score.mean_reward}
-        figures |= {"habit": score.habit} if score.habit else {}
+        figures |= {"failure_mode": score.failure_mode} if score.failure_mode else {}
         return figures if self.metric == SUCCESS else {**figures, "objective_value": score.value}
 
     def value_in(self, check: Mapping[str, Any]) -> float | None:

@@ -71,7 +71,7 @@ class _PlayedReplay:
         draws, is_played = [], torch.zeros(0, dtype=torch.bool)
         while is_played.sum() < batch_size:
             draws.append(self._buffer.sample(2 * batch_size, env))
-            is_played = torch.cat([is_played, ~draws[-1].observations[:, 0].isnan()])
+            is_played = torch.cat([is_played, ~draws[-1].observations[:, 0].isnan().cpu()])
         kept = is_played.nonzero()[:batch_size, 0]
         fields = zip(*draws, strict=True)
         return draws[0]._make(None if parts[0] is None else torch.cat(parts)[kept] for parts in fields)

@@ -12,7 +12,7 @@ from pydantic import Field, PositiveInt, model_validator
 from steer_gym._errors import SteerGymError
 from steer_gym._files import named_path, read_document
 from steer_gym._presets import PRESETS
-from steer_gym.learning.move_tables import why_not_moves
+from steer_gym.learning.move_tables import missing_for_moves
 from steer_gym.maps import KINDS
 from steer_gym.policies.interface import check_interface, interface_of
 from steer_gym.policies.move_scoring import WIDTH_STEP
@@ -104,10 +104,13 @@ class Recipe(Settings):
 
     def document(self) -> dict[str, Any]:
         """What its file holds, in the oldest version of the format that can say it."""
-        unused: dict[str, Any] = {} if self.self_play else {"self_play": True, "scripted_share": True}
-        unused |= {} if self.network.moves else {"network": {"moves", "own_route"}}
-        unused |= {} if self.reward_scale != 1 else {"reward_scale": True}
-        version = FORMAT_VERSION if self.self_play or self.network.moves or self.reward_scale != 1 else 1
+        additions: list[tuple[bool, dict[str, Any]]] = [  # of version 2: whether each is used, and its fields
+            (self.self_play, {"self_play": True, "scripted_share": True}),
+            (self.network.moves, {"network": {"moves", "own_route"}}),
+            (self.reward_scale != 1, {"reward_scale": True}),
+        ]
+        unused = {name: parts for is_used, fields in additions if not is_used for name, parts in fields.items()}
+        version = FORMAT_VERSION if any(is_used for is_used, _ in additions) else 1
         return {"version": version, **self.model_dump(mode="json", exclude=unused)}
 
     def as_seen(self, scenario: Scenario) -> Scenario:
@@ -164,7 +167,7 @@ def load_recipe(
     recipe = Recipe.parse(merge(usual, asked), name)
     if recipe.network.ray_layers and not scenario.sensor.rays:
         raise SteerGymError(f"{name}: network.ray_layers needs sensor.rays above 0.")
-    if recipe.network.moves and (need := why_not_moves(scenario)):
+    if recipe.network.moves and (need := missing_for_moves(scenario)):
         raise SteerGymError(f"{name}: network.moves needs {need}.")
     if recipe.network.own_route and not can_find_route(scenario):
         raise SteerGymError(f"{name}: network.own_route needs a target that is always in sight, and no sensor.route.")

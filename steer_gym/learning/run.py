@@ -10,14 +10,16 @@ from typing import Any, NamedTuple, Self, overload
 from steer_gym._errors import SteerGymError, suggest
 from steer_gym._files import named_path
 from steer_gym.evaluation import Result
+from steer_gym.evaluation.opponents import name_of
 from steer_gym.learning.choosing import PLAIN, leaves_choices, network_for
 from steer_gym.learning.hardware import Hardware
+from steer_gym.learning.pipeline import describe_best, train_and_compare
 from steer_gym.learning.recipe import RECIPE_KEYS, Recipe, is_recipe_file, load_recipe
-from steer_gym.learning.reporting import describe_best, train_and_compare
+from steer_gym.learning.resuming import remembered
 from steer_gym.learning.run_files import RunFiles
-from steer_gym.learning.training import plan_runs, remembered
+from steer_gym.learning.training import plan_runs
 from steer_gym.scenario import Scenario, ScenarioSource
-from steer_gym.scenario.settings import merge
+from steer_gym.scenario.settings import flatten, merge
 
 Folder = str | os.PathLike[str]
 
@@ -155,6 +157,7 @@ def train(
         return load_recipe(scenario, changes, side_defaults, side)
 
     recipe, world = settle("")
+    _warn_if_outranked(asked, recipe)
     settled = [(recipe, world)]
     if recipe.self_play:
         settled = [settle(name) for name in sorted(world.teams, key=lambda name: name != world.team)]
@@ -164,9 +167,24 @@ def train(
     results = train_and_compare(plans, folder, flags, jobs, cluster, progress, is_automatic)
     runs = []
     for match in zip(*(plan.sides for plan in plans), strict=True):
-        sides = {each.team: _Trained(run, run.against_copies(each), results[each.team]) for run, _, each, *_ in match}
+        sides = {}
+        for side in match:
+            team = side.scenario.team
+            sides[team] = _Trained(side.run, side.run.against_copies(side.scenario), results[team])
         runs.append(Run(*sides[world.team], sides))
     return runs if isinstance(seed, Iterable) or len(runs) > 1 else runs[0]
+
+
+def _warn_if_outranked(asked: dict[str, Any], recipe: Recipe) -> None:
+    """A stage that lasts to the end would silently keep a changed setting out of training."""
+    lasting = {field for stage in recipe.curriculum if stage.until == 1 for field, _ in flatten(stage.set)}
+    fields = [field for field, _ in flatten(asked.get("set", {})) if field in lasting]
+    if fields and "curriculum" not in asked:
+        warnings.warn(
+            f"The recipe's curriculum sets {', '.join(fields)} until the end of training, so your value holds only in "
+            "validation. To train with it, change that stage in a copy of the recipe.",
+            stacklevel=3,
+        )
 
 
 def _plain(value: Any) -> Any:
@@ -191,6 +209,5 @@ def _recipe_fields(settings: dict[str, Any]) -> tuple[dict[str, Any], Any]:
     if not isinstance(warm_start, dict) or isinstance(warm_start.get("teacher", ""), str):
         return fields, None
     teacher = warm_start["teacher"]
-    is_path = isinstance(teacher, os.PathLike)
-    warm_start["teacher"] = os.fspath(teacher) if is_path else getattr(teacher, "__name__", type(teacher).__name__)
+    warm_start["teacher"] = name_of(teacher)
     return fields, teacher

@@ -2,27 +2,22 @@
 
 import json
 import os
-import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import tomli_w
 
 from steer_gym._errors import SteerGymError, require
-from steer_gym._files import atomic, named_path, read_document, write_json, write_text
+from steer_gym._files import named_path, read_document, write_bytes, write_json, write_text
 from steer_gym._version import versions
 from steer_gym.learning import opponent_files
 from steer_gym.learning import recipe as recipes
-from steer_gym.learning.checkpoint import read_progress
 from steer_gym.learning.objective import objective_of
 from steer_gym.learning.recipe import Recipe
-from steer_gym.maps import OccupancyMap, read_map
 from steer_gym.policies.run_folder import (
     CHECKPOINT,
     MAP,
-    MODEL,
     POOL,
     RECIPE,
     RECORD,
@@ -32,16 +27,11 @@ from steer_gym.policies.run_folder import (
     RunFolder,
 )
 from steer_gym.scenario import Scenario, load_scenario, save_scenario
-from steer_gym.scenario import loading as scenario_files
-from steer_gym.scenario.recording_reader import read_recording
-from steer_gym.scenario.saving import format_version, stored_fields
+from steer_gym.scenario.saving import format_version
 from steer_gym.scenario.settings import flatten, merge
-from steer_gym.scenario.task import ONLY_IN_PYTHON, module_file, name_of_source
+from steer_gym.scenario.task import module_file, name_of_source
 
 LOCK = ".lock"
-GO_ON = "Add {} to go on with it, or choose another folder."
-# What may differ when a run goes on: names, where its files lie, which episodes test it, and its length.
-INESSENTIAL = ("version", "name", "description", "obstacles.recording", "obstacles.fps", "world.resolution", "steps")
 
 # A flag that names a file, the run's copy of that, and the other flags with which the copy is read.
 _COPIES: tuple[tuple[str, str, dict[str, Any]], ...] = (
@@ -52,7 +42,7 @@ _COPIES: tuple[tuple[str, str, dict[str, Any]], ...] = (
 
 class RunFiles(RunFolder):
     def write_record(self, record: dict[str, Any]) -> None:
-        is_second = "objective" in record or any("habit" in check for check in record["history"])
+        is_second = "objective" in record or any("failure_mode" in check for check in record["history"])
         write_json(self.folder / RECORD, {"version": 2 if is_second else 1, **record})
 
     def recipe(self) -> Recipe:
@@ -63,30 +53,7 @@ class RunFiles(RunFolder):
         """Training never calls this: a scenario may hold objects that its file cannot bring back."""
         return self.recipe(), load_scenario(self.folder / SCENARIO)
 
-    def check(self, recipe: Recipe, scenario: Scenario, resume: bool) -> None:
-        """Refuse to train here if that would overwrite anything, or continue a different run."""
-        if not self.exists and self.sides:
-            raise SteerGymError(f"{self.folder} already holds self-play. {GO_ON.format('--self-play --resume')}")
-        if not self.exists:
-            self._check_empty()
-        elif not resume:
-            folder = self.folder.parent if recipe.self_play else self.folder
-            raise SteerGymError(f"{folder} already holds a run. {GO_ON.format('--resume (in Python, resume=True)')}")
-        else:
-            self._check_settings(recipe, scenario)
-            self._check_checkpoint()
-
-    def side_for(self, scenario: Scenario) -> Self:
-        """The run of the team in play, inside this folder of self-play."""
-        if self.exists:
-            is_side = self.recipe().self_play
-            held = f"one side of the self-play in {self.folder.parent}" if is_side else "a run without self-play"
-            raise SteerGymError(f"{self.folder} holds {held}. Choose {'that' if is_side else 'another'} folder.")
-        if not self.sides:
-            self._check_empty(scenario.teams)
-        return type(self)(self.folder / scenario.team)
-
-    def lend_scenario(self, scenario: Scenario) -> None:
+    def write_parent_scenario(self, scenario: Scenario) -> None:
         """Give the folder of self-play that holds this side a scenario file, as every other run has."""
         fields = {
             "extends": f"{self.folder.name}/{SCENARIO}",
@@ -94,55 +61,6 @@ class RunFiles(RunFolder):
             "description": scenario.description,
         }
         write_text(self.folder.parent / SCENARIO, tomli_w.dumps({"version": format_version(scenario), **fields}))
-
-    def _check_empty(self, allowed: Collection[str] = ()) -> None:
-        contents = {path.name for path in self.folder.iterdir()} if self.folder.is_dir() else set()
-        # A run that was cut short while it was being created has left its lock, and some of its first files.
-        copies = {name for name in contents if re.fullmatch(rf".+\.py|map-\w+\.png|{opponent_files.PREFIX}.+", name)}
-        ours = {LOCK, RECIPE, SCENARIO, RECORDING, MAP, POOL, *copies} if LOCK in contents else set(allowed)
-        if self.folder.is_file() or any(name not in ours and not name.startswith(".") for name in contents):
-            raise SteerGymError(f"{self.folder} is not empty. Choose a new folder for the run.")
-
-    def _check_settings(self, recipe: Recipe, scenario: Scenario) -> None:
-        first_recipe = self.recipe()
-        document = read_document(self.folder / SCENARIO, scenario_files.FORMAT_VERSION)
-        copied = self.folder / RECORDING
-        grid = read_map(self.folder / MAP) if (self.folder / MAP).is_file() else None
-        stored = _essentials(first_recipe, document, read_recording(str(copied)) if copied.is_file() else None, grid)
-        asked = _essentials(recipe, stored_fields(scenario), scenario.recording, scenario.map)
-        copies = opponent_files.copies_in(self.folder)
-        for name, file in opponent_files.originals(scenario).items():
-            key = f"teams.{name}.policy"
-            if name in copies and opponent_files.digest(file) != opponent_files.digest(copies[name]):
-                raise SteerGymError(
-                    f"{self.folder} was started against another policy than {file} now holds. "
-                    f"To go on against its own copy, set {key} to {copies[name]}."
-                )
-            if name in copies:
-                asked[key] = stored[key]
-        for key in sorted(stored.keys() | asked.keys(), key=lambda key: (key != "team", key)):
-            if stored.get(key) != asked.get(key):
-                raise SteerGymError(
-                    f"{self.folder} was started with {key} = {stored.get(key)!r}, not {asked.get(key)!r}. "
-                    "Other settings need a new folder."
-                )
-        if recipe.steps < first_recipe.steps:
-            raise SteerGymError(
-                f"{self.folder} has steps = {first_recipe.steps}, not {recipe.steps}. "
-                "A run can be extended, but not shortened."
-            )
-
-    def _check_checkpoint(self) -> None:
-        """Going on from a checkpoint that never saw the best weights would overwrite them."""
-        best = self.record["best"]
-        path = self.folder / CHECKPOINT
-        if best is None or (path.is_file() and best in read_progress(path).history):
-            return
-        problem = "is older than the run's best weights" if path.is_file() else "is missing"
-        raise SteerGymError(
-            f"{path} {problem}, so the run cannot go on. To go on from its best weights, copy {MODEL} to "
-            f"{CHECKPOINT}; or start a new run with this one as warm_start.teacher."
-        )
 
     def create(self, recipe: Recipe, scenario: Scenario, flags: dict[str, Any]) -> None:
         record: dict[str, Any] = {
@@ -205,7 +123,7 @@ class RunFiles(RunFolder):
         module, is_named, _ = name_of_source(scenario.task.type).partition(":")
         file = module_file(type(scenario.own_task)) if is_named else None
         if file and file.name == f"{module.removesuffix('.py')}.py":
-            self.unpack({file.name: file.read_bytes()})
+            write_bytes(self.folder / file.name, file.read_bytes())
 
     def extend(self, steps: int, flags: dict[str, Any]) -> None:
         """Make `steps` the run's length, if it was shorter."""
@@ -246,25 +164,7 @@ class RunFiles(RunFolder):
 
     def unpack(self, files: dict[str, bytes]) -> None:
         for name, content in files.items():
-            with atomic(self.folder / name) as scratch:
-                scratch.write_bytes(content)
-
-
-def _essentials(
-    recipe: Recipe, scenario_document: dict[str, Any], recording: Any, grid: OccupancyMap | None
-) -> dict[str, Any]:
-    """What must stay the same for a run to be the same run, by dotted name."""
-    fields = merge(Scenario().model_dump(mode="json"), scenario_document)  # a file may leave out defaults
-    fields |= recipe.model_dump(mode="json", exclude={"scenario", "set"})  # its `seeds` replaces the scenario's
-    essentials = {key: value for key, value in flatten(fields) if key not in INESSENTIAL}
-    for key in essentials:
-        if re.fullmatch(r"(teams\.[^.]+\.)?task\.type", key):  # only the class counts
-            essentials[key] = re.findall(r"\w+", essentials[key].removesuffix(ONLY_IN_PYTHON))[-1:]
-    essentials.pop(f"teams.{fields['team']}.policy", None)  # the network takes its place
-    essentials["recording"] = None if recording is None else recording.digest
-    essentials["world.map"] = essentials["world.map"] if grid is None else f"the map with digest {grid.digest[:16]}"
-    essentials["warm_start.teacher"] = Path(recipe.warm_start.teacher).name
-    return essentials
+            write_bytes(self.folder / name, content)
 
 
 def _storable(flags: dict[str, Any]) -> dict[str, Any]:

@@ -12,10 +12,10 @@ from steer_gym.scenario import Scenario
 MOSTLY = 0.6  # of episodes
 SLOW = 0.3  # of the top speed
 SPINNING = 90.0  # degrees of turning a second
-CHECKS = 3  # validations in a row, after the first, that must show the same habit
-HEADWAY = 0.05  # a rise in success over those validations that shows learning to be under way
+CHECKS = 3  # validations in a row, after the first, that must show the same failure mode
+LEAST_GAIN = 0.05  # a rise in success over those validations that shows learning to be under way
 
-SIGNS = {
+SYMPTOMS = {
     "spinning": "the agent turns round and round until the time runs out",
     "hiding": "the agent keeps out of harm's way until the time runs out",
     "crashing": "most episodes still end in a collision",
@@ -27,8 +27,8 @@ CURES = {
 }
 
 
-def habit_in(columns: Columns, scenario: Scenario) -> str:
-    """A key of `SIGNS`, or nothing."""
+def failure_mode_in(columns: Columns, scenario: Scenario) -> str:
+    """A key of `SYMPTOMS`, or nothing."""
     if scenario.task.goal == "none":  # its episodes have no better end
         return ""
     has_timed_out = columns["outcome"] == "timeout"
@@ -42,14 +42,14 @@ def habit_in(columns: Columns, scenario: Scenario) -> str:
 
 
 def stall_in(history: Sequence[Mapping[str, Any]], recipe: Recipe) -> str:
-    """What to tell the user, if the latest validations share a habit and show no headway."""
+    """What to tell the user, if the latest validations share a failure mode and show no gain."""
     latest = history[1:][-CHECKS:]
-    habits = {check.get("habit", "") for check in latest}
-    if len(latest) < CHECKS or len(habits) > 1 or not (habit := habits.pop()):
+    modes = {check.get("failure_mode", "") for check in latest}
+    if len(latest) < CHECKS or len(modes) > 1 or not (mode := modes.pop()):
         return ""
-    if latest[-1]["success_rate"] - latest[0]["success_rate"] >= HEADWAY:
+    if latest[-1]["success_rate"] - latest[0]["success_rate"] >= LEAST_GAIN:
         return ""
-    cure = CURES[habit]
+    cure = CURES[mode]
     if recipe.algorithm == "ppo" and not recipe.warm_start.teacher:
         cure = f"start from a teacher (warm_start.teacher, which train picks without a recipe or --plain), or {cure}"
-    return f"Training has stalled: {SIGNS[habit]}. To cure that in a new run, {cure}."
+    return f"Training has stalled: {SYMPTOMS[mode]}. To cure that in a new run, {cure}."

@@ -13,9 +13,9 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.vec_env import VecEnv
 
 from steer_gym._errors import SteerGymError
+from steer_gym._files import write_bytes
 from steer_gym.envs.sb3 import SteerVecEnv
 from steer_gym.evaluation.workers import PROCESS_LOCK
-from steer_gym.learning.board import Board
 from steer_gym.learning.checkpoint import RunProgress, load_model, read_progress, save_checkpoint
 from steer_gym.learning.hardware import Hardware
 from steer_gym.learning.imitation import imitate
@@ -25,6 +25,7 @@ from steer_gym.learning.parked import SkipParked
 from steer_gym.learning.pool import draw_opponents
 from steer_gym.learning.recipe import Recipe
 from steer_gym.learning.run_files import RunFiles
+from steer_gym.learning.tensorboard_log import TensorBoardLog
 from steer_gym.learning.wrappers import wrapped
 from steer_gym.policies import Policy
 from steer_gym.policies.adapters import ModelPolicy
@@ -108,7 +109,7 @@ class Trainer:
     @contextmanager
     def started(self) -> Iterator[None]:
         """Open the log, and see that the run has its first checkpoint."""
-        with closing(Board(self.run.folder / "tensorboard", self.model)) as board:
+        with closing(TensorBoardLog(self.run.folder / "tensorboard", self.model)) as board:
             self.model.set_logger(board)
             self._start_clock()
             if self.progress.history:
@@ -143,7 +144,7 @@ class Trainer:
             lineup = draw_opponents(
                 stage.of_team(name), rival.pool(), recipe.scripted_share, recipe.num_envs, generator
             )
-            self.env._set_policy(name, lineup)
+            model.get_env().unwrapped._set_policy(name, lineup)
         gradient_steps = getattr(model, "gradient_steps", None)  # only off-policy algorithms have it
 
         def on_rollout_start() -> None:
@@ -176,7 +177,7 @@ class Trainer:
             ) from error
 
     def _env(self, scenario: Scenario, steps_done: int) -> VecEnv:
-        self.env = env = SteerVecEnv(scenario, self.recipe.num_envs, threads=self.hardware.threads)
+        env = SteerVecEnv(scenario, self.recipe.num_envs, threads=self.hardware.threads)
         origin = np.array([self.seed], np.uint64)
         drawn = int(episode_seed(origin, np.uint64(0), np.uint64(steps_done))[0])
         # World i starts at this seed plus i, which is far from every validation and test seed.
@@ -213,12 +214,12 @@ class Trainer:
         best = last if self.recipe.self_play else max(history, key=self.objective.rank_check)
         if best is last:
             weights = self.run.folder / MODEL
-            self.run.unpack({MODEL: self.checkpoint.read_bytes()})
+            write_bytes(weights, self.checkpoint.read_bytes())
             if network := network_of(self.model.policy, self.recipe.network.frames, self.progress.interface):
                 weights = self.run.folder / WEIGHTS
                 save_network(network, weights)
             if self.recipe.self_play:
-                self.run.unpack({f"{POOL}/{last['steps']:013}{weights.suffix}": weights.read_bytes()})
+                write_bytes(self.run.folder / POOL / f"{last['steps']:013}{weights.suffix}", weights.read_bytes())
         changes = {
             "steps": last["steps"],
             "cpu_seconds": last["cpu_seconds"],

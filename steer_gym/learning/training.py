@@ -18,6 +18,7 @@ from steer_gym.learning.hardware import ONE_CORE, Hardware
 from steer_gym.learning.objective import objective_of, validation_seeds
 from steer_gym.learning.opponent_files import with_lost_ones_replaced
 from steer_gym.learning.recipe import Recipe
+from steer_gym.learning.resuming import check_folder, side_in
 from steer_gym.learning.run_files import RunFiles
 from steer_gym.policies import Policy, make_policy
 from steer_gym.policies.opponents import open_simulation
@@ -26,7 +27,7 @@ from steer_gym.scenario import Scenario
 
 CHUNKS = 4  # how often a worker returns its run, and so the most that a lost worker can cost
 TRIAL_STARTS = 256  # episodes that are placed to see that a scenario has room
-OnProgress = Callable[[RunFiles, int, list[dict[str, Any]]], None]  # takes the run, its steps and its validations
+OnRunProgress = Callable[[RunFiles, int, list[dict[str, Any]]], None]  # takes the run, its steps and its validations
 
 
 class Side(NamedTuple):
@@ -52,6 +53,11 @@ class Plan:
     @property
     def sides(self) -> list[Side]:
         return [Side(run, recipe, self.scenario, self.teacher, self.hardware) for run, recipe in self.recipes.items()]
+
+    @property
+    def recipe(self) -> Recipe:
+        """That of the first seed. The others differ only in their seeds."""
+        return next(iter(self.recipes.values()))
 
     def with_recipe(self, recipe: Recipe) -> "Plan":
         """For new runs, once their teacher has been chosen among the built-in policies."""
@@ -82,10 +88,10 @@ def plan_runs(
     for seed in recipe.seeds:
         run = RunFiles(folder) if is_single else RunFiles.of_seed(folder, seed)
         if recipe.self_play:
-            run = run.side_for(scenario)
+            run = side_in(run, scenario)
         scenario = with_lost_ones_replaced(scenario, run.folder)
         recipes[run] = recipe.model_copy(update={"seeds": (seed,)})
-        run.check(recipes[run], scenario, resume)
+        check_folder(run, recipes[run], scenario, resume)
     seeds = validation_seeds(scenario, recipe.validation.episodes)
     objective_of(scenario)
     _check_room(recipe, scenario)
@@ -114,41 +120,24 @@ def _check_room(recipe: Recipe, scenario: Scenario) -> None:
             raise SteerGymError(f"Stage {number} of the curriculum cannot be played. {error}") from None
 
 
-def remembered(folder: Path, side: str = "") -> tuple[dict[str, Any], dict[str, Any]]:
-    """The flags and the defaults that the runs in `folder` began with, or nothing if it has none.
-
-    So `--resume` need not repeat the flags, and works after an upgrade has changed the defaults.
-    In self-play, they are those of `side`, or else of any.
-    """
-    homes = [RunFiles(folder)]
-    if not (homes[0].exists or homes[0].sides):
-        homes = [RunFiles(path) for path in sorted(folder.glob("seed-*"))]
-    runs = [home for home in homes if home.exists]
-    runs += [run for home in homes for name, run in home.sides.items() if side in ("", name)]
-    if not runs:
-        return {}, {}
-    longest = max(runs, key=lambda run: run.recipe().steps)  # one seed may have been extended alone
-    defaults = {"steps", "num_envs", "learning_rate", "network", "hyperparameters", "validation"}
-    return longest.flags(), longest.recipe().model_dump(include=defaults | {"warm_start", "reward_scale", "curriculum"})
-
-
 def train_runs(
-    plan: Plan, flags: dict[str, Any], executor: Executor, on_progress: OnProgress, rivals: Sequence[Plan] = ()
+    plan: Plan, flags: dict[str, Any], executor: Executor, on_progress: OnRunProgress, rivals: Sequence[Plan] = ()
 ) -> None:
     """`flags` are stored with each new run, for `remembered`. `rivals` are the other sides of self-play."""
     matches = list(zip(*(each.sides for each in (plan, *rivals)), strict=True))  # the sides of each seed
     sides = [side for match in matches for side in match]
     with ExitStack() as locks:
-        for run, recipe, scenario, *_ in sides:
-            locks.enter_context(run.locked())
-            run.check(recipe, scenario, plan.resume)  # again, as another process may have trained here since
-        for run, recipe, scenario, *_ in sides:
-            if run.exists:
-                run.extend(recipe.steps, flags)
+        for side in sides:
+            locks.enter_context(side.run.locked())
+            # Again, as another process may have trained here since.
+            check_folder(side.run, side.recipe, side.scenario, plan.resume)
+        for side in sides:
+            if side.run.exists:
+                side.run.extend(side.recipe.steps, flags)
             else:
-                run.create(recipe, scenario, flags)
+                side.run.create(side.recipe, side.scenario, flags)
         for run in plan.recipes if rivals else ():
-            run.lend_scenario(plan.scenario)
+            run.write_parent_scenario(plan.scenario)
         if isinstance(executor, InlineExecutor):
             for match in matches:
                 _take_turns(match, on_progress)
@@ -156,7 +145,7 @@ def train_runs(
             _train_on_workers(matches, executor, on_progress)
 
 
-def _take_turns(match: Sequence[Side], on_progress: OnProgress, share: float = 1.0) -> None:
+def _take_turns(match: Sequence[Side], on_progress: OnRunProgress, share: float = 1.0) -> None:
     """Train each side for this share of its steps, or to its end. Whichever is furthest behind has the next turn."""
     from steer_gym.learning.trainer import Trainer, isolated
 
@@ -172,7 +161,7 @@ def _take_turns(match: Sequence[Side], on_progress: OnProgress, share: float = 1
             trainer.take_turn(partial(on_progress, trainer.run), rivals)
 
 
-def _train_on_workers(matches: Sequence[Sequence[Side]], executor: Executor, on_progress: OnProgress) -> None:
+def _train_on_workers(matches: Sequence[Sequence[Side]], executor: Executor, on_progress: OnRunProgress) -> None:
     def submit_chunk(match: Sequence[Side]) -> Any:
         return submit(executor, _train_chunk, match, [side.run.pack() for side in match])
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from steer_gym.maps.tools import Groups, cells_to_cover, side_in_cells
+from steer_gym.maps.cells import cells_to_cover, side_in_cells
 
 RESOLUTION = 0.05
 CELLS_PER_BLOCK = 3
@@ -61,6 +61,7 @@ def _leave_passage(random: np.random.RandomState, obstacles: np.ndarray, passage
     Unlike clearing a path, this leaves no lane that a policy could learn to look for.
     """
     from scipy import ndimage
+    from scipy.cluster.hierarchy import DisjointSet
 
     reach = cells_to_cover(passage_width, BLOCK)
     labels, count = ndimage.label(np.pad(obstacles, reach))
@@ -75,14 +76,14 @@ def _leave_passage(random: np.random.RandomState, obstacles: np.ndarray, passage
     near_offsets = (steps[:, None] * placed.shape[1] + steps)[is_near]
 
     blocks_of = ndimage.value_indices(labels.reshape(-1), ignore_value=0)
-    chains = Groups(FIRST_OBSTACLE + count)
+    chains = DisjointSet(range(FIRST_OBSTACLE + count))
     for index in random.permutation(count).tolist():
         (blocks,) = blocks_of[index + 1]
         near = flat[blocks[:, None] + near_offsets]
-        touched = {chains.root(label) for label in set(near[near > 0].tolist())}
-        if chains.root(LEFT_WALL) in touched and chains.root(RIGHT_WALL) in touched:
+        touched = {chains[label] for label in set(near[near > 0].tolist())}
+        if chains[LEFT_WALL] in touched and chains[RIGHT_WALL] in touched:
             continue
         flat[blocks] = FIRST_OBSTACLE + index
         for chain in touched:
-            chains.join(FIRST_OBSTACLE + index, chain)
+            chains.merge(FIRST_OBSTACLE + index, chain)
     return placed[reach:-reach, reach:-reach] > 0

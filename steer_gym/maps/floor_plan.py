@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from steer_gym._errors import SteerGymError
-from steer_gym.maps.tools import Groups, cells_to_cover, side_in_cells
+from steer_gym.maps.cells import cells_to_cover, side_in_cells
 
 RESOLUTION = 0.1
 OUTER_WALL, WALL = 2, 1
@@ -147,10 +147,12 @@ def _openings(
             rooms = 2
         return rooms + random.random_sample()
 
-    connected = Groups(len(spaces))
+    from scipy.cluster.hierarchy import DisjointSet  # slow to import
+
+    connected = DisjointSet(range(len(spaces)))
     for wall in sorted(walls, key=rank):
         corridors = spaces[wall.first].is_corridor + spaces[wall.second].is_corridor
-        is_needed = connected.join(wall.first, wall.second)
+        is_needed = connected.merge(wall.first, wall.second)
         if corridors == 2:
             yield wall.box, wall.axis
         elif is_needed or random.random_sample() < LOOP_CHANCE:

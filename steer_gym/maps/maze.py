@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from steer_gym.maps.tools import cells_to_cover, side_in_cells
+from steer_gym.maps.cells import cells_to_cover, side_in_cells
 
 RESOLUTION = 0.1
 WALL = 2  # cells

@@ -22,6 +22,7 @@ def interface_of(scenario: Scenario) -> dict[str, Any]:
     own = {name: list(block.shape) for name, block in layout.blocks.items() if block.start >= layout.built_in_size}
     ranges = sensor.ray_ranges.tolist()
     mates = {"sensor.mates": sensor.mates, "sensor.mate_range": sensor.mate_range} if sensor.mates else {}
+    route = {"sensor.route_look_ahead": sensor.route_look_ahead} if sensor.route else {}
     return {
         "sensor.frame": sensor.frame,
         "sensor.rays": sensor.rays,
@@ -29,6 +30,7 @@ def interface_of(scenario: Scenario) -> dict[str, Any]:
         "sensor.range": ranges[0] if len(set(ranges)) == 1 else ranges,
         "sensor.neighbours": sensor.neighbours,
         **mates,
+        **route,
         "blocks": list(layout.blocks),
         "agent.vehicle": agent.vehicle,
         "agent.max_speed": agent.max_speed,

@@ -39,14 +39,14 @@ class ScoringWeights(NamedTuple):
 
 
 class _Layers(NamedTuple):
-    """One observation's values in the layers, or the loss's slopes with respect to them."""
+    """One observation's values in the layers, or the loss's gradients with respect to them."""
 
     first: Matrix  # (moves, width)
     mean: Matrix  # (1, first width)
     shared: Matrix  # (1, second width)
     second: Matrix
     scores: Matrix  # (moves,)
-    chances: Matrix
+    probabilities: Matrix
 
     @classmethod
     def of(cls, weights: ScoringWeights, moves: int) -> "_Layers":
@@ -70,8 +70,8 @@ def weight_gradients(weights: ScoringWeights, features: Matrix, of_scores: Matri
     """From a loss's gradients with respect to the results of `score_moves`. The softmax counts as a constant."""
     gradients = ScoringWeights(*map(np.zeros_like, weights))
     backwards = weights._replace(second=weights.second.T.copy(), sharing=weights.sharing.T.copy())
-    layers, slopes = (_Layers.of(weights, features.shape[2]) for _ in range(2))
-    _backward(weights, backwards, features, of_scores, of_pooled, layers, slopes, gradients)
+    layers, of_layers = (_Layers.of(weights, features.shape[2]) for _ in range(2))
+    _backward(weights, backwards, features, of_scores, of_pooled, layers, of_layers, gradients)
     return gradients
 
 
@@ -83,36 +83,36 @@ def _forward(weights: ScoringWeights, features: Matrix, layers: _Layers, scores:
         for move in range(moves):
             scores[row, move] = layers.scores[move]
             _add(pooled[row, :width], layers.second[move], 1 / moves)
-            _add(pooled[row, width:], layers.second[move], layers.chances[move])
+            _add(pooled[row, width:], layers.second[move], layers.probabilities[move])
 
 
 @entry
 def _backward(
     weights: ScoringWeights, backwards: ScoringWeights, features: Matrix, of_scores: Matrix, of_pooled: Matrix,
-    layers: _Layers, slopes: _Layers, gradients: ScoringWeights,
+    layers: _Layers, of_layers: _Layers, gradients: ScoringWeights,
 ) -> None:  # fmt: skip
     moves, width = layers.second.shape
     for row in range(len(features)):
         _run(weights, features[row], layers)  # cheaper than keeping the values of a whole batch
-        _fill(slopes.shared, of_pooled[row], 0)
-        _fill(slopes.second, of_pooled[row], 1 / moves)
+        _fill(of_layers.shared, of_pooled[row], 0)
+        _fill(of_layers.second, of_pooled[row], 1 / moves)
         for move in range(moves):
             _add(gradients.scoring, layers.second[move], of_scores[row, move])
-            _add(slopes.second[move], weights.scoring, of_scores[row, move])
-            _add(slopes.second[move], of_pooled[row, width:], layers.chances[move])
-            _keep_active(slopes.second[move], layers.second[move])
-            _add(slopes.shared[0], slopes.second[move], 1)
-        _add(gradients.second_bias, slopes.shared[0], 1)
-        _add_product(gradients.second, layers.first.T, slopes.second)
-        _add_product(gradients.sharing, layers.mean.T, slopes.shared)
-        _fill(slopes.mean, weights.first_bias, 0)
-        _add_product(slopes.mean, slopes.shared, backwards.sharing)
-        _fill(slopes.first, slopes.mean[0], 1 / moves)
-        _add_product(slopes.first, slopes.second, backwards.second)
+            _add(of_layers.second[move], weights.scoring, of_scores[row, move])
+            _add(of_layers.second[move], of_pooled[row, width:], layers.probabilities[move])
+            _keep_active(of_layers.second[move], layers.second[move])
+            _add(of_layers.shared[0], of_layers.second[move], 1)
+        _add(gradients.second_bias, of_layers.shared[0], 1)
+        _add_product(gradients.second, layers.first.T, of_layers.second)
+        _add_product(gradients.sharing, layers.mean.T, of_layers.shared)
+        _fill(of_layers.mean, weights.first_bias, 0)
+        _add_product(of_layers.mean, of_layers.shared, backwards.sharing)
+        _fill(of_layers.first, of_layers.mean[0], 1 / moves)
+        _add_product(of_layers.first, of_layers.second, backwards.second)
         for move in range(moves):
-            _keep_active(slopes.first[move], layers.first[move])
-            _add(gradients.first_bias, slopes.first[move], 1)
-        _add_product(gradients.first, features[row], slopes.first)
+            _keep_active(of_layers.first[move], layers.first[move])
+            _add(gradients.first_bias, of_layers.first[move], 1)
+        _add_product(gradients.first, features[row], of_layers.first)
 
 
 @inline
@@ -138,10 +138,10 @@ def _run(weights: ScoringWeights, features: Matrix, layers: _Layers) -> None:
     for move in range(moves):
         best = max(best, scores[move])
     for move in range(moves):
-        layers.chances[move] = math.exp(max(scores[move] - best, float32(-30)))  # tinier numbers are slow
-        total += layers.chances[move]
+        layers.probabilities[move] = math.exp(max(scores[move] - best, float32(-30)))  # tinier numbers are slow
+        total += layers.probabilities[move]
     for move in range(moves):
-        layers.chances[move] /= total
+        layers.probabilities[move] /= total
 
 
 @inline
@@ -160,7 +160,7 @@ def _add(out: Matrix, values: Matrix, factor: float) -> None:
 
 @inline
 def _keep_active(out: Matrix, values: Matrix) -> None:
-    """Zero `out` wherever `values` are not positive: a ReLU, or its slope."""
+    """Zero `out` wherever `values` are not positive: a ReLU, or its derivative."""
     for first in range(0, out.size, RAY_LANES):
         store(out, first, where(load(values, first) > 0, load(out, first), 0))
 

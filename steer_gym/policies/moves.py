@@ -18,6 +18,10 @@ Places = NDArray[np.int64]  # in the input, after `CONSTANTS` have been put befo
 
 CONSTANTS = (0.0, 1.0)  # stand in for blocks that the sensor lacks
 ZERO_AT, ONE_AT = range(2)
+# The columns of `hits`, of `goals` and of the kernel's discs. A vector's y follows its x.
+HIT_DISTANCE, HIT_NORMAL, HIT_VELOCITY, HIT_TEAM = 0, 1, 3, 5
+GOAL_DIRECTION, GOAL_DISTANCE, GOAL_VELOCITY = 0, 2, 3
+X, Y, VELOCITY_X, VELOCITY_Y, SPEED, KIND = range(6)
 WIDEST_GAP = float32(3)  # in radii of the agent; wider gaps all look alike
 GOAL_FEATURES = 3
 TINY = 1e-9
@@ -64,6 +68,12 @@ class Moves(NamedTuple):
         _describe(self._replace(views=pad(self.views)), pad(self.carry), pad(self.drive), values, discs, out)
         return out
 
+    def for_body(self, top_speed: float) -> "Moves":
+        """The same moves for an agent of another radius, whose top speed is this many of its radii a second."""
+        ratio = float32(top_speed) / self.top_speed[0]
+        lengths = ("top_speed", "ray_ends", "goal_scales")
+        return self._replace(**{name: getattr(self, name) * ratio for name in lengths})
+
     def check(self, size: int) -> None:
         """ValueError unless the arrays fit each other and an input of this size. The kernel checks no index."""
         moves, (rays, _), (spans, _, paths) = len(self.actions), self.hits.shape, self.carry.shape
@@ -87,7 +97,7 @@ class Moves(NamedTuple):
         }
         has_shapes = all(getattr(self, name).shape == shape for name, shape in shapes.items())
         is_inside = all(np.all((each >= 0) & (each < len(CONSTANTS) + size)) for each in self if each.dtype.kind == "i")
-        if not (has_shapes and is_inside and moves and spans and paths and paths % moves == 0):
+        if not (has_shapes and is_inside and moves and spans and paths and paths % moves == 0 and self.top_speed > 0):
             raise ValueError("its moves are wired wrongly")
 
 
@@ -150,12 +160,14 @@ def _find_discs(moves: Moves, values: Matrix, discs: Matrix) -> int:
     found = 0
     for ray in range(len(moves.hits)):
         hit, disc = moves.hits[ray], discs[found]
-        if values[hit[0]] < 1:
-            kind = len(moves.depth) - 1 if values[hit[5]] < 0 else 0
+        if values[hit[HIT_DISTANCE]] < 1:
+            kind = len(moves.depth) - 1 if values[hit[HIT_TEAM]] < 0 else 0
             for axis in range(2):
-                disc[axis] = values[hit[0]] * moves.ray_ends[ray, axis] - values[hit[1 + axis]] * moves.depth[kind]
-                disc[2 + axis] = values[hit[3 + axis]] * moves.top_speed[0]
-            disc[4], disc[5] = math.sqrt(disc[2] * disc[2] + disc[3] * disc[3]), kind
+                end = values[hit[HIT_DISTANCE]] * moves.ray_ends[ray, axis]
+                disc[X + axis] = end - values[hit[HIT_NORMAL + axis]] * moves.depth[kind]
+                disc[VELOCITY_X + axis] = values[hit[HIT_VELOCITY + axis]] * moves.top_speed[0]
+            disc[SPEED] = math.sqrt(disc[VELOCITY_X] * disc[VELOCITY_X] + disc[VELOCITY_Y] * disc[VELOCITY_Y])
+            disc[KIND] = kind
             found += 1
     return found
 
@@ -166,15 +178,18 @@ def _put_progress(
 ) -> None:
     """The speed of approach to a goal up to the middle span and up to the last, and how near each path comes."""
     places, paths, spans = moves.goals[goal], moves.carry.shape[2], len(moves.durations)
-    scale, travel = values[places[2]] * moves.goal_scales[goal], ZERO
+    scale = values[places[GOAL_DISTANCE]] * moves.goal_scales[goal]
+    goal_x, goal_y = values[places[GOAL_VELOCITY]], values[places[GOAL_VELOCITY + 1]]
+    travel = ZERO
     velocity_x, velocity_y, zero = _start(moves, carry, values)
-    to_x, to_y = zero + values[places[0]] * scale, zero + values[places[1]] * scale
+    to_x = zero + values[places[GOAL_DIRECTION]] * scale
+    to_y = zero + values[places[GOAL_DIRECTION + 1]] * scale
     nearest = to_x * to_x + to_y * to_y
     distance = math.sqrt(nearest)
     for span in range(spans):
         length = moves.durations[span] * moves.top_speed[0]
         velocity_x, velocity_y = _drive(carry[span], drive[span], first, velocity_x, velocity_y)
-        by_x, by_y = (velocity_x - values[places[3]]) * length, (velocity_y - values[places[4]]) * length
+        by_x, by_y = (velocity_x - goal_x) * length, (velocity_y - goal_y) * length
         nearest = min(nearest, _least_square(to_x, to_y, by_x, by_y, _inverse_square(by_x, by_y)))
         to_x, to_y, travel = to_x - by_x, to_y - by_y, travel + length
         approach = (distance - math.sqrt(to_x * to_x + to_y * to_y)) / travel
@@ -190,7 +205,10 @@ def _put_gaps(
     features: Matrix, at: int,
 ) -> None:  # fmt: skip
     """How near each path comes in each span to the discs of a kind, if they keep their velocities."""
-    paths, top_speed, contact, time = moves.carry.shape[2], moves.top_speed[0], moves.depth[kind] + float32(1), ZERO
+    paths = moves.carry.shape[2]
+    top_speed = moves.top_speed[0]
+    contact = moves.depth[kind] + float32(1)
+    time = ZERO
     velocity_x, velocity_y, zero = _start(moves, carry, values)
     x = y = zero
     for span in range(len(moves.durations)):
@@ -202,17 +220,13 @@ def _put_gaps(
         left, right = least(min(x, x + step_x)), -least(-max(x, x + step_x))
         bottom, top = least(min(y, y + step_y)), -least(-max(y, y + step_y))
         for number in range(len(discs)):
-            disc_x, disc_y = discs[number, 0], discs[number, 1]
-            move_x, move_y, reach = (
-                discs[number, 2],
-                discs[number, 3],
-                contact + WIDEST_GAP + discs[number, 4] * seconds,
-            )
-            disc_x, disc_y = disc_x + move_x * time, disc_y + move_y * time
+            move_x, move_y = discs[number, VELOCITY_X], discs[number, VELOCITY_Y]
+            disc_x, disc_y = discs[number, X] + move_x * time, discs[number, Y] + move_y * time
+            reach = contact + WIDEST_GAP + discs[number, SPEED] * seconds
             out_x, out_y = max(left - disc_x, disc_x - right, ZERO), max(bottom - disc_y, disc_y - top, ZERO)
-            if discs[number, 5] != kind or out_x * out_x + out_y * out_y > reach * reach:
+            if discs[number, KIND] != kind or out_x * out_x + out_y * out_y > reach * reach:
                 continue
-            if discs[number, 4] == 0:
+            if discs[number, SPEED] == 0:
                 nearest = min(nearest, _least_square(disc_x - x, disc_y - y, step_x, step_y, of_still))
             else:
                 by_x, by_y = step_x - move_x * seconds, step_y - move_y * seconds

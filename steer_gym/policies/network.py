@@ -1,6 +1,6 @@
 """Trained networks as plain arrays, run without torch."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ from steer_gym._errors import SteerGymError
 from steer_gym.policies.base import Policy
 from steer_gym.policies.interface import check_interface, stack_frames
 from steer_gym.policies.move_scoring import ScoringWeights, score_moves
-from steer_gym.policies.moves import Moves
+from steer_gym.policies.moves import Matrix, Moves
 from steer_gym.scenario import Scenario
 from steer_gym.sim.compiler import entry
 
@@ -21,7 +21,6 @@ ACTIVATIONS: dict[str, Any] = {"relu": lambda sums: np.maximum(sums, 0), "tanh":
 NEAREST = 3.0
 FADING = 4.0
 SHARPNESS = 2.0  # a blend weighs each move by exp(SHARPNESS * its score)
-Matrix = NDArray[np.float32]
 Layer = tuple[Matrix, Matrix]  # weights (inputs, outputs) and biases (outputs,)
 
 
@@ -162,6 +161,9 @@ class NetworkPolicy(Policy):
                 raise ValueError("its last layer does not give an action")
         except ValueError as error:
             raise SteerGymError(f"{name} cannot run: {error}.") from None
+        if network.moves:
+            moves = network.moves.moves.for_body(scenario.agent.max_speed / scenario.agent.radius)
+            network = replace(network, moves=replace(network.moves, moves=moves))
         self.network = network
         self.name = name
 

@@ -8,7 +8,7 @@ from steer_gym._errors import SteerGymError
 from steer_gym._files import read_document
 from steer_gym.scenario.settings import Settings
 
-FORMAT_VERSION = 2  # the second only adds the objective, so a run that goes by success is written as version 1
+FORMAT_VERSION = 2  # the second adds the objective and failure modes; a run with neither is written as version 1
 SUCCESS = "success_rate"
 RECORD = "run.json"
 SCENARIO = "scenario.toml"
@@ -29,7 +29,7 @@ class Check(Settings):
     success_rate: float
     mean_reward: float
     objective_value: float | None = None  # only where the objective is not success
-    habit: str = ""  # how most of its episodes went wrong; version 2
+    failure_mode: str = ""  # how most of its episodes went wrong; version 2
 
 
 class RunRecord(Settings):

@@ -29,7 +29,7 @@ from steer_gym.sim.sensing.scanning import scan, scan_one
 from steer_gym.sim.threads import ThreadPool
 
 MAX_BYTES = 8 * 2**30
-NOTICE = "steer_gym: compiling the simulator; this happens once and takes about 20 s."
+NOTICE = "steer_gym: compiling the simulator; this happens once and takes up to a minute."
 
 
 class Batch:

@@ -1,4 +1,4 @@
-"""A batch of worlds: the one door from Python to the compiled core."""
+"""A batch of worlds: how Python drives the compiled core when there are no teams."""
 
 import dataclasses
 from typing import Any

@@ -72,6 +72,7 @@ class TeamSimulation:
         """Advance by one step. Each team's actions have been through its `actions.decode`."""
         rows = self.rows if rows is None else rows
         with self._batch.host.lock:
+            had_started, self.has_started = self.has_started, False  # only a reset can follow half a step
             for name, team in self.teams.items():
                 team._batch.actions[:] = actions[name]
             has_moved = {
@@ -87,6 +88,7 @@ class TeamSimulation:
             for name, hooks in self._tasks.items():
                 hooks.observe(self._state(name, rows), has_moved[name])
                 hooks.write_blocks(self.observations[name])
+            self.has_started = had_started
 
     def take_over(self, other: "TeamSimulation") -> None:
         """Go on with another simulation's episodes. Its scenario may differ in the sensors only."""

@@ -10,7 +10,7 @@ from helpers import make
 from own_tasks import task_with
 from steer_gym import SteerGymError, load_policy, load_scenario
 from steer_gym.envs.sb3 import SteerVecEnv
-from steer_gym.learning import reporting
+from steer_gym.learning import pipeline
 from steer_gym.learning.choosing import completed, network_for
 from steer_gym.learning.objective import objective_of, validation_seeds
 from steer_gym.learning.recipe import load_recipe
@@ -24,7 +24,7 @@ SMALL = {"steps": 2048, "num_envs": 32, "validation": {"checks": 1, "episodes": 
 
 @pytest.fixture(autouse=True)
 def few_baselines(monkeypatch):
-    monkeypatch.setattr(reporting, "BASELINES", ("seek", "planner"))
+    monkeypatch.setattr(pipeline, "BASELINES", ("seek", "planner"))
 
 
 def test_the_best_script_teaches_and_the_choices_outlast_a_resume(tmp_path, capsys):
@@ -74,17 +74,17 @@ def test_a_teacher_must_help_with_the_users_own_objective(sign, teacher):
 
 
 @pytest.mark.parametrize(
-    ("policy", "habit"),
+    ("policy", "failure_mode"),
     [(lambda _: [0, 0], "hiding"), (lambda _: [0, 1], "spinning"), (lambda _: [1, 0], "crashing"), ("planner", "")],
 )
-def test_validation_recognises_a_bad_habit(policy, habit):
+def test_validation_recognises_a_failure_mode(policy, mode):
     scenario = load_scenario(obstacles={"count": 0}, agent={"vehicle": "unicycle"}, world={"time_limit": 12})
-    assert objective_of(scenario).score(make_policy(policy, scenario), range(8)).habit == habit
+    assert objective_of(scenario).score(make_policy(policy, scenario), range(8)).failure_mode == mode
 
 
-def test_a_stall_is_a_habit_that_lasts_with_no_headway():
+def test_a_stall_is_a_failure_mode_that_lasts_with_no_gain():
     def said(*rates, **changes):
-        history = [{"success_rate": rate, "habit": "hiding"} for rate in rates]
+        history = [{"success_rate": rate, "failure_mode": "hiding"} for rate in rates]
         return stall_in(history, load_recipe("Pursuit", changes)[0])
 
     assert "start from a teacher" in said(0, 0, 0, 0)
@@ -129,3 +129,9 @@ def test_a_network_finds_in_play_the_route_that_it_saw_in_training(tmp_path):
     with pytest.warns(UserWarning, match="takes a point on the route"):
         steer_gym.export(trained, tmp_path / "policy.onnx", units="si")
     assert "route" in {each.name for each in onnxruntime.InferenceSession(tmp_path / "policy.onnx").get_inputs()}
+
+
+def test_a_setting_that_a_lasting_stage_outranks_gets_a_warning(tmp_path):
+    (tmp_path / "recipe.toml").write_text("curriculum = [{ until = 1.0, set.reward.collision = -2.0 }]")
+    with pytest.warns(UserWarning, match="sets reward.collision until the end"):
+        steer_gym.train(tmp_path / "recipe.toml", tmp_path / "run", reward={"collision": -9}, **SMALL)

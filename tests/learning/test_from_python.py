@@ -14,8 +14,8 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import steer_gym
 from steer_gym import SteerGymError, load_policy, load_scenario
 from steer_gym.learning import objective, run, run_files, trainer, tuning
-from steer_gym.learning.board import Board
 from steer_gym.learning.objective import Objective
+from steer_gym.learning.tensorboard_log import TensorBoardLog
 from steer_gym.policies.adapters import load_sb3_model
 from steer_gym.steering import AvoidObstacles, Blend, Pursue, Seek, Steering, Switch, Tune
 
@@ -96,7 +96,7 @@ def test_tensorboard_takes_any_outcome_and_term(tmp_path):
         {"outcome": "success", "terms": {"near": 3.0}},
         {"outcome": "failure", "terms": {"near": 2.0}},
     ]
-    with closing(Board(tmp_path, SimpleNamespace(ep_info_buffer=episodes))) as board:
+    with closing(TensorBoardLog(tmp_path, SimpleNamespace(ep_info_buffer=episodes))) as board:
         board.dump(1)
     rates = {"success": 0.5, "failure": 0.5, "collision": 0, "timeout": 0}
     assert logged(tmp_path) == {"reward_terms/near": 2.5} | {f"outcomes/{name}_rate": rates[name] for name in rates}

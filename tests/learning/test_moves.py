@@ -144,3 +144,13 @@ def test_damaged_tables_never_reach_the_kernel(tmp_path, name, change):
     np.savez(file, **arrays | {name: change(arrays[name])})
     with pytest.raises(SteerGymError, match=r"policy.npz (cannot run|is not a readable)"):
         steer_gym.load_policy(file, scenario)
+
+
+def test_a_network_allows_for_another_radius_than_it_trained_with():
+    trained, wider = (
+        steer_gym.load_policy("ppo", steer_gym.load_scenario("Replay", agent={"radius": r})) for r in (0.3, 0.6)
+    )
+    fresh = moves_of(wider.scenario, 1)
+    for name in ("top_speed", "ray_ends", "goal_scales"):
+        np.testing.assert_allclose(getattr(wider.network.moves.moves, name), getattr(fresh, name), rtol=1e-5, atol=1e-6)
+    assert trained.network.moves.moves.top_speed == pytest.approx(2 * fresh.top_speed)

@@ -17,7 +17,7 @@ from own_maps import room, saved
 from steer_gym import SteerGymError, load_policy, load_scenario
 from steer_gym.envs.sb3 import SteerVecEnv
 from steer_gym.evaluation.workers import InlineExecutor
-from steer_gym.learning import curve, pool, reporting
+from steer_gym.learning import curve, pipeline, pool
 from steer_gym.learning.recipe import load_recipe
 from steer_gym.learning.run_files import RunFiles
 from steer_gym.learning.training import plan_runs, train_runs
@@ -43,7 +43,7 @@ TEAMS = ("chasers", "runners")
 @pytest.fixture(autouse=True)
 def game(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(reporting, "BASELINES", ("reynolds",))
+    monkeypatch.setattr(pipeline, "BASELINES", ("reynolds",))
     monkeypatch.setattr(curve, "save_curve", lambda *arguments: arguments[-1].touch())
     Path("game.toml").write_text(GAME)
     Path("recipe.toml").write_text(RECIPE)

@@ -137,7 +137,7 @@ def _noting(decide, sizes):
 
 
 def test_a_run_keeps_its_map_and_resumes_after_the_original_has_gone(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr("steer_gym.learning.reporting.BASELINES", ("seek",))
+    monkeypatch.setattr("steer_gym.learning.pipeline.BASELINES", ("seek",))
     Image.fromarray(OFFICE.free[::-1]).save(tmp_path / "level.png")
     small = {"num_envs": 32, "validation": {"checks": 1, "episodes": 4}, "seeds": {"test_episodes": 4}}
     world = {"map": "level.png", "resolution": 0.1}

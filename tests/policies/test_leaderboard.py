@@ -22,7 +22,7 @@ def copy(tmp_path, monkeypatch):
 
 def test_the_pages_hold_the_recorded_rows_of_every_preset(copy):
     leaderboard.publish_presets([], jobs=1)
-    assert set(json.loads(leaderboard.RECORD.read_text("utf-8"))["rows"]) == set(leaderboard.presets()) >= set(PRESETS)
+    assert set(json.loads(leaderboard.RECORD.read_text("utf-8"))["rows"]) == set(PRESETS)
     for page in ("README.md", "docs/results.md", "docs/training.md"):
         assert (copy / page).read_text("utf-8") == (ROOT / page).read_text("utf-8")
 

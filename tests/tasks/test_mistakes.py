@@ -142,3 +142,19 @@ def test_the_command_line_prints_one_message(cli, tmp_path):
         status, _, error = cli(*words, "--set", "task.type=broken:Broken")
         assert status == 2 and error.count("Broken.reward raised") == 1 and "Traceback" not in error
     assert not (tmp_path / "run").exists()
+
+
+def test_a_team_needs_a_reset_after_its_task_has_raised():
+    is_broken = []
+    task = task_with(reward=lambda state: {"a": np.nan if is_broken else 0})
+    env = steer_gym.make_parallel_env("Swap", task=task)
+    env.reset(seed=0)
+    actions = dict.fromkeys(env.agents, STILL)
+    is_broken.append(True)
+    with pytest.raises(SteerGymError, match="NaN"):
+        env.step(actions)
+    is_broken.clear()
+    with pytest.raises(gym.error.ResetNeeded):
+        env.step(actions)
+    env.reset(seed=0)
+    assert env.step(actions)[0].keys() == actions.keys()

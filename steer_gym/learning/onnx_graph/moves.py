@@ -10,7 +10,19 @@ import numpy as np
 
 from steer_gym.learning.onnx_graph.graph import Tensor, Vector
 from steer_gym.policies.move_scoring import ScoringWeights
-from steer_gym.policies.moves import CONSTANTS, TINY, WIDEST_GAP, Moves
+from steer_gym.policies.moves import (
+    CONSTANTS,
+    GOAL_DIRECTION,
+    GOAL_DISTANCE,
+    GOAL_VELOCITY,
+    HIT_DISTANCE,
+    HIT_NORMAL,
+    HIT_TEAM,
+    HIT_VELOCITY,
+    TINY,
+    WIDEST_GAP,
+    Moves,
+)
 
 FAR = 1e9  # a squared distance
 
@@ -30,8 +42,8 @@ def features(moves: Moves, inputs: Tensor) -> Tensor:
     velocities = list(_velocities(moves, _vector(values, moves.velocity)))
     parts = list(_context(moves, values, zero.reshape(0, 1, 1) + np.zeros((len(moves.actions), 1))))
     for goal, scale in zip(moves.goals, moves.goal_scales, strict=True):
-        offset = _vector(values, goal[:2]) * (_pick(values, goal[2]) * scale)
-        parts += _progress(moves, velocities, offset, _vector(values, goal[3:]))
+        offset = _vector(values, goal[GOAL_DIRECTION:]) * (_pick(values, goal[GOAL_DISTANCE]) * scale)
+        parts += _progress(moves, velocities, offset, _vector(values, goal[GOAL_VELOCITY:]))
     for kind in range(len(moves.depth)):
         parts += _gaps(moves, values, velocities, kind)
     return inputs.graph.join(*parts).reshape(0, moves.width, len(moves.actions)).apply("Transpose", perm=[0, 2, 1])
@@ -81,12 +93,12 @@ def _progress(moves: Moves, velocities: list[Vector], offset: Vector, goal_veloc
 
 def _gaps(moves: Moves, values: Tensor, velocities: list[Vector], kind: int) -> Iterator[Tensor]:
     hits, depth = moves.hits.T, moves.depth[kind]
-    distance, disc_velocity = _pick(values, hits[0]), _vector(values, hits[3:5])
+    distance, disc_velocity = _pick(values, hits[HIT_DISTANCE]), _vector(values, hits[HIT_VELOCITY:])
     counts = distance < 1.0
     if len(moves.depth) > 1:
-        is_rival = _pick(values, hits[5]) < 0.0
+        is_rival = _pick(values, hits[HIT_TEAM]) < 0.0
         counts &= is_rival if kind else is_rival.apply("Not")
-    offset = Vector(*(distance * end for end in moves.ray_ends.T)) - _vector(values, hits[1:3]) * depth
+    offset = Vector(*(distance * end for end in moves.ray_ends.T)) - _vector(values, hits[HIT_NORMAL:]) * depth
     for velocity, length in zip(velocities, moves.durations * moves.top_speed, strict=True):
         step = (velocity - disc_velocity) * length
         nearest = counts.choose(_least_square(offset, step), FAR).apply("ReduceMin", axes=[2]).apply("Sqrt")

@@ -87,7 +87,7 @@ class EpisodeState(Record):
     seed: int
     origin: int  # the seed that later episodes' seeds are hashed from
     number: int  # episodes since that seed
-    unplaced: int  # a group's index, or -1 for the agents and the target
+    unplaced: int  # a group's index, -1 for the agents and the target, or -2 - t for team t
 
 
 class Info(Record):

@@ -1,4 +1,4 @@
-"""What the generators share."""
+"""Metres as whole cells, for the generators."""
 
 import math
 
@@ -19,24 +19,3 @@ def side_in_cells(name: str, metres: float, resolution: float, fewest: int, purp
             f"Raise {name} to {fewest * resolution:g} m, or lower passage_width."
         )
     return cells
-
-
-class Groups:
-    """Disjoint sets of the numbers below `count` (union-find)."""
-
-    def __init__(self, count: int) -> None:
-        self._parents = list(range(count))
-
-    def root(self, member: int) -> int:
-        parents = self._parents
-        while parents[member] != member:
-            parents[member] = parents[parents[member]]
-            member = parents[member]
-        return member
-
-    def join(self, first: int, second: int) -> bool:
-        """Returns whether the two were apart."""
-        first = self.root(first)
-        second = self.root(second)
-        self._parents[first] = second
-        return first != second

@@ -9,7 +9,7 @@ from stable_baselines3.common.logger import Logger, TensorBoardOutputFormat
 OUTCOMES = ("success", "collision", "timeout")  # logged even while they do not happen
 
 
-class Board(Logger):
+class TensorBoardLog(Logger):
     """Adds outcome rates and reward terms to what SB3 logs, over the same recent episodes as its mean reward."""
 
     def __init__(self, folder: Path, model: Any) -> None:

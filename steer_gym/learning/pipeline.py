@@ -1,4 +1,4 @@
-"""What surrounds training: scoring the baselines first, showing progress, and the closing comparison."""
+"""The steps of a training command: score the baselines, complete the recipe, train, and compare."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -12,7 +12,7 @@ from steer_gym.learning.objective import Score, objective_of, validation_seeds
 from steer_gym.learning.progress import Bars
 from steer_gym.learning.run_files import RunFiles
 from steer_gym.learning.stalls import stall_in
-from steer_gym.learning.training import Plan, train_runs
+from steer_gym.learning.training import Plan, Side, train_runs
 from steer_gym.policies.loading import built_in_names, make_policy, name_for
 from steer_gym.policies.run_folder import SUCCESS
 from steer_gym.scenario import Scenario
@@ -38,16 +38,13 @@ def train_and_compare(
         if is_automatic:
             plans = [_with_choices(plan, scores[plan.scenario.team], flags, bars) for plan in plans]
         sides = {side.run: side for plan in plans for side in plan.sides}
-        tasks = {
-            run: bars.add(f"Seed {recipe.seeds[0]}" + f", {scenario.team}" * recipe.self_play, recipe.steps)
-            for run, recipe, scenario, *_ in sides.values()
-        }
+        tasks = {run: bars.add(_title(side), side.recipe.steps) for run, side in sides.items()}
 
         def on_progress(run: RunFiles, done: int, history: list[dict[str, Any]]) -> None:
-            _, recipe, scenario, *_ = sides[run]
+            scenario = sides[run].scenario
             status = _status(history[-1], scenario, baselines[scenario.team])
             bars.update(tasks[run], done, status, log_line=f"{run.folder}: {done:,} steps, {status}")
-            if stall := stall_in(history, recipe):
+            if stall := stall_in(history, sides[run].recipe):
                 bars.note_once(f"{run.folder}: {stall}")
 
         with bars.shown():
@@ -56,9 +53,14 @@ def train_and_compare(
 
 
 def _with_choices(plan: Plan, baselines: Mapping[str, Score], flags: dict[str, Any], bars: Bars) -> Plan:
-    recipe = completed(plan.sides[0].recipe, plan.scenario, baselines, flags)
-    bars.note(describe(recipe, plan.scenario, baselines))
+    recipe = completed(plan.recipe, plan.scenario, baselines, flags)
+    bars.note(describe(recipe, plan.scenario, baselines, flags))
     return plan.with_recipe(recipe)
+
+
+def _title(side: Side) -> str:
+    title = f"Seed {side.recipe.seeds[0]}"
+    return f"{title}, {side.scenario.team}" if side.recipe.self_play else title
 
 
 def _status(check: dict[str, Any], scenario: Scenario, baselines: Mapping[str, float | None]) -> str:
@@ -73,8 +75,8 @@ def _compare(plan: Plan, folder: Path, baselines: Mapping[str, float | None], ba
     """Write the learning curve and the results of the plan's runs to `folder`."""
     from steer_gym.learning.curve import save_curve
 
-    first, recipe, scenario, *_ = plan.sides[0]
-    scenario = first.against_copies(scenario)
+    recipe = plan.recipe
+    scenario = plan.sides[0].run.against_copies(plan.scenario)
     team = f"-{scenario.team}" if recipe.self_play else ""
     save_curve(list(plan.recipes), recipe.algorithm, objective_of(scenario), baselines, folder / f"curve{team}.png")
     names = [name_for(run.folder.parent if recipe.self_play else run.folder, scenario) for run in plan.recipes]
@@ -97,8 +99,8 @@ def describe_best(run: RunFiles, scenario: Scenario) -> str:
 
 def _score_baselines(plan: Plan, bars: Bars) -> dict[str, Score]:
     """The scores on validation episodes of the unprivileged baselines that can run with this sensor."""
-    _, recipe, scenario, *_ = plan.sides[0]
-    seeds = validation_seeds(scenario, recipe.validation.episodes)
+    scenario = plan.scenario
+    seeds = validation_seeds(scenario, plan.recipe.validation.episodes)
     values = {}
     for name in BASELINES:
         if name in built_in_names(scenario):
