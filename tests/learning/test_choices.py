@@ -74,7 +74,7 @@ def test_a_teacher_must_help_with_the_users_own_objective(sign, teacher):
 
 
 @pytest.mark.parametrize(
-    ("policy", "failure_mode"),
+    ("policy", "mode"),
     [(lambda _: [0, 0], "hiding"), (lambda _: [0, 1], "spinning"), (lambda _: [1, 0], "crashing"), ("planner", "")],
 )
 def test_validation_recognises_a_failure_mode(policy, mode):
