@@ -40,6 +40,7 @@ BEHAVIOURS = {
     "interpose": (s.Interpose(point=(-2, 4)), CROSSING, [], 5),
     "hide": (s.Hide(), CROSSING, ROCKS[:1], 5),
     "match-velocity": (s.MatchVelocity(), CROSSING, [], 4),
+    "stop": (s.Stop(max_force=0.2), None, [], 3),
     "wander": (s.Wander(), None, [], 4),
     "follow-path": (s.FollowPath(points=[(-3, 3), (0, -3), (4, 3)]), None, [], 6.5),
     "follow-wall": (s.FollowWall(), None, [Disc((-1, 1), radius=1.8)], 7),

@@ -21,5 +21,6 @@ def command(
     from steer_gym.learning.export import export
     from steer_gym.policies.loading import own_scenario
 
-    export(policy, out, common.scenario_from(scenario or str(own_scenario(policy)), changes, team), units=units)
-    common.note(f"Wrote {out}")
+    loaded = common.scenario_from(scenario or str(own_scenario(policy)), changes, team)
+    export(policy, out, loaded, units=units)
+    common.note(f"Wrote {out}" + (f", for the team {loaded.team}" if loaded.teams else ""))

@@ -1,6 +1,7 @@
 """The public face: `load_controller` and what it returns."""
 
 from collections.abc import Hashable, Iterable, Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,9 @@ from steer_gym.control.robot import Robot
 from steer_gym.policies import Policy, make_policy
 from steer_gym.policies.loading import own_scenario
 from steer_gym.scenario import Scenario, ScenarioSource, load_scenario
-from steer_gym.steering.vectors import Floats
+from steer_gym.scenario.floors import map_of
+from steer_gym.sim.building.floors import wall_segments
+from steer_gym.steering.vectors import Floats, as_vectors
 
 
 def load_controller(
@@ -100,6 +103,13 @@ class Controller:
         aims = targets, target_velocities, routes
         world = discs, rivals, walls
         return self._game.steer((positions, velocities, headings), aims, world, dt, ids, see_each_other, blocks)
+
+    @cached_property
+    def walls(self) -> Floats:
+        """(walls, 4) rows for `steer`: the scenario's walls, polygons and map. A generated map has the seed 0."""
+        grid = map_of(self.scenario, 0)
+        typed = np.array(wall_segments(self.scenario.world)[0], float).reshape(-1, 4)
+        return typed if grid is None else np.concatenate([typed, as_vectors(grid.segments).reshape(-1, 4)])
 
     @property
     def headings(self) -> Floats:

@@ -13,6 +13,8 @@ from steer_gym.sim.data.records import Array
 from steer_gym.steering.vectors import Floats, as_complex, as_vectors
 
 JUMP = 4.0  # times the top speed of agent or target; a target that seems faster has been put somewhere else
+NUDGE = 0.01  # metres
+GOLDEN_ANGLE = 2.39996  # radians; its multiples spread evenly round a circle
 
 
 class Game:
@@ -67,7 +69,10 @@ class Game:
         if target_velocities is not None:
             target_velocities = inputs.one_or_each(target_velocities, "target_velocities", count)
         if routes is None and "route_point" in self.pilot.layout:
-            raise SteerGymError("This policy follows a route. Pass routes: for each agent, an (x, y) on its way.")
+            raise SteerGymError(
+                "This policy follows a route. Pass routes: for each agent, an (x, y) on its way, "
+                "or load it with sensor={'route': False}."
+            )
         return targets, target_velocities, targets if routes is None else inputs.one_or_each(routes, "routes", count)
 
     def _watch(self, targets: Array, rows: Array) -> Array:
@@ -102,7 +107,14 @@ def _read_bodies(positions: Any, velocities: Any, headings: Any) -> tuple[Array,
     velocities = inputs.finite(velocities, "velocities", (count, 2), f"{count} rows of (vx, vy), one for each position")
     if headings is not None:
         headings = np.exp(1j * inputs.finite(headings, "headings", (count,), f"{count} angles in radians"))
-    return as_complex(positions), as_complex(velocities), headings
+    return _apart(as_complex(positions)), as_complex(velocities), headings
+
+
+def _apart(positions: Array) -> Array:
+    """Agents that spawn on one point could not tell each other from themselves, and would move as one."""
+    is_repeat = np.ones(len(positions), bool)
+    is_repeat[np.unique(positions, return_index=True)[1]] = False
+    return positions + is_repeat * NUDGE * np.exp(1j * GOLDEN_ANGLE * np.cumsum(is_repeat))
 
 
 def _read_world(discs: Any, rivals: Any, walls: Any) -> tuple[Floats, Floats, Floats]:
@@ -126,5 +138,6 @@ def _read_ids(ids: Any, count: int) -> list[Any]:
     except TypeError:
         raise SteerGymError("ids must be a flat list of numbers, names or anything else that can be hashed.") from None
     if len(names) != count or different != count:
-        raise SteerGymError(f"ids must name each of the {count} agents once, but has {different} among {len(names)}.")
+        problem = f"lists {len(names)}" if len(names) != count else "repeats a name"
+        raise SteerGymError(f"ids must name each of the {count} agents once, but {problem}.")
     return names

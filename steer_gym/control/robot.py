@@ -104,7 +104,8 @@ class Robot:
         needs_goal = "target_direction" in layout and (goal is not None or "target_visible" not in layout)
         if route is None and "route_point" in layout:
             raise SteerGymError(
-                "This policy follows a route. Pass route=(ahead, left), a point on the way to the goal."
+                "This policy follows a route. Pass route=(ahead, left), a point on the way to the goal, "
+                "or load it with sensor={'route': False}."
             )
         return Agents(
             position=zero + position,

@@ -37,7 +37,7 @@ class Resampler:
     """Each ray reads the nearest return in its sector, so that nothing thin is lost. With none, the closest beam."""
 
     def __init__(self, layout: ObservationLayout, too_close: float) -> None:
-        """`too_close` is the distance in metres that -inf stands for."""
+        """`too_close` is the distance in metres that stands for -inf, and for any nearer reading."""
         self._layout = layout
         self._too_close = too_close
         self._right, self._left = sectors_of(layout)
@@ -57,7 +57,9 @@ class Resampler:
             raise SteerGymError("ranges holds a negative distance. Give inf, NaN or 0 for no return.")
         if not (range_max is None or (isinstance(range_max, int | float | np.number) and range_max > 0)):
             raise SteerGymError(f"range_max must be a distance in metres above 0, not {range_max!r}.")
-        return np.where((distances > 0) & (distances < (range_max or np.inf)), distances, np.inf)
+        is_return = (distances > 0) & (distances < (range_max or np.inf))
+        # No policy has met a hit inside its own body, and a network may drive straight at one.
+        return np.where(is_return, np.maximum(distances, self._too_close), np.inf)
 
     def resample(self, distances: Floats, turn: float) -> Floats:
         """(rays,) metres, from the last scan that was read. The rays are turned by `turn` radians from the robot's."""
@@ -93,7 +95,7 @@ class Resampler:
             raise SteerGymError(
                 f"The scan's field of view, {view:.0f}°, is too narrow or leaves a gap: {is_blind.sum()} of the "
                 f"policy's {len(rays)} rays have no beam near them, such as the one at {worst:.0f}° from straight "
-                f"ahead. Load or train the policy with your scanner's view, as in sensor={{'fov': {view:.0f}}}."
+                f"ahead. Load a scripted policy, or train a network, with your view: sensor={{'fov': {view:.0f}}}."
             )
 
 

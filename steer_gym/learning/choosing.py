@@ -108,7 +108,7 @@ def describe(recipe: Recipe, scenario: Scenario, baselines: Mapping[str, Score],
     elif "warm_start" in asked:
         parts.append(f"It first imitates {teacher}." if teacher else "It starts from scratch.")
     else:
-        parts.append(f"It starts from scratch, as no scripted policy helps with {objective.label.lower()}.")
+        parts.append(f"It starts from scratch: no script beats chance or doing nothing in {objective.label.lower()}.")
     if (collision := recipe.stages(scenario)[0][1].reward.collision) != scenario.reward.collision:
         parts.append(f"A collision costs {-collision:g} in training, not {-scenario.reward.collision:g}.")
     if recipe.reward_scale != 1:

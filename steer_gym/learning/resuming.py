@@ -10,7 +10,7 @@ from steer_gym._files import read_document
 from steer_gym.learning import opponent_files
 from steer_gym.learning.checkpoint import read_progress
 from steer_gym.learning.recipe import Recipe
-from steer_gym.learning.run_files import LOCK, RunFiles
+from steer_gym.learning.run_files import LOCK, RunFiles, task_modules
 from steer_gym.maps import OccupancyMap, read_map
 from steer_gym.policies.run_folder import (
     CHECKPOINT,
@@ -62,6 +62,7 @@ def check_folder(run: RunFiles, recipe: Recipe, scenario: Scenario, resume: bool
         raise SteerGymError(f"{folder} already holds a run. {GO_ON.format('--resume (in Python, resume=True)')}")
     else:
         _check_settings(run, recipe, scenario)
+        _check_task_modules(run, scenario)
         _check_checkpoint(run)
 
 
@@ -113,6 +114,17 @@ def _check_settings(run: RunFiles, recipe: Recipe, scenario: Scenario) -> None:
             f"{run.folder} has steps = {first_recipe.steps}, not {recipe.steps}. "
             "A run can be extended, but not shortened."
         )
+
+
+def _check_task_modules(run: RunFiles, scenario: Scenario) -> None:
+    """The run would train on the edited task, while its folder went on showing the first."""
+    for file in task_modules(scenario):
+        copy = run.folder / file.name
+        if copy.is_file() and copy.read_bytes() != file.read_bytes():
+            raise SteerGymError(
+                f"{file} has changed since {run.folder} was started. Start a new run, or if the task is still the "
+                f"same, copy the file over {copy}."
+            )
 
 
 def _check_checkpoint(run: RunFiles) -> None:

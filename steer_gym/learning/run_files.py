@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 import tomli_w
@@ -38,6 +39,15 @@ _COPIES: tuple[tuple[str, str, dict[str, Any]], ...] = (
     ("set.world.map", MAP, {"set.world.resolution": "auto"}),
     ("set.obstacles.recording", RECORDING, {"set.obstacles.fps": 0}),
 )
+
+
+def task_modules(scenario: Scenario) -> Iterator[Path]:
+    """Those that a run copies, so that its scenario file finds its tasks. One inside a package must stay installed."""
+    for each in [scenario.of_team(name) for name in scenario.teams] or [scenario]:
+        module, is_named, _ = name_of_source(each.task.type).partition(":")
+        file = module_file(type(each.own_task)) if is_named else None
+        if file and file.name == f"{module.removesuffix('.py')}.py":
+            yield file
 
 
 class RunFiles(RunFolder):
@@ -75,8 +85,8 @@ class RunFiles(RunFolder):
         metric = objective_of(scenario).metric
         if metric != SUCCESS:
             record["objective"] = metric
-        for each in [scenario.of_team(name) for name in scenario.teams] or [scenario]:
-            self._copy_task_module(each)
+        for file in task_modules(scenario):
+            write_bytes(self.folder / file.name, file.read_bytes())
         scenario = self._copy_opponents(scenario)
         if recipe.self_play:
             (self.folder / POOL).mkdir(exist_ok=True)
@@ -117,13 +127,6 @@ class RunFiles(RunFolder):
             leftover.unlink()
         self.unpack(contents)
         return opponent_files.with_opponents(scenario, names)
-
-    def _copy_task_module(self, scenario: Scenario) -> None:
-        """So that the run's own scenario file finds its task. A module inside a package must stay installed."""
-        module, is_named, _ = name_of_source(scenario.task.type).partition(":")
-        file = module_file(type(scenario.own_task)) if is_named else None
-        if file and file.name == f"{module.removesuffix('.py')}.py":
-            write_bytes(self.folder / file.name, file.read_bytes())
 
     def extend(self, steps: int, flags: dict[str, Any]) -> None:
         """Make `steps` the run's length, if it was shorter."""

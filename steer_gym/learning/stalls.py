@@ -51,5 +51,5 @@ def stall_in(history: Sequence[Mapping[str, Any]], recipe: Recipe) -> str:
         return ""
     cure = CURES[mode]
     if recipe.algorithm == "ppo" and not recipe.warm_start.teacher:
-        cure = f"start from a teacher (warm_start.teacher, which train picks without a recipe or --plain), or {cure}"
+        cure = f"start from a teacher (warm_start.teacher, in a recipe), or {cure}"
     return f"Training has stalled: {SYMPTOMS[mode]}. To cure that in a new run, {cure}."

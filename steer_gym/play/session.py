@@ -20,6 +20,7 @@ from steer_gym.policies.policy_file import Tunable
 from steer_gym.policies.scripted import ScriptedPolicy
 from steer_gym.render.marks import Legend
 from steer_gym.scenario import Scenario, load_scenario, save_scenario
+from steer_gym.scenario.saving import seen_from
 from steer_gym.sim.data.scene import Disc, Snapshot
 from steer_gym.steering import Situation, Steering
 from steer_gym.steering.vectors import Floats
@@ -168,7 +169,7 @@ class Session:
             paths = [folder / f"{kind}-{number}.toml" for kind in ("scenario", "policy")]
             if not any(path.exists() for path in paths):
                 break
-        save_scenario(self.scenario, paths[0])
+        save_scenario(seen_from(self.scenario, folder), paths[0])
         if self.policy_file is None:
             return paths[:1]
         self.policy_file.with_values({("description",): f"{printable(self.name)}, as saved from the inspector."}).save(

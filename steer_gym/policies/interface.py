@@ -7,9 +7,11 @@ from numpy.typing import NDArray
 
 from steer_gym._errors import SteerGymError
 from steer_gym.scenario import Scenario
+from steer_gym.scenario.teams import full_name
 from steer_gym.sim.simulation import layout_of
 from steer_gym.steering.memory import Memory
 
+LONGEST_LIST = 8
 OWN_BLOCKS = "the task's blocks"
 Padding = Literal["zero", "first"]  # what a stack holds for the steps before the episode
 
@@ -41,17 +43,30 @@ def interface_of(scenario: Scenario) -> dict[str, Any]:
 
 def check_interface(expected: dict[str, Any], scenario: Scenario, name: str) -> None:
     interface = interface_of(scenario)
+    misfit = f"{name} does not fit {f'the team {scenario.team} in ' * bool(scenario.teams)}{scenario.name}"
     if missing := [block for block in expected.get(OWN_BLOCKS, ()) if block not in interface["blocks"]]:
         raise SteerGymError(
-            f"{name} does not fit {scenario.name}: it was trained with a task that observes {', '.join(missing)}. "
+            f"{misfit}: it was trained with a task that observes {', '.join(missing)}. "
             "Use the scenario that holds that task."
         )
     for key, offered in interface.items():
         if expected.get(key, offered) != offered:  # a file is older than any key that it lacks
             raise SteerGymError(
-                f"{name} does not fit {scenario.name}: it was trained with {key} = {expected[key]}, "
-                f"but the scenario has {offered}."
+                f"{misfit}: it was trained with {key} = {_brief(expected[key])}, but the scenario has "
+                f"{_brief(offered)}. {_advice(key, scenario)}"
             )
+
+
+def _brief(value: Any) -> str:
+    """A long list of numbers, such as the rays' angles, by its ends."""
+    is_long = isinstance(value, list) and len(value) > LONGEST_LIST and isinstance(value[0], float)
+    return f"[{value[0]:g}, {value[1]:g}, ..., {value[-1]:g}]" if is_long else str(value)
+
+
+def _advice(key: str, scenario: Scenario) -> str:
+    field = full_name("sensor.fov" if key == "sensor.angles" and not scenario.sensor.angles else key, scenario.team)
+    change = f"Change {field} to match" if "." in key else "Use the scenario of its training"
+    return f"{change}, or train a network for this scenario."
 
 
 def stack_frames(

@@ -76,7 +76,10 @@ class PolicyFile:
 
     @classmethod
     def read(cls, path: Path) -> "PolicyFile":
-        return cls(read_document(path, FORMAT_VERSION), str(path), path.parent)
+        document = read_document(path, FORMAT_VERSION)
+        if "steering" not in document and document.keys() & {"extends", "world", "agent", "sensor"}:
+            raise SteerGymError(f"{path} is a scenario, not a policy file. Check the order of the two.")
+        return cls(document, str(path), path.parent)
 
     def storable(self) -> "PolicyFile":
         """The same policy with users' classes named as `module:Class`, or an error if TOML cannot hold it."""
@@ -173,6 +176,8 @@ class PolicyFile:
                 value = [
                     self._behaviour(child, f"{place}.{key}[{i}]", built, child_keys) for i, child in enumerate(value)
                 ]
+            elif isinstance(value, str) and value in BEHAVIOURS and cls in BEHAVIOURS.values():
+                raise SteerGymError(f'{self.source}: {place}.{key} must be a table: {{ type = "{value}" }}.')
             elif key == "behaviours" and cls in BEHAVIOURS.values():
                 raise SteerGymError(f"{self.source}: {place}.behaviours must list tables, each with a type.")
             arguments[key] = value

@@ -275,7 +275,8 @@ class Painter:
         self._surface.fill(palette.PAGE, bar)
         state = self._font.render("   ".join(parts) + "  ", True, palette.OUTCOMES[snapshot.outcome], palette.PAGE)
         name = self._font.render(printable(title).replace("\0", ""), True, palette.INK)
-        self._surface.blit(name, name.get_rect(midleft=(MARGIN, bar.centery - 3)))
+        hidden = max(name.get_width() + state.get_width() + 2 * MARGIN - bar.width, 0)  # paths differ at their ends
+        self._surface.blit(name, name.get_rect(midleft=(MARGIN, bar.centery - 3)), name.get_rect().move(hidden, 0))
         self._surface.blit(state, state.get_rect(midright=(bar.right - 2, bar.centery - 3)))
 
     def _rect(self, low: complex, high: complex) -> pygame.Rect:

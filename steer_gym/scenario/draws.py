@@ -46,6 +46,8 @@ def is_whole(scenario: BaseModel, name: str) -> bool:
             raise ValueError(f"randomize: there is no field {name}. {suggest(part, members)}")
         owner, section = section, members[part]
     field = type(owner).model_fields[last] if isinstance(owner, BaseModel) else None
+    if path[-2:] == ["task", "options"]:
+        raise ValueError(f"randomize: {name} cannot be drawn, as a task is made once. Use state.random in the task")
     is_span = field is not None and about(field).is_span
     if field is None or not (is_span or _takes_a_number(field.annotation)):
         raise ValueError(f"randomize: {name} is not a number or a span, so it cannot be drawn")

@@ -65,17 +65,18 @@ def fitted_fields(scenario: Scenario, base: Scenario, preset: Scenario, given: M
 
 def warn_if_shut_in(scenario: Scenario) -> None:
     """An agent that is too wide for a map's doors would play in one room, and nothing would look wrong."""
-    if not scenario.world.has_map_file or (plan := floor_plan(scenario, 0)).places:
+    if not scenario.world.map or (plan := floor_plan(scenario, 0)).places:
         return
     floor, region = open_floor(plan)
     reached, fitting = (
         nodes.sum() * floor.spacing**2 for nodes in (region, floor.clearance >= plan.radius + plan.margin)
     )
     if reached < 0.5 * fitting:
+        other_cure = "raise world.passage_width" if scenario.world.is_generated else "choose a part with agent.start"
         warnings.warn(
             f"In {scenario.world.map}, episodes use only {reached:,.1f} of the {fitting:,.1f} m² where the agent fits. "
             f"No passage of {2 * (plan.radius + plan.margin):g} m joins the rest. Lower agent.radius or agent.margin, "
-            "or choose a part with agent.start.",
+            f"or {other_cure}.",
             stacklevel=2,
         )
 

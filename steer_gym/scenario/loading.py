@@ -11,11 +11,12 @@ from typing import Any
 from steer_gym._errors import SteerGymError, suggest
 from steer_gym._files import MAX_NESTING, is_too_deep, named_path, read_document
 from steer_gym._presets import FOLDER, PRESETS, VERSIONED_NAMES
+from steer_gym.maps import SUFFIXES as MAP_SUFFIXES
 from steer_gym.scenario import fitting
 from steer_gym.scenario.recording_reader import SIMULATED
 from steer_gym.scenario.scenario import Scenario
 from steer_gym.scenario.settings import flatten, merge
-from steer_gym.scenario.teams import full_name
+from steer_gym.scenario.teams import draws_for_all, full_name
 
 FORMAT_VERSION = 2  # the newest
 
@@ -95,9 +96,13 @@ def _resolve(source: str, folder: Path, chain: tuple[Path, ...]) -> Scenario:
     if name in PRESETS or name in VERSIONED_NAMES:
         return load_preset(name)
     path = named_path(source, folder)
+    if (path / "scenario.toml").is_file():
+        raise SteerGymError(f"{path} is a run's folder. Its scenario is {path / 'scenario.toml'}.")
     if path.suffix.lower() != ".toml" and not path.is_file():
         where = f"{chain[-1]}: extends: " if chain else ""
         raise SteerGymError(f"{where}'{source}' is neither a preset nor a TOML file. {suggest(name, PRESETS)}")
+    if path.suffix.lower() in MAP_SUFFIXES:
+        raise SteerGymError(f"{path} is a map, not a scenario. Name a task too: Navigate --set world.map=FILE")
     if path.resolve() in chain or len(chain) > 50:
         raise SteerGymError(f"{path}: extends goes round in a circle.")
     fields = merge({"name": path.stem, "description": ""}, read_document(path, FORMAT_VERSION))
@@ -138,6 +143,8 @@ def _extend(base: Scenario, changes: Mapping[str, Any], source: str, folder: Pat
     drawn = [name if playing == base.team else full_name(name, base.team) for name in base.randomize]
     fixed: dict[str, Any] = {name: [] for name in drawn if full_name(name, base.team) in given}
     scenario = _with_map_fitted(base, merge({"randomize": fixed}, changes), source)
+    if scenario.randomize and scenario.teams and not (base.teams or "team" in changes):
+        scenario = scenario.changed({"randomize": draws_for_all(scenario, given)}, source)
     if folder and any(
         isinstance(table.get("task"), dict) and "type" in table["task"] for table in (changes, *team_tables)
     ):
@@ -151,13 +158,26 @@ def _with_map_fitted(base: Scenario, changes: dict[str, Any], source: str) -> Sc
     new_map = given.get("world.map", base.world.map)
     is_same = (new_map, given.get("world.resolution", base.world.resolution)) == (base.world.map, base.world.resolution)
     if is_same or not isinstance(new_map, str):
-        return base.changed(changes, source)
+        return _refitted(base, base.changed(changes, source), given, source)
     preset = load_preset(base.preset)
     scenario = base.changed(merge(merge({}, fitting.without_layout(base, preset, new_map, given)), changes), source)
     if given.keys() >= set(fitting.fitted_names(preset)):  # as in a stored scenario, whose map need not be at hand
         return scenario
     scenario = scenario.changed(fitting.fitted_fields(scenario, base, preset, given), source)
     fitting.warn_if_shut_in(scenario)
+    return scenario
+
+
+def _refitted(base: Scenario, scenario: Scenario, given: Mapping[str, Any], source: str) -> Scenario:
+    """On the same map, more goals or a slower agent need more time, and a wider agent may be shut in."""
+    if not scenario.world.map or scenario.team != base.team:
+        return scenario
+    if (scenario.task.goal_count, scenario.agent.max_speed) != (base.task.goal_count, base.agent.max_speed):
+        fitted = fitting.fitted_fields(scenario, base, load_preset(base.preset), given)
+        if "world.time_limit" in fitted:
+            scenario = scenario.changed({"world.time_limit": fitted["world.time_limit"]}, source)
+    if scenario.agent.radius > base.agent.radius:
+        fitting.warn_if_shut_in(scenario)
     return scenario
 
 

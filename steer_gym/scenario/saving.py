@@ -1,6 +1,7 @@
 """From a Scenario back to a file, or to the words of a command."""
 
 import json
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -8,9 +9,10 @@ from typing import Any
 import tomli_w
 from pydantic import BaseModel
 
-from steer_gym._files import write_text
+from steer_gym._files import named_path, write_text
 from steer_gym.scenario.fitting import NO_LAYOUT, fitted_names
 from steer_gym.scenario.loading import load_scenario, preset_version
+from steer_gym.scenario.recording_reader import SIMULATED
 from steer_gym.scenario.scenario import Scenario
 from steer_gym.scenario.sections import ObstacleSettings
 from steer_gym.scenario.sections.fields import about
@@ -38,6 +40,16 @@ def scenario_toml(scenario: Scenario) -> str:
 
 def save_scenario(scenario: Scenario, path: Path) -> None:
     write_text(path, scenario_toml(scenario))
+
+
+def seen_from(scenario: Scenario, folder: Path) -> Scenario:
+    """For a file in `folder`: the same scenario, whose map and recording are named from there."""
+    world, obstacles = scenario.world, scenario.obstacles
+    if world.has_map_file:
+        world = world.model_copy(update={"map": os.path.relpath(named_path(world.map), folder)})
+    if obstacles.recording not in ("", SIMULATED):
+        obstacles = obstacles.model_copy(update={"recording": os.path.relpath(named_path(obstacles.recording), folder)})
+    return scenario.model_copy(update={"world": world, "obstacles": obstacles})
 
 
 def command_words(scenario: Scenario) -> list[str]:

@@ -29,7 +29,7 @@ MAX_COVER = 0.5
 _READ_FROM = {
     "recording": lambda scenario: (scenario.obstacles.recording, scenario.obstacles.fps),
     "map": lambda scenario: (scenario.world.map, scenario.world.resolution),
-    "task_folder": lambda scenario: scenario.task.type,
+    "task_folder": lambda scenario: [each.task.type for each in scenario.teams.values() or [scenario]],
     "own_task": lambda scenario: (scenario.task.type, scenario.task.options),
 }
 
@@ -128,6 +128,10 @@ class Scenario(Settings):
             fields["teams"][name]["policy"] = team.policy
             fields["teams"][name]["task"]["type"] = team.task.type
         team_rules.put_in_play(fields, changes.get("team") or self.team)
+        given = dict(flatten(merge({}, changes)))
+        for prefix, table in [("", fields), *((f"teams.{name}.", each) for name, each in fields["teams"].items())]:
+            if (task := table.get("task")) and given.get(f"{prefix}task.type", task["type"]) != task["type"]:
+                task["options"] = {}  # they were another class's
         scenario = Scenario.parse(merge(fields, changes), source)
         for name, fields_of in _READ_FROM.items():
             if name in vars(self) and fields_of(self) == fields_of(scenario):
@@ -139,9 +143,7 @@ class Scenario(Settings):
         if name == self.team:
             return self
         if ("team", name) not in self.cache:
-            other = self.changed({"team": name}, f"Scenario {self.name}, team {name}")
-            vars(other)["task_folder"] = self.task_folder
-            self.cache["team", name] = other
+            self.cache["team", name] = self.changed({"team": name}, f"Scenario {self.name}, team {name}")
         return self.cache["team", name]
 
     @property
@@ -228,11 +230,15 @@ class Scenario(Settings):
         navigation.check(self)
         task = self.task
         if not self.has_target and task.goal not in ("survive", "none"):
-            raise ValueError(f'task.goal = "{task.goal}" needs a target, but target.motion is "none"')
+            hint = f". Give teams.{self.team}.target" if self.teams else ""
+            raise ValueError(f'task.goal = "{task.goal}" needs a target, but target.motion is "none"{hint}')
         if not self.has_target and self.sensor.frame == "target":
             raise ValueError('sensor.frame = "target" needs a target, but target.motion is "none"')
         if task.goal == "survive" and task.duration > self.world.time_limit:
-            raise ValueError("task.duration is longer than world.time_limit, so nobody could succeed")
+            raise ValueError(
+                f"task.duration is longer than world.time_limit ({task.duration:g} s against "
+                f"{self.world.time_limit:g} s), so nobody could succeed"
+            )
         if task.cells and task.goal != "survive":
             raise ValueError('task.cells needs task.goal = "survive"')
         cells = math.ceil(self.world.width / task.cell_size) * math.ceil(self.world.height / task.cell_size)

@@ -7,7 +7,7 @@ a team starts from when it is declared.
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import TYPE_CHECKING, Any
 
 from steer_gym._errors import suggest
@@ -29,6 +29,8 @@ def filled_in(fields: Any) -> Any:
     teams, playing = fields.get("teams") or {}, fields.get("team", "")
     if not (isinstance(teams, Mapping) and all(isinstance(table, Mapping) for table in teams.values())):
         return fields  # validation says what is wrong
+    if isinstance(playing, Mapping):
+        raise ValueError("team names the team in play. To declare one, write [teams.NAME]")
     if playing != "" and not (isinstance(playing, str) and playing in teams):
         hint = suggest(str(playing), teams) if teams else "The scenario has no teams."
         raise ValueError(f"team: there is no team {playing!r}. {hint}")
@@ -43,7 +45,11 @@ def filled_in(fields: Any) -> Any:
 
 def _laid_over(fields: Mapping[str, Any], table: Mapping[str, Any], section: str) -> Any:
     default, own = fields.get(section, {}), table.get(section, {})
-    return merge(default, own) if isinstance(default, Mapping) and isinstance(own, Mapping) else own or default
+    if not (isinstance(default, Mapping) and isinstance(own, Mapping)):
+        return own or default
+    if section == "task" and "type" in own:  # options belong to the class that they were given with
+        default = {**default, "options": {}}
+    return merge(default, own)
 
 
 def put_in_play(fields: dict[str, Any], name: Any) -> None:
@@ -64,6 +70,19 @@ def short_name(field: str, team: str) -> str:
     """The reverse of `full_name`."""
     rest = field.removeprefix(f"teams.{team}.")
     return rest if rest.partition(".")[0] in SECTIONS else field
+
+
+def draws_for_all(scenario: "Scenario", given: Container[str]) -> dict[str, Any]:
+    """Changes to `randomize` as teams are declared: each takes the top level's draws, unless it sets that field."""
+    changes: dict[str, Any] = {}
+    for name, ends in scenario.randomize.items():
+        for team in scenario.teams if name.partition(".")[0] in SECTIONS else ():
+            own = full_name(name, team)
+            if team == scenario.team and own in given:
+                changes[name] = []
+            elif team != scenario.team and own not in given and own not in scenario.randomize:
+                changes[own] = ends
+    return changes
 
 
 def check(scenario: "Scenario") -> None:

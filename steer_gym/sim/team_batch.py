@@ -117,9 +117,11 @@ class TeamBatch:
         if episode["unplaced"] == -1:
             return f"Found no room for the target {start}. Lower agent.clearance, or move target.start clear of walls."
         name = list(self.batches)[-2 - episode["unplaced"]]
+        on_map = f" Is teams.{name}.agent.radius too large for the passages?" if self.host.scenario.world.map else ""
         return (
             f"Found no room for the team {name} and its targets {start}. Lower teams.{name}.count, "
             f"teams.{name}.spacing or target.min_distance, or move its starts apart and clear of walls and discs."
+            f"{on_map}"
         )
 
     def _make_transients(self) -> None:

@@ -7,7 +7,7 @@ from steer_gym.steering.context import Context
 from steer_gym.steering.detour import Detour
 from steer_gym.steering.groups import Align, Cohere, FollowLeader, Surround
 from steer_gym.steering.planner import Dwa, Planner
-from steer_gym.steering.roaming import Contain, FollowPath, FollowWall, Wander
+from steer_gym.steering.roaming import Contain, FollowPath, FollowWall, Stop, Wander
 from steer_gym.steering.social_force import SocialForce
 from steer_gym.steering.targeting import (
     Arrive,
@@ -53,6 +53,7 @@ __all__ = [
     "Situation",
     "SocialForce",
     "Steering",
+    "Stop",
     "Surround",
     "Switch",
     "Tune",

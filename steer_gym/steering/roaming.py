@@ -14,6 +14,16 @@ Pace = Annotated[float, Field(gt=0, le=1), Tune(0.5, 1.0)]  # a share of top spe
 
 
 @parameters
+class Stop(Steering):
+    """Brake, and stand still."""
+
+    max_force: MaxForce = None
+
+    def get_steering(self, obs: Situation) -> Floats:
+        return towards(obs, np.zeros(2), self.max_force)
+
+
+@parameters
 class Wander(Steering):
     """Seek a point on a circle ahead. The point drifts round it, or is redrawn every so many steps."""
 

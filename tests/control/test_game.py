@@ -139,6 +139,23 @@ def test_no_agents_a_pause_and_a_pile_are_all_fine():
     assert not pile.any()
 
 
+def test_agents_that_spawn_on_one_point_part():
+    controller, positions, velocities = load_controller("planner"), np.zeros((3, 2)), np.zeros((3, 2))
+    for _ in range(20):
+        velocities = controller.steer(positions, velocities, (30, 0), target_velocities=(0, 0))
+        positions = positions + 0.1 * velocities
+    assert np.linalg.norm(positions - np.roll(positions, 1, axis=0), axis=1).min() > 0.3
+
+
+def test_a_controller_gives_its_scenarios_walls():
+    assert {tuple(wall) for wall in load_controller("seek").walls} == set(ARENA)
+    env = make("Navigate", obstacles={"count": 0}, sensor={"noise": 0, "sectors": False, "route": False})
+    observation, agent, seen = env.reset(seed=0)[0], env.snapshot().agent, []
+    controller = load_controller(lambda observation: seen.append(observation) or [0, 0], env.scenario)
+    controller.steer([agent.position], [(0, 0)], (0, 0), walls=controller.walls, headings=[env.snapshot().frame])
+    np.testing.assert_allclose(*(env.layout.read(each, "ray_distance") for each in (seen[0], observation)), atol=1e-4)
+
+
 @pytest.mark.parametrize(
     ("changes", "message"),
     [

@@ -78,6 +78,7 @@ def test_one_beams_return_reaches_the_nearest_ray_in_any_order_of_beams(beam, se
 def test_special_readings_and_coarse_scans():
     recorder = Recorder()
     np.testing.assert_allclose(recorder.rays(np.full(1081, -np.inf)), 0.3, atol=1e-6)
+    np.testing.assert_allclose(recorder.rays(np.full(1081, 0.1)), 0.3, atol=1e-6)
     np.testing.assert_allclose(recorder.rays(np.full(1081, 3.0), range_max=3), 5)
     angles = np.radians(np.linspace(-135, 135, 11))
     nearest = np.abs(recorder.layout.ray_angles[:, None] - angles).argmin(axis=1)

@@ -111,7 +111,7 @@ def test_the_model_reads_any_scan_as_act_does(changes, beams, tmp_path):
     angles = random.permutation(np.linspace(0.01, 2 * np.pi + 0.01, beams, endpoint=False))
     for _ in range(20):
         misses = random.choice([np.inf, np.nan, 0, 20, -np.inf], beams, p=[0.3, 0.3, 0.3, 0.09, 0.01])
-        ranges = np.where(random.random(beams) < 0.3, random.uniform(0.5, 6, beams), misses)
+        ranges = np.where(random.random(beams) < 0.3, random.uniform(0.1, 6, beams), misses)
         given = dict(zip(("goal", "velocity", "target_velocity"), random.normal(size=(3, 2)), strict=True))
         given |= {"ranges": ranges, "angles": angles}
         np.testing.assert_allclose(model.act(**given), controller.act(**given), atol=1e-4)

@@ -76,6 +76,13 @@ def test_the_time_the_distance_and_the_crowd_suit_the_map():
     assert load_scenario(long, world={"map": "floor-plan"}).model_dump() == usual.model_dump()
 
 
+def test_more_goals_or_a_slower_agent_get_more_time_on_the_same_map():
+    long = load_scenario("Navigate", world={"map": "long.yaml"})
+    for changes in ({"task": {"goals": 2}}, {"agent": {"max_speed": long.agent.max_speed / 2}}):
+        assert load_scenario(long, **changes).world.time_limit == pytest.approx(2 * long.world.time_limit, rel=0.01)
+        assert load_scenario(long, world={"time_limit": 9}, **changes).world.time_limit == 9
+
+
 def test_fields_that_a_user_has_set_are_left_alone(tmp_path):
     own = {"world.time_limit": 7, "target.min_distance": 1.5, "obstacles.count": 2}
     (tmp_path / "base.toml").write_text('extends = "Navigate"\n' + "\n".join(f"{k} = {v}" for k, v in own.items()))
@@ -139,6 +146,8 @@ def test_an_agent_that_is_too_wide_for_the_doors_is_warned_of(tmp_path):
         load_scenario("Pursuit", world=world)
     for agent in ({"margin": 0}, {"start": [2, 2]}):
         load_scenario("Pursuit", world=world, agent=agent)
+    with pytest.warns(UserWarning, match="raise world.passage_width"):
+        load_scenario("Navigate", agent={"radius": 0.6})
 
 
 def test_crowdnav20_says_that_it_takes_no_map():

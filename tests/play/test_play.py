@@ -1,6 +1,9 @@
+from pathlib import Path
+
 import pytest
 
 from helpers import motion, place, python
+from own_maps import room, saved
 from own_teams import PEEKING
 from steer_gym import SteerGymError, load_policy, load_scenario, rollout
 from steer_gym.play.app import App
@@ -47,6 +50,14 @@ def test_sliders_act_live_and_save_files_that_load(app, tmp_path):
     scenario = load_scenario(tmp_path / "scenario-1.toml")
     assert (scenario.sensor.angles, scenario.sensor.range) == ((-90, 0, 30), (5, 5, 0.5))
     assert load_policy(tmp_path / "policy-2.toml", scenario).steering.behaviours[0].radius == 1.25
+
+
+def test_a_scenario_that_is_saved_in_another_folder_finds_its_map(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    saved(room(8, 6), tmp_path, "room.yaml")
+    scenario = load_scenario(world={"map": "room.yaml"})
+    file, *_ = Session(scenario, "seek", 0, "nothing").save(Path("kept"))
+    assert load_scenario(file).map.digest == scenario.map.digest
 
 
 @pytest.mark.parametrize(("drive", "speed"), [("target", 2), ("agent", 3)])

@@ -183,6 +183,8 @@ def test_a_scenario_with_teams_survives_its_file_and_its_command(team, tmp_path)
         ("Tag", {"target.min_distance": 40}, "no room for the team runners"),
         ("Tag", {"teams.a b.target": "own"}, "cannot name a team"),
         ("Tag", {"teams": 3}, "teams"),
+        ("Pursuit", {"team.dogs.count": 3}, r"write \[teams.NAME\]"),
+        ("Tag", {"teams.runners.max_speed": 3}, "agent.max_speed"),
         ("Swap", {"teams.robots.count": 70}, "teams.robots.count = 70.*spread"),
         ("Swap", {"teams.robots.spread": 7}, "teams.robots.spread"),
         ("Pursuit", {"sensor.mates": 2}, "teams.NAME"),

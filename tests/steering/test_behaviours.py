@@ -42,6 +42,7 @@ def test_seek_flee_and_arrive_follow_their_formulas():
     scene = Scene(Disc((0, 0), (1, 0)), Disc((0, 2)))
     assert force(s.Seek(), scene) == pytest.approx(-1 + 3j)
     assert force(s.Seek(max_force=1), scene) == pytest.approx((-1 + 3j) / 10**0.5)
+    assert force(s.Stop(), scene) == pytest.approx(-1)
     assert force(s.Flee(), scene) == pytest.approx(-1 - 3j)
     assert force(s.Flee(panic_radius=1.9), scene) == 0
     assert force(s.Arrive(slowing_radius=4), scene) == pytest.approx(-1 + 1.5j)

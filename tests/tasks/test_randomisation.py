@@ -125,6 +125,14 @@ def test_a_task_sees_the_draws_and_the_step():
     columns = steer_gym.evaluate("Pursuit", "seek", 20, task=task, randomize=ranges).episodes["seek"]
     assert columns["told"].tolist() == columns["there"].tolist() == columns["obstacles.count"].tolist()
     assert columns["reward_second"] == pytest.approx(columns["time"])
+    fixed = steer_gym.evaluate("Pursuit", "seek", 2, task=task, obstacles={"count": 4}).episodes["seek"]
+    assert fixed["told"].tolist() == [4, 4]
+
+
+def test_teams_take_the_draws_of_the_scenario_in_which_they_are_declared():
+    teams = {"first": {}, "second": {}, "sharp": {"sensor": {"noise": 0}}}
+    scenario = load_scenario(randomize={"sensor.noise": [0, 1]}, teams=teams)
+    assert scenario.randomize.keys() == {"sensor.noise", "teams.second.sensor.noise"}
 
 
 def test_setting_a_field_drops_its_inherited_draw(tmp_path):

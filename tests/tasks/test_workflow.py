@@ -90,6 +90,30 @@ def test_the_worked_example_runs_from_its_file_and_its_run_stands_alone(cli, fol
     assert "gap" in json.loads(session.get_modelmeta().custom_metadata_map["observation_layout"])["blocks"]
 
 
+def test_a_run_does_not_go_on_with_an_edited_task(folder):
+    run = steer_gym.train("escort.toml", "run", plain=True, **TINY_RUN)
+    (folder / "escort.py").write_text(MODULE.replace("> 25", "> 20"))
+    with pytest.raises(SteerGymError, match=r"escort.py has changed"):
+        steer_gym.train("escort.toml", "run", resume=True)
+    with pytest.raises(SteerGymError, match=r"run's folder.*scenario.toml"):
+        load_scenario(run.folder)
+
+
+def test_options_stay_with_their_class_and_their_team(folder):
+    (folder / "away").mkdir()
+    (folder / "away" / "leashes.py").write_text("from own_tasks import Escort")
+    (folder / "away" / "two.toml").write_text(
+        '[teams]\na.task = {type = "leashes:Escort", options.leash = 3}\nb.task.type = "leashes:Escort"\nc = {}'
+    )
+    scenario = load_scenario("away/two.toml")
+    assert [load_scenario(scenario, team=name).own_task.leash for name in "ab"] == [3, 14]
+    assert load_scenario(load_scenario(scenario, team="c"), team="a").own_task.leash == 3
+    assert load_scenario(scenario, task={"type": Restless}).task.options == {}
+    assert load_scenario(scenario, team="b", teams={"a.task.type": Restless}).teams["a"].task.options == {}
+    with pytest.raises(SteerGymError, match="a task is made once"):
+        load_scenario(scenario, randomize={"task.options.leash": [1, 2]})
+
+
 def test_a_saved_result_opens_and_reports_without_importing_the_task(folder):
     result = steer_gym.evaluate("escort.toml", ["seek", "reynolds"], sweep={"target.speed": [1]})
     result.save("saved.json")

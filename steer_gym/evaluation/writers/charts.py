@@ -19,7 +19,7 @@ from steer_gym.render import map_picture, palette, plots
 from steer_gym.sim.building.floors import wall_segments
 from steer_gym.sim.data.records import Array
 
-LONGEST_LEGEND = 36  # characters
+LONGEST_LEGEND, LONGEST_TICK = 36, 24  # characters
 MOST_SWEEP_CHARTS = 24
 MAP_INCHES, MAP_CELLS = 4.6, 550  # along its longer side
 FEW_COLLISIONS = 100  # small dots would be lost among a map's walls
@@ -63,7 +63,8 @@ def collision_maps(findings: Findings) -> Figure:
         collided = int((~np.isnan(columns["collision_x"])).sum())
         size, alpha = (30, 0.9) if grid is not None and collided < FEW_COLLISIONS else (12, 0.5)
         axes.scatter(columns["collision_x"], columns["collision_y"], size, palette.VERMILLION, alpha=alpha, lw=0)
-        title = f"{_legend(findings, name)}\n{collided:,} episode{'s' * (collided != 1)} with a collision"
+        label = _shortened(tables.label(findings, name), LONGEST_TICK)
+        title = f"{label}\n{collided:,} episode{'s' * (collided != 1)} with a collision"
         axes.set_title(title, fontsize=9)
         axes.set(aspect="equal", **limits)
         axes.tick_params(labelsize=8)
@@ -91,12 +92,20 @@ def sweeps(findings: Findings) -> Iterator[Figure]:
     for title, indices in list(slices.items())[:MOST_SWEEP_CHARTS]:
         if is_numeric:
             indices.sort(key=lambda index: points[index][0])
-        places = [points[index][0] if is_numeric else plots.literal(str(points[index][0])) for index in indices]
-        figure, panels = plots.chart(2, width=10, height=3.2)
+        values = [points[index][0] for index in indices]
+        figure, panels = plots.chart(2, width=10, height=3.2 if is_numeric else 4.2)
         for axes, metric, factor in zip(panels, ("success_rate", "time_to_success"), (100, 1), strict=True):
             for series, name in enumerate(findings.episodes):
                 estimates = [findings.figures.sweep[index][name][metric] for index in indices]
-                _band(axes, places, estimates, factor, _legend(findings, name), series)
+                if is_numeric:
+                    _band(axes, values, estimates, factor, _legend(findings, name), series)
+                else:  # choices have no order, so their points stand side by side, with no line
+                    places = np.arange(len(values)) + 0.5 * ((series + 0.5) / len(findings.episodes) - 0.5)
+                    _whiskers(axes, places, estimates, factor, _legend(findings, name), series)
+            if not is_numeric:
+                labels = [_shortened(str(value), LONGEST_TICK) for value in values]
+                axes.set_xticks(range(len(values)), labels, rotation=25, ha="right", fontsize=9)
+                axes.set_xlim(-0.5, len(values) - 0.5)
             axes.set(xlabel=plots.literal(field), ylabel=tables.heading(metric))
         panels[0].set_ylim(-2, 102)
         if title:
@@ -155,10 +164,21 @@ def _panels(count: int, most_across: int, width: float, height: float, spare_wid
 
 def _band(axes: Any, places: Sequence[Any], estimates: Sequence[Any], factor: float, label: str, series: int) -> None:
     """A line through the estimates, within their shaded intervals."""
-    value, low, high = (factor * np.array([each[key] for each in estimates], float) for key in ("value", "low", "high"))
+    value, low, high = _scaled(estimates, factor)
     style = plots.style(series)
     axes.plot(places, value, marker="o", label=label, **style)
     axes.fill_between(places, low, high, color=style["color"], alpha=0.15, linewidth=0)
+
+
+def _whiskers(axes: Any, places: Array, estimates: Sequence[Any], factor: float, label: str, series: int) -> None:
+    value, low, high = _scaled(estimates, factor)
+    colour = plots.style(series)["color"]
+    axes.plot(places, value, "o", label=label, color=colour)
+    axes.vlines(places, low, high, color=colour)
+
+
+def _scaled(estimates: Sequence[Any], factor: float) -> list[Array]:
+    return [factor * np.array([each[key] for each in estimates], float) for key in ("value", "low", "high")]
 
 
 def _add_legend(figure: Figure) -> None:
@@ -166,7 +186,9 @@ def _add_legend(figure: Figure) -> None:
 
 
 def _legend(findings: Findings, name: str) -> str:
-    label = tables.label(findings, name)
-    if len(label) > LONGEST_LEGEND:
-        label = f"…{label[1 - LONGEST_LEGEND :]}"
-    return plots.literal(label)
+    return _shortened(tables.label(findings, name), LONGEST_LEGEND)
+
+
+def _shortened(label: str, most: int) -> str:
+    """Paths differ at their ends, so the end is kept."""
+    return plots.literal(label if len(label) <= most else f"…{label[1 - most :]}")

@@ -46,7 +46,8 @@ def ray_blocks(graph: Graph, layout: ObservationLayout, frame: Vector, too_close
     ranges = graph.input("ranges", ("batch", "beams"), "m; inf, NaN or 0 for no return, and -inf for too close")
     angles = graph.input("angles", ("beams",), "radians, anticlockwise from straight ahead")
     far = float(layout.ray_ranges.max())
-    distances = (ranges > 0.0).choose(ranges, (ranges < 0.0).choose(too_close, far)).apply("Min", far)
+    distances = (ranges > 0.0).choose(ranges, (ranges < 0.0).choose(too_close, far))
+    distances = distances.apply("Max", too_close).apply("Min", far)
 
     beams = Vector.at_angle(angles).into(frame)
     x, y = beams.x.reshape(0, 1, -1), beams.y.reshape(0, 1, -1)

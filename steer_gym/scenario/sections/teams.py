@@ -55,3 +55,8 @@ class TeamSettings(Settings):
     sensor: SensorSettings = Field(default_factory=SensorSettings)
     task: TaskSettings = Field(default_factory=TaskSettings)
     reward: RewardSettings = Field(default_factory=RewardSettings)
+
+    @classmethod
+    def _known_keys(cls) -> list[str]:
+        of_sections = [f"agent.{name}" for name in AgentSettings.model_fields] + ["task.goal"]
+        return [*cls.model_fields, *of_sections]

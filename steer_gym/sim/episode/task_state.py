@@ -1,7 +1,7 @@
 """What a user's task is shown: the true state of a batch, as read-only arrays in SI units."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -34,6 +34,24 @@ def _array(function: Callable[["TaskState"], Array]) -> Any:
 
     copied.__doc__ = function.__doc__
     return cached_property(copied)
+
+
+class _Draws(dict[str, Array]):
+    """A sweep or `--set` fixes a field that was drawn, and the task that reads it must go on working."""
+
+    def __init__(self, state: "TaskState", drawn: Iterable[tuple[str, Array]]) -> None:
+        super().__init__(drawn)
+        self._scenario, self._batch = state.scenario, state.batch
+
+    def __missing__(self, name: str) -> Array:
+        value: Any = self._scenario
+        for part in name.split("."):
+            value = value.get(part) if isinstance(value, dict) else getattr(value, part, None)
+        if isinstance(value, tuple) and len(set(value)) == 1:  # a span of one value
+            value = value[0]
+        if not isinstance(value, int | float):
+            raise KeyError(f"{name} is not randomised, and the scenario has no one number for it")
+        return np.full(self._batch, float(value))
 
 
 class TaskState:
@@ -104,8 +122,8 @@ class TaskState:
 
     @cached_property
     def draws(self) -> dict[str, Array]:
-        """(batch,) for each randomised field."""
-        return dict(zip(self.scenario.randomize, self._drawn.T, strict=True))
+        """(batch,) for each randomised field, and on request for any other that is a number."""
+        return _Draws(self, zip(self.scenario.randomize, self._drawn.T, strict=True))
 
     _drawn = _array(lambda state: state._of_worlds(state._worlds.drawn))
 
