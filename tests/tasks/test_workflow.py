@@ -43,7 +43,7 @@ def frames(path):
 
 def test_the_worked_example_runs_as_a_script_whose_run_then_needs_its_scenario(folder):
     assert len(MODULE.splitlines()) < 25
-    shortened = SESSION.replace("3_000_000", "1, validation={'episodes': 8}").replace(
+    shortened = SESSION.replace("1_200_000", "1, validation={'episodes': 8}").replace(
         '"Pursuit",', f'"Pursuit", **{SHORT},'
     )
     printed = python("-c", "\n".join([MODULE, shortened, *OTHERS]), cwd=folder).stdout
@@ -69,7 +69,7 @@ def test_the_worked_example_runs_as_a_script_whose_run_then_needs_its_scenario(f
 
 
 def test_the_worked_example_runs_from_its_file_and_its_run_stands_alone(cli, folder):
-    for line in BLOCKS["sh"][0].replace("3000000", "1").splitlines():
+    for line in BLOCKS["sh"][0].replace("1200000", "1").splitlines():
         status, _, error = cli(*shlex.split(line)[1:])
         assert status == 0, error
     page = (folder / "report.html").read_text("utf-8")
