@@ -173,8 +173,14 @@ def outline_of(scenario: Scenario) -> Outline:
     return scenario.cache["outline"]
 
 
+def share_outlines(scenario: Scenario, variant: Scenario) -> None:
+    """Spare a variant with the same tasks the trial step, so that it can have a layout without being playable."""
+    outline_of(scenario)
+    variant.cache.update({key: scenario.cache[key] for key in ("outline", "outlines") if key in scenario.cache})
+
+
 def layout_of(scenario: Scenario) -> ObservationLayout:
     return ObservationLayout(scenario, outline_of(scenario).get("observe", {}))
 
 
-__all__ = ["Observations", "Simulation", "layout_of", "outline_of"]
+__all__ = ["Observations", "Simulation", "layout_of", "outline_of", "share_outlines"]

@@ -1,4 +1,4 @@
-"""The copy of the BARN worlds, against the facts of the challenge. Only `seek` and fixed actions drive here."""
+"""The copy of the BARN worlds, against the facts of the challenge. No learned policy drives in a real one."""
 
 import numpy as np
 import pytest
@@ -75,6 +75,14 @@ def test_failures_score_nothing_and_have_no_time():
 
 def test_a_policy_that_is_handed_a_route_is_labelled():
     assert list(play(EMPTY, "seek", route=True)) == ["it (given the map)"]
+
+
+def test_a_network_that_finds_its_own_route_plays_where_the_simulator_has_none():
+    """The wall spans the arena, which has no walls of its own: the way round lies outside it."""
+    wall = EMPTY._replace(centres=np.array([[x, 6.0] for x in np.arange(-6, 6, 0.15)]))
+    with pytest.raises(steer_gym.SteerGymError):
+        play(wall, "seek", route=True)
+    assert play(wall, "ppo")["it"]["success"] == 1
 
 
 def test_the_program_reads_a_clone(tmp_path):
