@@ -78,11 +78,11 @@ def test_a_policy_that_is_handed_a_route_is_labelled():
 
 
 def test_a_network_that_finds_its_own_route_plays_where_the_simulator_has_none():
-    """The wall spans the arena, which has no walls of its own: the way round lies outside it."""
-    wall = EMPTY._replace(centres=np.array([[x, 6.0] for x in np.arange(-6, 6, 0.15)]))
-    with pytest.raises(steer_gym.SteerGymError):
-        play(wall, "seek", route=True)
-    assert play(wall, "ppo")["it"]["success"] == 1
+    angles = np.arange(0, 2 * np.pi, 0.1)
+    fenced = EMPTY._replace(centres=barn.GOAL + 2 * np.column_stack([np.cos(angles), np.sin(angles)]))
+    with pytest.raises(steer_gym.SteerGymError, match="reach"):
+        play(fenced, "seek", route=True)
+    assert play(fenced, "ppo")["it"]["success"] == 0
 
 
 def test_the_program_reads_a_clone(tmp_path):
