@@ -40,6 +40,8 @@ ORDER = (
     "planner",
 )
 FEATURED = ("reynolds", "velocity-obstacle", "planner")  # in the README
+SHARED_TABLES = ("duels", "planner", "tasks", "crowdnav", "crowdnav20", "varied")  # to which any task may add rows
+OWN_TABLES = {"swap": "Swap", "tag": "Tag", "cross-play": "Tag", "flock": "Flock"}  # that one task writes whole
 AGAINST = ["Success against it (points)", "Time against it (s)"]
 HEADERS = {
     "headline": ["Task", *(f"`{name}`" for name in FEATURED), "`ppo`, each seed", "`ppo` against the best scripted"],
@@ -232,9 +234,9 @@ def publish_presets(names: list[str], jobs: int) -> None:
     tasks = {name: record["rows"][name] for name in PRESETS if name in record["rows"]}
     replace_section("README.md", "headline", table("headline", tasks))
     replace_section("docs/training.md", "costs", table("costs", tasks))
-    for name in ("duels", "planner", "tasks", "crowdnav", "crowdnav20", "varied"):
+    for name in SHARED_TABLES:
         replace_section("docs/results.md", name, table(name, tasks))
-    for name, task in {"swap": "Swap", "tag": "Tag", "cross-play": "Tag", "flock": "Flock"}.items():
+    for name, task in OWN_TABLES.items():
         replace_section("docs/results.md", name, tasks[task][name])
 
 

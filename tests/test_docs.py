@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+import leaderboard
 import reference
 import steer_gym
 from helpers import ROOT, python
@@ -58,5 +59,6 @@ def test_links_lead_somewhere():
 def test_every_generated_table_has_its_command_and_its_place():
     programs = "".join(path.read_text("utf-8") for name in ("baselines", "train") for path in ROOT.glob(f"{name}/*.py"))
     written = {(page.removeprefix("docs/"), name) for page, name in re.findall(r'section\("(.+?)", "(.+?)"', programs)}
+    written |= {("results.md", name) for name in (*leaderboard.SHARED_TABLES, *leaderboard.OWN_TABLES)}
     filled = {(page, name) for page, text in PAGES.items() for name in re.findall(r"<!-- (\S+) -->\n\|", text)}
     assert written | {("scenarios.md", name) for name in reference.tables()} == filled

@@ -12,7 +12,8 @@ from typing import Any
 from steer_gym._errors import SteerGymError, suggest
 from steer_gym._files import printable
 from steer_gym.evaluation.opponents import name_of, other_teams, policy_field
-from steer_gym.policies.loading import name_for
+from steer_gym.policies.loading import built_in_names, name_for
+from steer_gym.policies.run_folder import RunFolder
 from steer_gym.scenario import Scenario, ScenarioSource
 from steer_gym.scenario.settings import flatten
 
@@ -44,6 +45,19 @@ def name_policies(policies: Any) -> dict[str, Any]:
     if not named:
         raise SteerGymError("Name at least one policy.")
     return named
+
+
+def with_seeds_apart(sources: Mapping[str, Any], scenario: Scenario) -> tuple[dict[str, Any], dict[str, list[str]]]:
+    """The policies, with a folder of several seeds replaced by its runs; and the groups that those runs make."""
+    policies, groups = {}, {}
+    for name, source in sources.items():
+        is_path = isinstance(source, str | os.PathLike) and source not in built_in_names(scenario)
+        found = RunFolder.of_seeds(Path(source)) if is_path else []
+        runs = {str(Path(name, run.folder.name)): str(run.folder) for run in found}
+        policies |= runs or {name: source}
+        if runs:
+            groups[name] = list(runs)
+    return policies, groups
 
 
 def opposing_field(scenario: Scenario) -> str:

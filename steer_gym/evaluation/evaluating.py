@@ -42,7 +42,8 @@ def evaluate(
     """Play the episodes `seed`, `seed + 1`, ... with each policy, and compare the others with the first.
 
     `policies` is one policy, a list, or a dict by name, of anything that `load_policy` takes. `episodes` and
-    `seed` default to the scenario's test set. `groups` names several policies as runs of one method.
+    `seed` default to the scenario's test set. `groups` names several policies as runs of one method, and a
+    folder of several seeds' runs is such a group by itself.
     `sweep` gives values for fields, such as `{"obstacles.count": [8, 16], "sensor.noise": [0, 0.1]}`, and every
     combination is played too. `against` gives policies for the other team, and each of `policies` meets each of them.
     `jobs` local processes, or the Dask scheduler at `cluster`, share the work. Neither they nor `num_envs` change the
@@ -54,8 +55,8 @@ def evaluate(
     num_envs = arguments.whole_number("num_envs", DEFAULT_NUM_ENVS if num_envs is None else num_envs, 1, MAX_EPISODES)
     first = arguments.first_seed(seed, base)
     seeds = range(first, first + episodes)
-    sources = arguments.name_policies(policies)
-    runs_by_group = arguments.checked_groups(groups or {}, sources)
+    sources, seed_groups = arguments.with_seeds_apart(arguments.name_policies(policies), base)
+    runs_by_group = arguments.checked_groups({**seed_groups, **(groups or {})}, sources)
     plan = _plan(base, sweep, against)
     base = plan.points[0].scenario
 
@@ -107,7 +108,8 @@ def _plan(base: Scenario, sweep: arguments.SweptValues | None, against: Any) -> 
         points.append(_Point(load_scenario(base, **changes), arguments.recorded(changes)))
     if against is None:
         return _Plan(fields, points, {})
-    field, rivals = arguments.opposing_field(base), arguments.name_policies(against)
+    field = arguments.opposing_field(base)
+    rivals, _ = arguments.with_seeds_apart(arguments.name_policies(against), base)
     if field in fields:
         raise SteerGymError(f"Give the opponents with against, or sweep {field}, but not both.")
 

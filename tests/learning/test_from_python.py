@@ -13,7 +13,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import steer_gym
 from steer_gym import SteerGymError, load_policy, load_scenario
-from steer_gym.learning import objective, run, run_files, trainer, tuning
+from steer_gym.learning import choosing, objective, pipeline, run_files, trainer, training, tuning
 from steer_gym.learning.objective import Objective
 from steer_gym.learning.tensorboard_log import TensorBoardLog
 from steer_gym.policies.adapters import load_sb3_model
@@ -82,6 +82,9 @@ def test_several_seeds_give_several_runs(tmp_path):
     runs = train(tmp_path, seed=range(2), steps=1)
     assert [each.folder.name for each in runs] == ["seed-0", "seed-1"]
     assert runs[0].result.groups == {str(tmp_path): tuple(map(str, runs))}
+    again = steer_gym.evaluate(runs[0].scenario, {"mine": tmp_path, "last": runs[1]})
+    assert again.groups == {"mine": ("mine/seed-0", "mine/seed-1")}
+    np.testing.assert_array_equal(again.episodes["mine/seed-1"]["path_length"], again.episodes["last"]["path_length"])
 
 
 def logged(folder):
@@ -137,7 +140,7 @@ def test_a_bad_keyword_is_named(tmp_path, settings, message):
 
 
 def test_another_objective_picks_checkpoints_and_parameters(tmp_path, monkeypatch, capsys):
-    for module in (objective, run, run_files, trainer, tuning):
+    for module in (choosing, objective, pipeline, run_files, trainer, training, tuning):
         monkeypatch.setattr(module, "objective_of", lambda scenario: Objective("path_length", is_maximised=False))
     trained = train(tmp_path)
     assert trained.best["objective_value"] == min(check["objective_value"] for check in trained.history)

@@ -176,7 +176,6 @@ def test_crowdnav20_says_that_it_takes_no_map():
         ({"world.map": "maze", "world.room_size": 3}, "no setting room_size"),
         ({"world.resolution": 0.1}, "resolution needs"),
         ({"world.width": 500}, "width of a floor-plan map"),
-        ({"agent.radius": 0.6}, "world.passage_width"),
         ({"randomize": {"world.width": [10, 20]}}, "cannot be drawn"),
         ({"target.motion": "wander", "task.goals": 2}, "task.goals needs"),
         ({"sensor.sight": 4}, "hidden target"),
@@ -186,5 +185,13 @@ def test_crowdnav20_says_that_it_takes_no_map():
 def test_what_cannot_work_gets_a_clear_error(changes, message):
     with pytest.raises(SteerGymError, match=message):
         env = make("Navigate", **changes)
+        for seed in range(5):
+            env.reset(seed=seed)
+
+
+def test_an_agent_too_wide_for_the_doors_gets_a_warning_and_then_an_error():
+    with pytest.warns(UserWarning, match="No passage of 1.4 m joins the rest"):
+        env = make("Navigate", agent={"radius": 0.6})
+    with pytest.raises(SteerGymError, match=r"world\.passage_width"):
         for seed in range(5):
             env.reset(seed=seed)

@@ -16,6 +16,7 @@ def copy(tmp_path, monkeypatch):
     monkeypatch.setattr(pages, "ROOT", tmp_path)
     monkeypatch.setattr(leaderboard, "RECORD", tmp_path / shutil.copy(leaderboard.RECORD, tmp_path))
     monkeypatch.setattr(leaderboard, "SHIPPED", shutil.copytree(leaderboard.SHIPPED, tmp_path / "shipped"))
+    monkeypatch.setattr(leaderboard, "shipped_folder", lambda task: tmp_path / "shipped" / task.preset / task.team)
     monkeypatch.setattr(leaderboard, "EPISODES", 20)
     return tmp_path
 

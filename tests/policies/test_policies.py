@@ -50,7 +50,7 @@ def test_the_shipped_networks_are_small_and_have_their_recipes():
         recipe = load_recipe(str(ROOT / "train" / f"{task}.toml"), {})[0]
         runs = leaderboard.runs_of(task, *team).values()
         assert tuple(run["seed"] for run in runs) == recipe.seeds
-        assert all(run["steps"] == pytest.approx(recipe.steps, abs=20_000) for run in runs)  # about one rollout
+        assert all(run["steps"] == pytest.approx(recipe.steps, rel=0.02) for run in runs)  # whole rollouts
 
 
 def test_the_baselines_are_as_strong_as_promised():
