@@ -49,7 +49,8 @@ def name_policies(policies: Any) -> dict[str, Any]:
 
 def with_seeds_apart(sources: Mapping[str, Any], scenario: Scenario) -> tuple[dict[str, Any], dict[str, list[str]]]:
     """The policies, with a folder of several seeds replaced by its runs; and the groups that those runs make."""
-    policies, groups = {}, {}
+    policies: dict[str, Any] = {}
+    groups = {}
     for name, source in sources.items():
         is_path = isinstance(source, str | os.PathLike) and source not in built_in_names(scenario)
         found = RunFolder.of_seeds(Path(source)) if is_path else []
