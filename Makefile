@@ -3,7 +3,7 @@ BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
 .PHONY: demo test test-all lint compile
 
-# Tests start Python many times, so let it keep the bytecode of what it imports.
+# Pip would compile modules that nothing imports, so it compiles none, and Python keeps the bytecode of the rest.
 unexport PYTHONDONTWRITEBYTECODE
 
 demo: .venv/core-installed
@@ -30,7 +30,7 @@ compile: .venv/dev-installed
 	$(PYTHON) -m venv .venv
 
 .venv/core-installed: pyproject.toml | .venv/pyvenv.cfg
-	$(BIN)/python -m pip install -q -e .
+	$(BIN)/python -m pip install -q --no-compile -e .
 	touch $@
 
 .venv/dev-installed: pyproject.toml constraints.txt | .venv/pyvenv.cfg
