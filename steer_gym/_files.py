@@ -8,7 +8,7 @@ import time
 import tomllib
 import unicodedata
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ from steer_gym._errors import SteerGymError
 
 MAX_SETTINGS_BYTES = 16_000_000
 MAX_NESTING = 100  # far deeper would exhaust Python's stack
+Document = dict[str, Any]
 
 
 def named_path(name: str, folder: Path = Path()) -> Path:
@@ -54,10 +55,42 @@ def read_text(path: Path, max_bytes: int = MAX_SETTINGS_BYTES) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def read_document(
-    path: Path, newest_version: int, max_bytes: int = MAX_SETTINGS_BYTES, is_json: bool = False
-) -> dict[str, Any]:
-    """A TOML or JSON file of ours, with its `version` checked and removed. No version means 1."""
+class Format:
+    """One kind of stored file. Writers write `version`, and the rest of the code knows only that form.
+
+    The first migration turns a document of version 1 into one of version 2, the next that into version 3, and so on.
+    """
+
+    def __init__(self, *migrations: Callable[[Document], Document]) -> None:
+        self.migrations = migrations
+        self.version = 1 + len(migrations)
+
+    def read(self, path: Path, max_bytes: int = MAX_SETTINGS_BYTES, is_json: bool = False) -> Document:
+        """A TOML or JSON file in the newest form, without its `version`."""
+        return self.migrated(read_document(path, max_bytes, is_json), path)
+
+    def migrated(self, document: Document, path: Path) -> Document:
+        """No version means 1."""
+        version = document.pop("version", 1)
+        if type(version) is not int or version < 1:
+            raise SteerGymError(f"{path}: version must be a whole number from 1, not {version!r}.")
+        if version > self.version:
+            raise SteerGymError(
+                f"{path} has format version {version}, but this steer_gym reads up to {self.version}. "
+                "Upgrade steer_gym to open it."
+            )
+        for migrate in self.migrations[version - 1 :]:
+            document = migrate(document)
+        return document
+
+
+def unchanged(document: Document) -> Document:
+    """The migration to a version that only adds optional fields."""
+    return document
+
+
+def read_document(path: Path, max_bytes: int = MAX_SETTINGS_BYTES, is_json: bool = False) -> Document:
+    """A TOML or JSON file as it stands."""
     text = read_text(path, max_bytes)
     if not text.strip():  # as a failed save leaves it; taking it for "all defaults" would mislead
         raise SteerGymError(f"{path} is empty.")
@@ -66,9 +99,11 @@ def read_document(
         document = parse(text)
     except (ValueError, RecursionError) as error:
         raise SteerGymError(f"{path} is not valid {kind}: {error}{_likely_cause(text, error)}") from None
+    if not isinstance(document, dict):
+        raise SteerGymError(f"{path} must hold a table of named fields.")
     if is_too_deep(document):
         raise SteerGymError(f"{path} is nested more than {MAX_NESTING} deep.")
-    return check_version(document, path, newest_version)
+    return document
 
 
 def _likely_cause(text: str, error: Exception) -> str:
@@ -95,20 +130,6 @@ def is_too_deep(value: Any, levels: int = MAX_NESTING) -> bool:
     if isinstance(value, dict):  # a dot in a key stands for a level
         return levels < 0 or any(is_too_deep(each, levels - 1 - key.count(".")) for key, each in value.items())
     return levels < 0 or (isinstance(value, list) and any(is_too_deep(each, levels - 1) for each in value))
-
-
-def check_version(document: Any, path: Path, newest_version: int) -> dict[str, Any]:
-    if not isinstance(document, dict):
-        raise SteerGymError(f"{path} must hold a table of named fields.")
-    version = document.pop("version", 1)
-    if type(version) is not int or version < 1:
-        raise SteerGymError(f"{path}: version must be a whole number from 1, not {version!r}.")
-    if version > newest_version:
-        raise SteerGymError(
-            f"{path} has format version {version}, but this steer_gym reads up to {newest_version}. "
-            "Upgrade steer_gym to open it."
-        )
-    return document
 
 
 def check_output(path: Path, suffixes: Sequence[str] = (), may_replace: bool = True) -> None:

@@ -14,7 +14,6 @@ import numpy as np
 import steer_gym
 from helpers import FROZEN
 from steer_gym.policies.loading import SHIPPED
-from surface import surface
 from variants import VARIANTS
 
 EVERY = 8  # steps between stored observations
@@ -72,9 +71,6 @@ def drivers():
 ENV_IDS = [name for name in gym.registry if name.startswith("SteerGym/")]
 
 if __name__ == "__main__":
-    promises = FROZEN / "api.txt"
-    lines = {*promises.read_text("utf-8").splitlines(), *surface()}
-    promises.write_text("".join(f"{line}\n" for line in sorted(lines)), "utf-8")
     stored = FROZEN / "drivers.json"
     stored.write_text(json.dumps(drivers() | json.loads(stored.read_text("utf-8")), indent=1) + "\n", "utf-8")
     for name in (*ENV_IDS, *VARIANTS):

@@ -9,14 +9,13 @@ import pydantic
 from pydantic import Field, TypeAdapter
 
 from steer_gym._errors import SteerGymError
-from steer_gym._files import read_document
 from steer_gym.evaluation.columns import IS_FAILURE, STANDARD, Columns, is_draw
 from steer_gym.evaluation.findings import Figures, Summaries, Sweep
 from steer_gym.evaluation.metrics import HEADLINE
 from steer_gym.evaluation.opponents import Opponent, Opponents
 from steer_gym.evaluation.result import Result
 from steer_gym.evaluation.team_columns import COUNTS
-from steer_gym.evaluation.writers.files import NEWEST_VERSION
+from steer_gym.evaluation.writers.files import FORMAT
 from steer_gym.scenario import Scenario
 from steer_gym.scenario.settings import Settings
 from steer_gym.sim.data.records import Array
@@ -127,7 +126,7 @@ def load_result(path: str | os.PathLike[str]) -> Result:
 
     It needs none of the policies, no recording or map, and none of a task's code.
     """
-    document = read_document(Path(path), NEWEST_VERSION, MAX_BYTES, is_json=True)
+    document = FORMAT.read(Path(path), MAX_BYTES, is_json=True)
     if "rows" not in document:
         raise SteerGymError(f"{path} holds no episodes. Result.save and `eval --out FILE.json` write them.")
     stored = StoredResult.parse(document, str(path))

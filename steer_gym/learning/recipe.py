@@ -3,14 +3,13 @@
 import math
 import os
 import re
-import sys
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PositiveInt, model_validator
 
 from steer_gym._errors import SteerGymError
-from steer_gym._files import named_path, read_document
+from steer_gym._files import Format, named_path, read_document, unchanged
 from steer_gym._presets import PRESETS
 from steer_gym.learning.move_tables import missing_for_moves
 from steer_gym.maps import KINDS
@@ -20,7 +19,7 @@ from steer_gym.policies.own_route import can_find_route, with_route
 from steer_gym.scenario import Scenario, ScenarioSource, load_scenario
 from steer_gym.scenario.settings import Settings, flatten, merge
 
-FORMAT_VERSION = 2  # the second only adds fields, so a recipe that uses none of them is written as version 1
+FORMAT = Format(unchanged)
 DEFAULTS = Path(__file__).parent / "defaults.toml"
 FILE_FIELDS = re.compile(r"scenario|set\.(obstacles\.recording|world\.map|teams\.[^.]+\.policy)|warm_start\.teacher")
 MOVES_WARM_STEPS = 30_000  # a network that scores moves has less to learn from its teacher
@@ -110,7 +109,7 @@ class Recipe(Settings):
             (self.reward_scale != 1, {"reward_scale": True}),
         ]
         unused = {name: parts for is_used, fields in additions if not is_used for name, parts in fields.items()}
-        version = FORMAT_VERSION if any(is_used for is_used, _ in additions) else 1
+        version = FORMAT.version if any(is_used for is_used, _ in additions) else 1
         return {"version": version, **self.model_dump(mode="json", exclude=unused)}
 
     def as_seen(self, scenario: Scenario) -> Scenario:
@@ -150,7 +149,7 @@ def load_recipe(
         name = base.name
         fields = {"scenario": name}
     asked = merge({"algorithm": "ppo"}, merge(fields, changes))
-    by_algorithm = read_document(DEFAULTS, FORMAT_VERSION)
+    by_algorithm = FORMAT.read(DEFAULTS)
     kind = "moves" if dict(flatten(asked)).get("network.moves") is True else str(asked["algorithm"])
     usual = defaults or by_algorithm.get(kind, by_algorithm["ppo"])
     scenario = _scenario_of(Recipe.parse(merge(usual, asked), name), base)
@@ -188,7 +187,7 @@ def is_recipe_file(source: ScenarioSource) -> bool:
         return False
     path = named_path(os.fspath(source))
     # Which version is too new depends on the kind of file.
-    document = read_document(path, newest_version=sys.maxsize) if path.is_file() else {}
+    document = read_document(path) if path.is_file() else {}
     return bool(document.keys() & RECIPE_KEYS) or isinstance(document.get("seeds"), list)
 
 
@@ -196,7 +195,7 @@ def _fields_in(source: str) -> dict[str, Any]:
     if not is_recipe_file(source):
         return {"scenario": source}
     path = named_path(source)
-    fields = merge({}, read_document(path, FORMAT_VERSION))
+    fields = merge({}, FORMAT.read(path))
     files = {key: name for key, name in flatten(fields) if FILE_FIELDS.fullmatch(key) and isinstance(name, str)}
     return merge(fields, {key: _beside(path.parent, name) for key, name in files.items()})
 

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from steer_gym._errors import SteerGymError
-from steer_gym._files import read_document
 from steer_gym.learning import opponent_files
 from steer_gym.learning.checkpoint import read_progress
 from steer_gym.learning.recipe import Recipe
@@ -88,7 +87,7 @@ def _check_empty(run: RunFiles, allowed: Collection[str] = ()) -> None:
 
 def _check_settings(run: RunFiles, recipe: Recipe, scenario: Scenario) -> None:
     first_recipe = run.recipe()
-    document = read_document(run.folder / SCENARIO, scenario_files.FORMAT_VERSION)
+    document = scenario_files.FORMAT.read(run.folder / SCENARIO)
     copied = run.folder / RECORDING
     grid = read_map(run.folder / MAP) if (run.folder / MAP).is_file() else None
     stored = _essentials(first_recipe, document, read_recording(str(copied)) if copied.is_file() else None, grid)

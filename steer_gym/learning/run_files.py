@@ -10,7 +10,7 @@ from typing import Any
 import tomli_w
 
 from steer_gym._errors import SteerGymError, require
-from steer_gym._files import named_path, read_document, write_bytes, write_json, write_text
+from steer_gym._files import named_path, write_bytes, write_json, write_text
 from steer_gym._version import versions
 from steer_gym.learning import opponent_files
 from steer_gym.learning import recipe as recipes
@@ -57,7 +57,7 @@ class RunFiles(RunFolder):
 
     def recipe(self) -> Recipe:
         path = self.folder / RECIPE
-        return Recipe.parse(read_document(path, recipes.FORMAT_VERSION), str(path))
+        return Recipe.parse(recipes.FORMAT.read(path), str(path))
 
     def settings(self) -> tuple[Recipe, Scenario]:
         """Training never calls this: a scenario may hold objects that its file cannot bring back."""

@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 
 from steer_gym._errors import SteerGymError
-from steer_gym._files import atomic, check_version
+from steer_gym._files import Format, atomic, unchanged
 from steer_gym.policies.move_scoring import ScoringWeights
 from steer_gym.policies.moves import PLACES, Moves
 from steer_gym.policies.network import ACTIVATIONS, OUTPUTS, Layer, Matrix, MoveLayers, Network, RayLayers, Wiring
 
-FORMAT_VERSION = 2  # the second only adds move layers, so other networks are written as version 1
+FORMAT = Format(unchanged)
 MAX_BYTES = 500_000_000
 MAX_FRAMES = 1024
 # What NumPy, zipfile and json raise for a damaged file.
@@ -26,7 +26,7 @@ DAMAGE_TO_ZIP = (zipfile.BadZipFile, zlib.error, tokenize.TokenError)
 
 def save_network(network: Network, path: Path) -> None:
     header = {name: getattr(network, name) for name in ("output", "frames", "interface", "activation")}
-    arrays: dict[str, Any] = {"header": json.dumps({"version": FORMAT_VERSION if network.moves else 1, **header})}
+    arrays: dict[str, Any] = {"header": json.dumps({"version": FORMAT.version if network.moves else 1, **header})}
     arrays |= _named(network.layers, "")
     if network.rays:
         arrays |= _named(network.rays.layers, "ray_")
@@ -43,7 +43,7 @@ def load_network(path: Path) -> Network:
         with path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
             if sum(member.file_size for member in arrays.zip.infolist()) > MAX_BYTES:
                 raise ValueError("it is too large")
-            header = check_version(json.loads(str(arrays["header"])), path, FORMAT_VERSION)
+            header = FORMAT.migrated(dict(json.loads(str(arrays["header"]))), path)
             layers = _layers(arrays, "")
             rays = _ray_layers(arrays) if "ray_picks" in arrays else None
             moves = _move_layers(arrays) if "move_actions" in arrays else None

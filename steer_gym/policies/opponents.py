@@ -72,6 +72,9 @@ class TeamView:
     def stats(self) -> Array:
         return self.team.stats if self.members == self.team.members else self._stats
 
+    def own_params(self) -> Array:
+        return self.team.own_params()[self._own]
+
     def new_observations(self) -> Observations:
         return np.empty((self.size * self.members, self.layout.size), np.float32)
 

@@ -15,7 +15,7 @@ import tomli_w
 
 from steer_gym import steering
 from steer_gym._errors import SteerGymError, suggest
-from steer_gym._files import read_document, write_text
+from steer_gym._files import Format, write_text
 from steer_gym._importing import import_object
 from steer_gym.policies.parameters import PRIVILEGED, is_privileged, parameters_of
 from steer_gym.policies.scripted import RESPONSE_TIME, ScriptedPolicy
@@ -24,7 +24,7 @@ from steer_gym.scenario.settings import Settings, explain
 from steer_gym.steering import Steering, Tune
 from steer_gym.steering.base import name_of
 
-FORMAT_VERSION = 1
+FORMAT = Format()
 MAX_DEPTH = 30
 BEHAVIOURS: dict[str, type[Steering]] = {
     name_of(cls): cls
@@ -76,7 +76,7 @@ class PolicyFile:
 
     @classmethod
     def read(cls, path: Path) -> "PolicyFile":
-        document = read_document(path, FORMAT_VERSION)
+        document = FORMAT.read(path)
         if "steering" not in document and document.keys() & {"extends", "world", "agent", "sensor"}:
             raise SteerGymError(f"{path} is a scenario, not a policy file. Check the order of the two.")
         return cls(document, str(path), path.parent)
@@ -101,7 +101,7 @@ class PolicyFile:
 
     def save(self, path: Path) -> None:
         stored = self.storable()
-        write_text(path, tomli_w.dumps({"version": FORMAT_VERSION, **stored.document}))
+        write_text(path, tomli_w.dumps({"version": FORMAT.version, **stored.document}))
         folder = stored.folder
         if folder and folder.resolve() != path.parent.resolve():
             kinds = [table["type"] for table in _tables_in(stored.document["steering"])]

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any, Self
 
 from steer_gym._errors import SteerGymError
-from steer_gym._files import read_document
+from steer_gym._files import Format, unchanged
 from steer_gym.scenario.settings import Settings
 
-FORMAT_VERSION = 2  # the second adds the objective and failure modes; a run with neither is written as version 1
+FORMAT = Format(unchanged)
 SUCCESS = "success_rate"
 RECORD = "run.json"
 SCENARIO = "scenario.toml"
@@ -84,7 +84,7 @@ class RunFolder:
     def record(self) -> dict[str, Any]:
         """The fields of a `RunRecord` that the file holds."""
         path = self.folder / RECORD
-        document = read_document(path, FORMAT_VERSION, is_json=True)
+        document = FORMAT.read(path, is_json=True)
         return RunRecord.parse(document, str(path)).model_dump(exclude_unset=True)
 
     def best_weights(self) -> Path:

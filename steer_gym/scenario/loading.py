@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from steer_gym._errors import SteerGymError, suggest
-from steer_gym._files import MAX_NESTING, is_too_deep, named_path, read_document
+from steer_gym._files import MAX_NESTING, Format, is_too_deep, named_path, unchanged
 from steer_gym._presets import FOLDER, PRESETS, VERSIONED_NAMES
 from steer_gym.maps import SUFFIXES as MAP_SUFFIXES
 from steer_gym.scenario import fitting
@@ -18,7 +18,7 @@ from steer_gym.scenario.scenario import Scenario
 from steer_gym.scenario.settings import flatten, merge
 from steer_gym.scenario.teams import draws_for_all, full_name
 
-FORMAT_VERSION = 2  # the newest
+FORMAT = Format(unchanged)
 
 ScenarioSource = str | os.PathLike[str] | Scenario
 
@@ -47,7 +47,7 @@ def load_scenario(source: ScenarioSource = "Pursuit", /, **changes: Any) -> Scen
 @functools.cache
 def load_preset(name: str) -> Scenario:
     """`name` may have a version, as in `Pursuit-v0`. Without one it means version 0, for good."""
-    fields = read_document(_preset_file(name), FORMAT_VERSION)
+    fields = FORMAT.read(_preset_file(name))
     fields.pop("listing", None)
     bare = name.partition("-v")[0]
     return Scenario.parse({"name": bare, "preset": bare, **fields}, bare)
@@ -105,7 +105,7 @@ def _resolve(source: str, folder: Path, chain: tuple[Path, ...]) -> Scenario:
         raise SteerGymError(f"{path} is a map, not a scenario. Name a task too: Navigate --set world.map=FILE")
     if path.resolve() in chain or len(chain) > 50:
         raise SteerGymError(f"{path}: extends goes round in a circle.")
-    fields = merge({"name": path.stem, "description": ""}, read_document(path, FORMAT_VERSION))
+    fields = merge({"name": path.stem, "description": ""}, FORMAT.read(path))
     for key, kind in (("steering", "a policy file"), ("scenario", "a recipe"), ("algorithm", "a recipe")):
         if key in fields:
             raise SteerGymError(f"{path} is {kind}, not a scenario: it has '{key}'.")

@@ -31,6 +31,7 @@ class TrueState(Protocol):
     size: int
     members: int
 
+    def own_params(self) -> Array: ...
     def consult(self, function: Callable[..., Any], *arguments: Any) -> None: ...
 
 
@@ -78,6 +79,11 @@ class Agents:
     def stats(self) -> Array:
         """Read-only EpisodeStats, one for each row, which follow the episodes as they run."""
         return self._batch.stats
+
+    def own_params(self) -> Array:
+        """(rows,) Params: each agent's settings in its present episode, as they were drawn."""
+        params = self._batch.worlds.params
+        return np.broadcast_to(params[:, None], (self.size, self.members)).reshape(-1)
 
     def new_observations(self) -> Observations:
         return np.empty((len(self._batch.actions), self.layout.size), np.float32)

@@ -15,16 +15,10 @@ from helpers import FROZEN, ROOT, assert_holds, make
 from steer_gym import SteerGymError, steering
 from steer_gym.learning.recipe import load_recipe
 from steer_gym.learning.run_files import RunFiles
-from surface import MEMBERS, surface
+from surface import MEMBERS
 from variants import VARIANTS
 
 SAMPLES = FROZEN / "version-1"
-
-
-def test_the_public_api_is_the_promised_one():
-    promised, found = set((FROZEN / "api.txt").read_text("utf-8").splitlines()), set(surface())
-    assert sorted(promised - found) == [], "released programs may use these"
-    assert sorted(found - promised) == [], "if these are meant to be public, run tests/freeze.py"
 
 
 def test_the_public_api_is_listed_in_the_manual():

@@ -250,7 +250,7 @@ def test_weights_that_overflow_give_a_message(tmp_path):
 
 
 def test_a_scenario_file_is_not_held_to_the_recipes_version(tmp_path, monkeypatch):
-    monkeypatch.setattr("steer_gym.scenario.loading.FORMAT_VERSION", 7)
+    monkeypatch.setattr("steer_gym.scenario.loading.FORMAT.version", 7)
     (tmp_path / "scenario.toml").write_text("version = 7\nobstacles.count = 3")
     (tmp_path / "recipe.toml").write_text("version = 7\nsteps = 3")
     assert load_recipe(tmp_path / "scenario.toml", {})[1].obstacles.count == 3

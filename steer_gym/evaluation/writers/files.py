@@ -5,13 +5,14 @@ import io
 import math
 from typing import Any
 
+from steer_gym._files import Format, unchanged
 from steer_gym.evaluation.columns import STANDARD, Columns, all_names, with_names
 from steer_gym.evaluation.findings import Findings
 from steer_gym.evaluation.opponents import Opponents, opponent_columns
 from steer_gym.evaluation.writers.tables import origin
 from steer_gym.scenario import saving
 
-NEWEST_VERSION = 2
+FORMAT = Format(unchanged)
 
 
 def format_version(findings: Findings) -> int:
