@@ -90,5 +90,8 @@ def untrained(scenario, frames=3):
         (random.normal(0, rows**-0.5, (rows, columns)).astype("f4"), np.zeros(columns, "f4"))
         for rows, columns in ((width, 16), (16, outputs))
     ]
+    if scenario.agent.vehicle == "unicycle" and outputs == 2:  # `act` would not let it back up unseen
+        layers[1][0][:, 0] /= 2
+        layers[1][1][0] = 1.0
     network = Network(layers, "tanh" if outputs == 2 else "argmax", frames, interface_of(scenario), "tanh")
     return NetworkPolicy(scenario, network, "untrained")

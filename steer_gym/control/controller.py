@@ -8,8 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from steer_gym._errors import SteerGymError
+from steer_gym.control import inputs
 from steer_gym.control.game import Game
 from steer_gym.control.robot import Robot
+from steer_gym.control.stopping import Status
 from steer_gym.policies import Policy, make_policy
 from steer_gym.policies.loading import own_scenario
 from steer_gym.scenario import Scenario, ScenarioSource, load_scenario
@@ -59,21 +61,33 @@ class Controller:
         velocity: ArrayLike | None = None,
         *,
         dt: float | None = None,
+        range_min: float = 0.0,
         range_max: float | None = None,
+        age: float = 0.0,
         route: ArrayLike | None = None,
         target_velocity: ArrayLike = (0.0, 0.0),
         pose: ArrayLike | None = None,
         blocks: Mapping[str, ArrayLike] | None = None,
     ) -> tuple[float, float]:
-        """One robot's command, from a scan. Vectors are (ahead, left) in the robot's frame.
+        """One robot's command, from a scan that is `age` seconds old. Vectors are (ahead, left) in the robot's frame.
 
         A unicycle's `velocity` and command are (speed, turn rate). Another vehicle's command is its velocity after
-        `dt`, the time between calls. In `ranges`, inf, NaN, 0 and anything from `range_max` up mean no return, and
-        -inf means too close. `route`, `pose` (x, y, heading) and a task's own `blocks` are for the policies that
-        observe them.
+        `dt`, the time between calls. In `ranges`, inf and anything from `range_max` up mean no return, -inf means too
+        close, and NaN, 0 and anything below `range_min` are invalid. `route`, `pose` (x, y, heading) and a task's own
+        `blocks` are for the policies that observe them. `status` then says whether the robot drives, or why not.
         """
-        self._robot = self._robot or Robot(self._policy, self._seed, self._trips)
-        return self._robot.act((ranges, angles, range_max), goal, velocity, dt, route, target_velocity, pose, blocks)
+        robot = self._robot = self._robot or Robot(self._policy, self._seed, self._trips)
+        robot.status = "blind"  # if the call is refused
+        dt = inputs.seconds(dt, self.scenario.world.step, robot.pilot.last_dt)
+        scan = robot.read_scan(ranges, angles, range_min, range_max)
+        readings = robot.read(goal, velocity, target_velocity, route, pose, blocks)
+        command = robot.act(scan, inputs.amount(age, "age", "seconds"), readings, dt)
+        return command.real, command.imag
+
+    @property
+    def status(self) -> Status:
+        """After the last `act`: "driving", "arrived", "blocked" or "blind". Before the first scan, it is "blind"."""
+        return self._robot.status if self._robot else "blind"
 
     def steer(
         self,

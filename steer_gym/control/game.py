@@ -27,7 +27,7 @@ class Game:
     ) -> Floats:  # fmt: skip
         pilot, scenario = self.pilot, self.pilot.scenario
         # All is checked before anything is remembered, so that a refused call changes nothing.
-        dt = inputs.seconds(dt, scenario.world.step)
+        dt = inputs.seconds(dt, scenario.world.step, pilot.last_dt)
         positions, velocities, headings = _read_bodies(*bodies)
         count = len(positions)
         targets, target_velocities, routes = self._read_aims(count, *aims)
@@ -47,7 +47,6 @@ class Game:
                 position=positions,
                 velocity=velocities,
                 heading=kept["heading"],
-                turn_rate=kept["turn_rate"],
                 target_offset=targets - positions,
                 target_velocity=self._watch(targets, rows) if target_velocities is None else target_velocities,
                 route_offset=routes - positions,

@@ -1,6 +1,5 @@
 """Checking the numbers that a caller hands in."""
 
-import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,6 +10,7 @@ from steer_gym._errors import SteerGymError, suggest
 from steer_gym.sim.sensing.layout import ObservationLayout
 from steer_gym.steering.vectors import Floats, as_complex
 
+NUMBERS = int, float, np.integer, np.floating
 LARGEST = 1e12  # anything larger would overflow the rays' arithmetic
 LONGEST_DT = 5.0  # seconds; pygame's clock gives milliseconds, which this catches
 
@@ -35,9 +35,12 @@ def finite(value: Any, name: str, shape: tuple[int, ...], meaning: str) -> Float
     return array
 
 
-def pair(value: Any, name: str, meaning: str) -> NDArray[np.complex128]:
-    """Two numbers as (1,) x + yj."""
-    return as_complex(finite(value, name, (2,), meaning)[None])
+def pair(value: Any, name: str, meaning: str) -> complex:
+    """Two numbers as x + yj."""
+    array = as_numbers(value, name)
+    if array.shape == (2,) and abs(number := complex(*array.tolist())) < LARGEST:  # quicker than `finite`
+        return number
+    return complex(*finite(value, name, (2,), meaning))
 
 
 def one_or_each(value: Any, name: str, count: int) -> NDArray[np.complex128]:
@@ -48,18 +51,24 @@ def one_or_each(value: Any, name: str, count: int) -> NDArray[np.complex128]:
     return as_complex(finite(array, name, (count, 2), f"one (x, y), or {count} rows of them"))
 
 
-def seconds(dt: Any, step: float) -> float:
-    if dt is None:
-        return step
-    if not (isinstance(dt, int | float | np.number) and math.isfinite(dt) and dt >= 0):
-        raise SteerGymError(f"dt must be a number of seconds from 0, not {dt!r}.")
-    if dt > max(LONGEST_DT, step):
-        raise SteerGymError(f"dt is {dt:g}, which looks like milliseconds. Give seconds, up to {LONGEST_DT:g}.")
-    return float(dt)
+def amount(value: Any, name: str, unit: str) -> float:
+    if not (isinstance(value, NUMBERS) and 0 <= value < LARGEST):
+        raise SteerGymError(f"{name} must be a number of {unit} from 0, not {value!r}.")
+    return float(value)
+
+
+def seconds(dt: Any, step: float, last: float) -> float:
+    """`last` was the call before's. After a short one, a long one is a hitch and not another unit."""
+    dt = step if dt is None else amount(dt, "dt", "seconds")
+    if dt > max(LONGEST_DT, step) and not 0 < last < 1:
+        raise SteerGymError(f"dt is {dt:g}, which looks like milliseconds. Give seconds.")
+    return dt
 
 
 def own_blocks(given: Mapping[str, Any] | None, layout: ObservationLayout, batch: tuple[int, ...]) -> dict[str, Floats]:
     """The blocks that the scenario's task observes, each with a row for each agent."""
+    if not given and layout.size == layout.built_in_size:
+        return {}
     given = given or {}
     shapes = {name: block.shape for name, block in layout.blocks.items() if block.start >= layout.built_in_size}
     for name in given.keys() - shapes.keys():

@@ -19,7 +19,6 @@ class Agents(NamedTuple):
     position: Array
     velocity: Array
     heading: Array
-    turn_rate: Array
     target_offset: Array
     target_velocity: Array
     route_offset: Array

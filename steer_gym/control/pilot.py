@@ -62,6 +62,7 @@ class Pilot:
         self._queue = np.zeros((0, self._delay[0] + 2), complex)
         self._waited = 0.0  # seconds since the last decision
         self._lag = 0.0  # by which that decision was late
+        self.last_dt = 0.0
 
     def enrol(self, ids: list[Hashable]) -> None:
         """Make these the agents, in this order. One that was absent in the last call starts afresh."""
@@ -108,6 +109,14 @@ class Pilot:
             self._choose(self._stand_in, rows, look, step)
         self._waited += dt
         self.rows["age"] += dt
+        self.last_dt = dt
+
+    def halt(self, dt: float) -> None:
+        """The agents stand still for `dt` seconds, unasked. The next call decides anew."""
+        self._queue[:] = 0
+        self._waited = max(self._waited, self.scenario.world.step)
+        self.rows["age"] += dt
+        self.last_dt = dt
 
     def drive(self, velocities: Array, dt: float, is_delayed: bool) -> Array:
         """(n,) the velocities that the scenario's vehicle has after `dt`. Its heading and turn rate go into `rows`.

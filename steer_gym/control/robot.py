@@ -1,22 +1,23 @@
 """One robot with a lidar, in its own frame."""
 
 import cmath
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from steer_gym._errors import SteerGymError
 from steer_gym.control import inputs
 from steer_gym.control.observing import Agents, frame_of, heading_of, pack, state_blocks
-from steer_gym.control.pilot import Pilot, View
-from steer_gym.control.reckoning import Reckoner
-from steer_gym.control.scans import Resampler
+from steer_gym.control.pilot import Look, Pilot, View
+from steer_gym.control.reckoning import DeadReckoning
+from steer_gym.control.scans import Scan, ScanReader
+from steer_gym.control.stopping import Status, StopRules
 from steer_gym.policies import Policy
 from steer_gym.policies.base import RandomPolicy
 from steer_gym.policies.scripted import ScriptedPolicy
 from steer_gym.scenario import load_scenario
-from steer_gym.sim.data.records import Array
 from steer_gym.sim.sensing.layout import MissingBlock
+from steer_gym.steering.vectors import Floats
 
 BEYOND_A_LIDAR = {
     "ray_normal": "the normal of each hit",
@@ -27,47 +28,90 @@ BEYOND_A_LIDAR = {
 }
 
 
+class Readings(NamedTuple):
+    """What `act` is told beside the scan. Vectors are x + yj in the robot's frame."""
+
+    velocity: complex
+    turn_rate: float
+    goal: complex | None
+    target_velocity: complex
+    route: complex
+    pose: tuple[complex, complex] | None  # the position, and the way that the robot faces
+    blocks: dict[str, Floats]
+
+
 class Robot:
     """Without a pose, the robot's frame counts as the fixed one."""
 
     def __init__(self, policy: Policy, seed: int, trip: int) -> None:
         self.pilot = Pilot(_on_a_lidar(policy), seed, trip)
         self.pilot.enrol([0])
+        self.status: Status = "driving"
         layout, agent = self.pilot.layout, policy.scenario.agent
-        self._resampler = Resampler(layout, agent.radius) if "ray_distance" in layout else None
-        self._reckoner = Reckoner()
+        self._is_unicycle = agent.vehicle == "unicycle"
+        self._reader = ScanReader(layout, agent.radius) if "ray_distance" in layout else None
+        self._rules = StopRules(policy.scenario, layout)
+        self._reckoning = DeadReckoning()
         self._had_others = "neighbour_offset" in policy.layout or "mate_offset" in policy.layout
 
-    def act(
-        self, scan: tuple[Any, ...], goal: Any, velocity: Any, dt: Any, route: Any, target_velocity: Any, pose: Any,
-        blocks: Any,
-    ) -> tuple[float, float]:  # fmt: skip
-        pilot, scenario, layout = self.pilot, self.pilot.scenario, self.pilot.layout
-        dt = inputs.seconds(dt, scenario.world.step)
-        distances = self._resampler.read(*scan) if self._resampler else np.zeros(0)
-        own = inputs.own_blocks(blocks, layout, ())
-        position, facing = self._read_pose(pose)
-        agents = self._read_state(position, facing, velocity, goal, target_velocity, route)
-        pilot.rows["heading"] = agents.heading
-        is_unicycle = scenario.agent.vehicle == "unicycle"
-        if is_unicycle and pose is None:
-            landmark = 0j if agents.target_velocity[0] else complex(agents.target_offset[0])
-            self._reckoner.advance(agents.velocity[0].real, agents.turn_rate[0], landmark, dt)
+    def act(self, scan: Scan | None, age: float, now: Readings, dt: float) -> complex:
+        """The command, with a unicycle's turn rate as its imaginary part."""
+        self._reckoning.advance(now.velocity, now.turn_rate, 0j if now.target_velocity else now.goal or 0j, dt)
+        self.status = self._rules.before_deciding(scan, age, now.goal)
+        if self.status != "driving":
+            self.pilot.halt(dt)
+            return 0j
+        shift, turn = self._reckoning.move_in_last(age)
+        command = self._ask_policy(now, dt, lambda rows: self._look(scan, shift, turn, now))
+        if scan:
+            command, self.status = self._rules.check(command, scan, turn, now.route or now.goal or 0j)
+        return command
 
-        def look(rows: Array) -> View:
-            frame = frame_of(layout, agents)
-            seen = state_blocks(scenario, agents, frame, np.array([goal is not None]))
-            if self._resampler:
-                seen["ray_distance"] = self._resampler.resample(distances, cmath.phase(frame[0] / facing))
-            poses = None
-            if pose is not None:
-                poses = agents.position, frame
-            elif is_unicycle:
-                poses = np.array([self._reckoner.position]), frame * self._reckoner.facing
-            return View(pack(layout, seen | own), frame, poses)
+    def read_scan(self, ranges: Any, angles: Any, range_min: Any, range_max: Any) -> Scan | None:
+        """None for a policy that has no rays."""
+        return self._reader and self._reader.read(ranges, angles, range_min, range_max)
 
+    def read(self, goal: Any, velocity: Any, target_velocity: Any, route: Any, pose: Any, blocks: Any) -> Readings:
+        layout = self.pilot.layout
+        if pose is not None:
+            x, y, heading = inputs.finite(pose, "pose", (3,), "(x, y, heading)")
+            pose = complex(x, y), cmath.exp(1j * heading)
+        elif layout.frame == "world" or "position" in layout:
+            raise SteerGymError("This policy works in the world's frame, so it needs pose=(x, y, heading).")
+        if route is None and "route_point" in layout:
+            raise SteerGymError(
+                "This policy follows a route. Pass route=(ahead, left), a point on the way to the goal, "
+                "or load it with sensor={'route': False}."
+            )
+        measured = inputs.pair(velocity, "velocity", "(speed, turn rate)" if self._is_unicycle else "(ahead, left)")
+        has_goal = "target_direction" in layout and (goal is not None or "target_visible" not in layout)
+        return Readings(
+            velocity=complex(measured.real) if self._is_unicycle else measured,
+            turn_rate=measured.imag if self._is_unicycle else 0.0,
+            goal=inputs.pair(goal, "goal", "(ahead, left) in metres") if has_goal else None,
+            target_velocity=inputs.pair(target_velocity, "target_velocity", "(ahead, left)"),
+            route=0j if route is None else inputs.pair(route, "route", "(ahead, left)"),
+            pose=pose,
+            blocks=inputs.own_blocks(blocks, layout, ()),
+        )
+
+    def _ask_policy(self, now: Readings, dt: float, look: Look) -> complex:
+        pilot, facing = self.pilot, now.pose[1] if now.pose else 1 + 0j
+        if self._is_unicycle:
+            pilot.rows["heading"] = facing
+            self._decide(dt, look)
+            return complex(*pilot.wheel_command())
+        velocity = np.array([now.velocity * facing])
+        heading = heading_of(pilot.scenario, velocity, np.where(pilot.rows["is_new"], facing, pilot.rows["heading"]))
+        pilot.rows["heading"] = heading
+        self._decide(dt, look)
+        command = complex(pilot.drive(velocity, dt, is_delayed=False)[0]) / facing
+        pilot.rows["heading"] = heading  # it follows the measured velocity, not the command
+        return command
+
+    def _decide(self, dt: float, look: Look) -> None:
         try:
-            pilot.decide(dt, look)
+            self.pilot.decide(dt, look)
         except SteerGymError as error:
             if self._had_others and isinstance(error.__context__, MissingBlock):  # its advice would be to add them
                 raise SteerGymError(
@@ -75,48 +119,24 @@ class Robot:
                     "Choose one that needs only rays. In a game, use steer()."
                 ) from None
             raise
-        if is_unicycle:
-            return pilot.wheel_command()
-        command = complex(pilot.drive(agents.velocity, dt, is_delayed=False)[0]) / facing
-        pilot.rows["heading"] = agents.heading  # it follows the measured velocity, not the command
-        return command.real, command.imag
 
-    def _read_pose(self, pose: Any) -> tuple[complex, complex]:
-        if pose is not None:
-            x, y, heading = inputs.finite(pose, "pose", (3,), "(x, y, heading)")
-            return complex(x, y), cmath.exp(1j * heading)
-        if self.pilot.layout.frame == "world" or "position" in self.pilot.layout:
-            raise SteerGymError("This policy works in the world's frame, so it needs pose=(x, y, heading).")
-        return 0j, 1 + 0j
-
-    def _read_state(
-        self, position: complex, facing: complex, velocity: Any, goal: Any, target_velocity: Any, route: Any
-    ) -> Agents:
+    def _look(self, scan: Scan | None, shift: complex, turn: float, now: Readings) -> View:
+        """The robot has moved by `shift` and `turn` since the scan."""
         scenario, layout, rows = self.pilot.scenario, self.pilot.layout, self.pilot.rows
-        zero = np.zeros(1, complex)
-        if scenario.agent.vehicle == "unicycle":
-            measured = inputs.pair(velocity, "velocity", "(speed, turn rate)")
-            own_velocity, heading, turn_rate = measured.real * facing, zero + facing, measured.imag
-        else:
-            own_velocity = inputs.pair(velocity, "velocity", "(ahead, left)") * facing
-            heading = heading_of(scenario, own_velocity, np.where(rows["is_new"], facing, rows["heading"]))
-            turn_rate = zero.real
-        needs_goal = "target_direction" in layout and (goal is not None or "target_visible" not in layout)
-        if route is None and "route_point" in layout:
-            raise SteerGymError(
-                "This policy follows a route. Pass route=(ahead, left), a point on the way to the goal, "
-                "or load it with sensor={'route': False}."
-            )
-        return Agents(
-            position=zero + position,
-            velocity=own_velocity,
-            heading=heading,
-            turn_rate=turn_rate,
-            target_offset=inputs.pair(goal, "goal", "(ahead, left) in metres") * facing if needs_goal else zero,
-            target_velocity=inputs.pair(target_velocity, "target_velocity", "(ahead, left)") * facing,
-            route_offset=zero if route is None else inputs.pair(route, "route", "(ahead, left)") * facing,
-            age=rows["age"],
-        )
+        position, facing = now.pose or (0j, 1 + 0j)
+        vectors = np.array([[now.velocity], [now.goal or 0j], [now.target_velocity], [now.route]]) * facing
+        agents = Agents(np.array([position]), vectors[0], rows["heading"], *vectors[1:], rows["age"])
+        frame = frame_of(layout, agents)
+        seen = state_blocks(scenario, agents, frame, np.array([now.goal is not None]))
+        if scan and self._reader:
+            scan = scan.seen_from(shift, turn, scenario.agent.radius) if shift or turn else scan
+            seen["ray_distance"] = self._reader.rays(scan, cmath.phase(frame[0] / facing))
+        poses = None
+        if now.pose:
+            poses = agents.position, frame
+        elif self._is_unicycle:
+            poses = np.array([self._reckoning.position]), frame * self._reckoning.facing
+        return View(pack(layout, seen | now.blocks), frame, poses)
 
 
 def _on_a_lidar(policy: Policy) -> Policy:

@@ -1,20 +1,25 @@
-"""Turning any lidar's scan into the rays that a policy knows."""
+"""Reading any lidar's scan, and turning it into the rays that a policy knows."""
 
-from typing import Any
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from steer_gym._errors import SteerGymError
-from steer_gym.control.inputs import as_numbers, finite
+from steer_gym.control import inputs
 from steer_gym.sim.sensing.layout import ObservationLayout
 from steer_gym.steering.vectors import Floats
 
 TURN = 2 * np.pi
 SLACK = 1e-5  # radians; a beam on the border of two sectors counts for both, even after rounding to float32
-WIDEST_SPACING = np.radians(45.0)  # beams further apart than this say nothing of what lies between them
+WIDEST_SPACING = math.radians(45.0)  # beams further apart than this say nothing of what lies between them
+LEAST_COVER = math.radians(5.0)  # a beam speaks for this much to each side, so that a few lost beams leave no gap
+LEAST_RANGE = 0.02  # metres; no lidar measures less, and Hokuyo's drivers send their error codes below it
+MILLIMETRES = 100.0, 1e5  # readings between these are too far to be metres, and too near to stand for a miss
+COPIES = np.arange(-1, 3)[:, None] * TURN  # beams are repeated a turn apart, so that no sector need wrap round
 
 
-def wrapped(angles: Floats) -> Floats:
+def wrapped(angles: Any) -> Any:
     """From -π up to π."""
     return (angles + np.pi) % TURN - np.pi
 
@@ -33,70 +38,131 @@ def sectors_of(layout: ObservationLayout, widest_side: float = WIDEST_SPACING) -
     return np.minimum(right, widest_side)[places], np.minimum(left, widest_side)[places]
 
 
-class Resampler:
-    """Each ray reads the nearest return in its sector, so that nothing thin is lost. With none, the closest beam."""
+def cover_of(beams: int) -> float:
+    """Radians to each side for which one of so many beams speaks."""
+    return min(max(np.pi / beams, LEAST_COVER), WIDEST_SPACING) + 10 * SLACK
 
+
+class Scan(NamedTuple):
+    """The valid beams, in order of their angles, once for each of `COPIES`."""
+
+    angles: Floats
+    distances: Floats  # metres, with infinity for no return
+    beams: int  # how many there were, valid or not
+
+    def share_beyond(self, distance: float) -> float:
+        """The share of all beams that are valid and reach further than this."""
+        return np.count_nonzero(self.distances > distance) / (len(COPIES) * self.beams)
+
+    def sees(self, directions: Floats) -> bool:
+        """Whether a valid beam covers each of these angles."""
+        cover = cover_of(self.beams)
+        return bool((self.angles.searchsorted(directions - cover) < self.angles.searchsorted(directions + cover)).all())
+
+    def nearest(self, right: float, left: float) -> float:
+        """The nearest return between two angles."""
+        first, stop = self.angles.searchsorted((right, left))
+        return float(self.distances[first:stop].min(initial=np.inf))
+
+    def seen_from(self, position: complex, turn: float, least: float) -> "Scan":
+        """As it looks after a move to `position`, in this scan's frame, and a turn. No return comes within `least`."""
+        count = len(self.angles) // len(COPIES)
+        angles, distances = self.angles[:count], self.distances[:count]
+        per_metre = np.exp(1j * angles) - position * (1 / distances)  # a beam with no return keeps its direction
+        angles = wrapped(np.angle(per_metre) - turn)
+        order = angles.argsort()
+        distances = np.maximum(distances * np.abs(per_metre), least)[order]
+        return Scan((angles[order] + COPIES).ravel(), np.concatenate([distances] * len(COPIES)), self.beams)
+
+
+class ScanReader:
     def __init__(self, layout: ObservationLayout, too_close: float) -> None:
         """`too_close` is the distance in metres that stands for -inf, and for any nearer reading."""
         self._layout = layout
         self._too_close = too_close
         self._right, self._left = sectors_of(layout)
-        self._given = np.zeros(0)  # the last scan's angles
+        self._given = b""  # the last scan's angles
 
-    def read(self, ranges: Any, angles: Any, range_max: Any) -> Floats:
-        """(beams,) checked distances, with infinity for no return."""
-        distances = as_numbers(ranges, "ranges")
-        if distances.ndim != 1 or not len(distances):
+    def read(self, ranges: Any, angles: Any, range_min: Any, range_max: Any) -> Scan:
+        """Check a scan, and discard its invalid readings: NaN, 0 and those below `range_min`."""
+        readings, angles = inputs.as_numbers(ranges, "ranges"), inputs.as_numbers(angles, "angles")
+        if readings.ndim != 1 or not len(readings):
             raise SteerGymError(f"ranges must be a flat list of distances in metres, not {ranges!r:.60}.")
-        if as_numbers(angles, "angles").shape != distances.shape:
-            raise SteerGymError(f"ranges has {len(distances)} beams, so angles must have as many: one for each.")
-        if not np.array_equal(angles, self._given):
-            self._learn(finite(angles, "angles", distances.shape, "in radians"))
-        distances = np.where(distances == -np.inf, self._too_close, distances)
-        if (distances < 0).any():
-            raise SteerGymError("ranges holds a negative distance. Give inf, NaN or 0 for no return.")
-        if not (range_max is None or (isinstance(range_max, int | float | np.number) and range_max > 0)):
-            raise SteerGymError(f"range_max must be a distance in metres above 0, not {range_max!r}.")
-        is_return = (distances > 0) & (distances < (range_max or np.inf))
-        # No policy has met a hit inside its own body, and a network may drive straight at one.
-        return np.where(is_return, np.maximum(distances, self._too_close), np.inf)
+        if angles.shape != readings.shape:
+            raise SteerGymError(f"ranges has {len(readings)} beams, so angles must have as many: one for each.")
+        if angles.tobytes() != self._given:
+            self._sort_beams(inputs.finite(angles, "angles", readings.shape, "in radians"))
+        shortest, longest = _read_limits(range_min, range_max)
+        _check_metres(readings, shortest, longest)
 
-    def resample(self, distances: Floats, turn: float) -> Floats:
-        """(rays,) metres, from the last scan that was read. The rays are turned by `turn` radians from the robot's."""
+        readings, around = readings[self._order], self._around
+        is_valid = readings >= shortest
+        if not is_valid.all():
+            is_valid |= readings == -np.inf
+            if (readings[~is_valid] < 0).any():
+                raise SteerGymError("ranges holds a negative distance. Give inf for no return, and NaN for no reading.")
+            readings, around = readings[is_valid], around[:, is_valid]
+        # No policy has met a hit inside its own body, and a network may drive straight at one.
+        distances = np.where(readings < longest, np.maximum(readings, self._too_close), np.inf)
+        return Scan(around.ravel(), np.concatenate([distances] * len(COPIES)), len(angles))
+
+    def rays(self, scan: Scan, turn: float) -> Floats:
+        """(rays,) metres, for the policy's rays turned by `turn` radians from the robot's heading.
+
+        Each reads the nearest return in its sector, so that nothing thin is lost. With no beam there, the closest beam.
+        """
         centres = wrapped(self._layout.ray_angles + turn)
-        first = np.searchsorted(self._angles, centres - self._right - SLACK)
-        stop = np.searchsorted(self._angles, centres + self._left + SLACK)
-        in_order = distances[self._beams]
-        nearest = np.minimum.reduceat(in_order, np.stack([first, stop], axis=1).ravel())[::2]
+        first = scan.angles.searchsorted(centres - self._right - SLACK)
+        stop = scan.angles.searchsorted(centres + self._left + SLACK)
+        nearest = np.minimum.reduceat(scan.distances, np.array([first, stop]).T.ravel())[::2]
         if (first == stop).any():
-            nearest = np.where(first == stop, in_order[_closest(self._angles, centres)], nearest)
+            nearest = np.where(first == stop, scan.distances[_closest(scan.angles, centres)], nearest)
         return np.minimum(nearest, self._layout.ray_ranges)
 
-    def _learn(self, angles: Floats) -> None:
-        """Sort the beams, and repeat them so that no sector need wrap round."""
+    def _sort_beams(self, angles: Floats) -> None:
         if np.ptp(angles) > 1.05 * TURN or np.abs(angles).max() > 2 * TURN:
             raise SteerGymError(
                 f"angles run from {angles.min():g} to {angles.max():g}, so they look like degrees. Give radians."
             )
-        beams = np.argsort(wrapped(angles))
-        around = (wrapped(angles)[beams] + TURN * np.arange(-2, 3)[:, None]).ravel()
-        self._check_view(around, np.diff(around[: len(beams) + 1]))
-        self._given, self._angles, self._beams = angles.copy(), around, np.tile(beams, 5)
+        order = np.argsort(wrapped(angles))
+        around = wrapped(angles)[order] + COPIES
+        self._check_view(around.ravel(), len(angles))
+        self._given, self._around, self._order = angles.tobytes(), around, order
 
-    def _check_view(self, around: Floats, gaps: Floats) -> None:
-        inner = np.sort(gaps[gaps > SLACK])[:-1]
-        spacing = min(np.median(inner), WIDEST_SPACING) if len(inner) else 0.0
+    def _check_view(self, around: Floats, beams: int) -> None:
         rays = wrapped(self._layout.ray_angles)
-        away = around[_closest(around, rays)] - rays
-        is_blind = np.abs(away) > np.maximum(np.where(away > 0, self._left, self._right), spacing / 2) + 10 * SLACK
+        away = np.abs(around[_closest(around, rays)] - rays)
+        cover = min(cover_of(beams), WIDEST_SPACING / 2 + 10 * SLACK)
+        is_blind = away > np.maximum(np.maximum(self._left, self._right) + 10 * SLACK, cover)
         if is_blind.any():
-            view = np.degrees(TURN - gaps.max())
-            worst = np.degrees(rays[np.abs(away).argmax()])
+            view = np.degrees(TURN - np.diff(around).max())
+            worst = np.degrees(rays[away.argmax()])
             raise SteerGymError(
                 f"The scan's field of view, {view:.0f}°, is too narrow or leaves a gap: {is_blind.sum()} of the "
                 f"policy's {len(rays)} rays have no beam near them, such as the one at {worst:.0f}° from straight "
                 f"ahead. Load a scripted policy, or train a network, with your view: sensor={{'fov': {view:.0f}}}."
             )
+
+
+def _read_limits(range_min: Any, range_max: Any) -> tuple[float, float]:
+    shortest = max(inputs.amount(range_min, "range_min", "metres"), LEAST_RANGE)
+    if not (range_max is None or (isinstance(range_max, inputs.NUMBERS) and range_max > shortest)):
+        raise SteerGymError(f"range_max must be a distance in metres above 0 and range_min, not {range_max!r}.")
+    if shortest > 10:
+        raise SteerGymError(f"range_min is {shortest:g}, which looks like millimetres. Give metres.")
+    return shortest, np.inf if range_max is None else float(range_max)
+
+
+def _check_metres(readings: Floats, shortest: float, longest: float) -> None:
+    """Most returns of a scan in metres are nearer than 100."""
+    far = readings[(readings > MILLIMETRES[0]) & (readings < MILLIMETRES[1])]
+    if len(far) and far.max() >= longest:  # the one value that the driver gives for a miss
+        far = far[far < far.max()]
+    if len(far) and len(far) > np.count_nonzero((readings >= shortest) & (readings <= MILLIMETRES[0])):
+        raise SteerGymError(
+            f"Most of ranges are near {np.median(far):g}, so they look like millimetres or centimetres. Give metres. "
+            "If that number stands for a miss, pass range_max."
+        )
 
 
 def _closest(sorted_angles: Floats, angles: Floats) -> Any:

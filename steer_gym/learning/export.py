@@ -1,7 +1,6 @@
 """A trained network as an ONNX file, built from its plain arrays."""
 
 import os
-import warnings
 from pathlib import Path
 from typing import Any, Literal
 
@@ -10,6 +9,7 @@ from steer_gym._files import check_output, write_bytes
 from steer_gym.learning.onnx_graph import layers
 from steer_gym.learning.onnx_graph.controller import add_controller
 from steer_gym.learning.onnx_graph.graph import Graph
+from steer_gym.learning.onnx_graph.stopping import STATUSES
 from steer_gym.policies import Policy, make_policy
 from steer_gym.policies.adapters import ModelPolicy
 from steer_gym.policies.interface import interface_of
@@ -22,6 +22,7 @@ from steer_gym.sim.motion.actions import Actions
 from steer_gym.sim.simulation import layout_of
 from steer_gym.steering.vectors import as_vectors
 
+VERSION = 3  # of the inputs, the outputs and the metadata
 Units = Literal["scaled", "si"]
 
 
@@ -46,13 +47,13 @@ def export(
     scenario = load_scenario(own_scenario(policy) if scenario is None else scenario, **sections)
     loaded = make_policy(policy, scenario)
     if isinstance(loaded, OwnRoutePolicy):
-        loaded = loaded.follower
+        if units == "scaled":
+            raise SteerGymError(
+                "This network follows a route that steer_gym searches for in Python, so no model can take the env's "
+                "observation. With --units si or --set sensor.route=true, the model takes a point on your own route."
+            )
+        loaded = loaded.follower  # the route's point becomes an input
         scenario = loaded.scenario
-        warnings.warn(
-            "This network follows a route, which steer_gym finds for it on a map made from the rays. The ONNX model "
-            "leaves that search out, and takes a point on the route as an input, as with sensor.route = true.",
-            stacklevel=2,
-        )
     network, preprocessing, lstm = _network(policy, loaded)
     if units == "si":
         add_controller(graph, scenario, network, preprocessing, lstm)
@@ -62,7 +63,7 @@ def export(
     else:
         _add_network(graph, network, preprocessing, layout_of(scenario).size * network.frames)
         metadata = _metadata(scenario, preprocessing)
-    write_bytes(path, graph.to_bytes(metadata))
+    write_bytes(path, graph.to_bytes({"version": VERSION} | metadata))
 
 
 def _add_network(graph: Graph, network: Network, preprocessing: Preprocessing, width: int) -> None:
@@ -93,13 +94,13 @@ def _network(source: Any, policy: Policy) -> tuple[Network, Preprocessing, list[
 def _si_metadata(scenario: Scenario) -> dict[str, Any]:
     layout = layout_of(scenario)
     return {
-        "version": 2,
         "units": "si",
         "step": scenario.world.step,
         "agent": scenario.agent.model_dump(mode="json"),
         "frame": layout.frame,
         "ray_angles": layout.ray_angles.tolist(),
         "ray_ranges": layout.ray_ranges.tolist(),
+        "statuses": STATUSES,
     }
 
 
@@ -111,7 +112,6 @@ def _metadata(scenario: Scenario, preprocessing: Preprocessing) -> dict[str, Any
         # "F" is column-major: a block shaped (rays, 2) holds every x, then every y.
         described["blocks"][name] |= {"order": "F", "low": block.low, "high": block.high}
     return {
-        "version": 1 if preprocessing.padding == "zero" else 2,  # a reader of version 1 pads with zeros
         "observation_layout": described,
         "frames": preprocessing.frames,
         "padding": preprocessing.padding,

@@ -65,7 +65,7 @@ def test_a_route_is_asked_for_and_brought_within_the_look_ahead():
     np.testing.assert_allclose(recorder.seen[0]["route_point"], (1.2, 1.6), atol=1e-6)
 
 
-@given(st.integers(0, 1080), st.integers(0, 2**32 - 1), st.sampled_from([np.inf, np.nan, 0.0, 30.0]))
+@given(st.integers(0, 1080), st.integers(0, 2**32 - 1), st.sampled_from([np.inf, 30.0]))
 def test_one_beams_return_reaches_the_nearest_ray_in_any_order_of_beams(beam, seed, miss):
     recorder = Recorder()
     ranges = np.where(np.arange(len(BEAMS)) == beam, 1.25, miss)
@@ -77,8 +77,9 @@ def test_one_beams_return_reaches_the_nearest_ray_in_any_order_of_beams(beam, se
 
 def test_special_readings_and_coarse_scans():
     recorder = Recorder()
-    np.testing.assert_allclose(recorder.rays(np.full(1081, -np.inf)), 0.3, atol=1e-6)
-    np.testing.assert_allclose(recorder.rays(np.full(1081, 0.1)), 0.3, atol=1e-6)
+    for too_close in (-np.inf, 0.1):
+        np.testing.assert_allclose(recorder.rays(np.where(BEAMS > 0, too_close, 2))[[0, -1]], (2, 0.3), atol=1e-6)
+    np.testing.assert_allclose(recorder.rays(np.where(BEAMS > 1, np.nan, 2)), 2, atol=1e-6)
     np.testing.assert_allclose(recorder.rays(np.full(1081, 3.0), range_max=3), 5)
     angles = np.radians(np.linspace(-135, 135, 11))
     nearest = np.abs(recorder.layout.ray_angles[:, None] - angles).argmin(axis=1)
@@ -168,6 +169,9 @@ def test_a_tasks_own_blocks_and_a_hidden_target():
         ({"dt": 25}, "milliseconds"),
         ({"dt": -1}, "seconds from 0"),
         ({"range_max": 0}, "above 0"),
+        ({"range_min": -1}, "metres from 0"),
+        ({"range_min": 120}, "millimetres"),
+        ({"age": np.nan}, "age must be"),
     ],
 )
 def test_a_mistake_is_named(changes, message):
@@ -182,7 +186,7 @@ def test_a_policy_that_needs_more_than_a_robot_has_is_refused():
         load_controller("ppo").act(np.ones(1081), BEAMS, **AT_REST)
     with pytest.raises(SteerGymError, match="team-mates' true states, which a lidar does not give"):
         load_controller(steering.Cohere(), "Flock", sensor={"fov": 270}).act(np.ones(1081), BEAMS, **AT_REST)
-    assert any(load_controller("random", sensor={"fov": 270}).act(np.ones(1081), BEAMS, **AT_REST))
+    assert any(load_controller("random").act(np.ones(1081), BEAMS * 4 / 3, **AT_REST))
     scenario = load_scenario("Pursuit", **UNICYCLE, **{"sensor.pose": True})
     with pytest.raises(SteerGymError, match="needs pose"):
         load_controller(untrained(scenario)).act(np.ones(1081), BEAMS, **AT_REST)

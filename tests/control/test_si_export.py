@@ -17,7 +17,7 @@ from steer_gym import SteerGymError, load_controller, load_scenario
 
 # Unity's manual for Sentis lists each of these as supported on all three of its backends.
 OPERATORS = """Abs Add And ArgMax ArgMin Clip Concat Cos Div Exp Flatten Gather GatherElements Gemm Greater Less MatMul
-Max Min Mul ReduceMax Relu Reshape Sigmoid Sign Sin Slice Sqrt Sub Tanh Transpose Where"""
+Max Min Mul Not Or ReduceMax ReduceMin ReduceSum Relu Reshape Sigmoid Sign Sin Slice Sqrt Sub Tanh Transpose Where"""
 VECTORS = ("ray_normal", "ray_velocity", "neighbour_offset", "neighbour_velocity", "mate_offset", "mate_velocity")
 
 
@@ -35,10 +35,11 @@ class Model:
         given["memory"] = self.memory
         # The batch has a second row, which must not disturb the first.
         inputs = {name: np.array([given[name], np.ones_like(given[name])], np.float32) for name in self.shapes}
-        command, *memory = self.session.run(
+        command, *memory, status = self.session.run(
             None, inputs | {"angles": inputs["angles"][0]} if "angles" in inputs else inputs
         )
         self.memory = memory[0][0] if memory else self.memory
+        self.status = json.loads(self.session.get_modelmeta().custom_metadata_map["statuses"])[status[0]]
         return command[0]
 
     def drive(self, env):
@@ -55,7 +56,7 @@ class Grid(steer_gym.Task):
         return {"grid": np.sin(state.time[:, None, None] + np.arange(6).reshape(2, 3)), "late": state.time / 10}
 
 
-@pytest.mark.parametrize("name", ["Pursuit", "Search", "CrowdNav", "Wander"])
+@pytest.mark.parametrize("name", ["Pursuit", "Search", "CrowdNav"])
 def test_a_shipped_policy_reproduces_its_episodes(name, tmp_path):
     env = make(name)
     assert_drives_as("ppo", env, Model("ppo", env.scenario, tmp_path).drive, 1, steps=25)
@@ -66,6 +67,7 @@ def test_a_shipped_policy_reproduces_its_episodes(name, tmp_path):
     [
         UNICYCLE,
         {"scenario": "Navigate", "sensor.noise": 0},
+        {"scenario": "Wander", "sensor.fov": 360, "sensor.rays": 8},
         LIDAR | {"sensor.frame": "world", "sensor.pose": True, "sensor.clock": True},
         {"sensor.pose": True, "sensor.rays": 0, "sensor.neighbours": 2, "task.type": Grid},
     ],
@@ -88,33 +90,76 @@ def test_a_team_members_model_acts_as_its_policy_does(tmp_path):
 
 @pytest.mark.parametrize("kind", ["recurrent", "normalised", "padded with the first"])
 def test_a_users_model_reproduces_its_episodes(kind, tmp_path):
-    env, settings = make(**UNICYCLE), {"n_steps": 32, "batch_size": 32, "n_epochs": 1, "seed": 0}
+    robot = UNICYCLE | {"sensor.fov": 360}  # these models may back up
+    env, settings = make(**robot), {"n_steps": 32, "batch_size": 32, "n_epochs": 1, "seed": 0}
     if kind == "recurrent":
         shape = {"lstm_hidden_size": 8, "n_lstm_layers": 2}
-        model = RecurrentPPO("MlpLstmPolicy", make(**UNICYCLE), policy_kwargs=shape, **settings)
+        model = RecurrentPPO("MlpLstmPolicy", make(**robot), policy_kwargs=shape, **settings)
     elif kind == "normalised":
         model = PPO("MlpPolicy", VecFrameStack(VecNormalize(steer_gym.make_sb3_env(env.scenario)), 3), **settings)
     else:
-        model = PPO("MlpPolicy", FlattenObservation(FrameStackObservation(make(**UNICYCLE), 3)), **settings)
+        model = PPO("MlpPolicy", FlattenObservation(FrameStackObservation(make(**robot), 3)), **settings)
     model.learn(32).policy.action_net.weight.data *= 50
     assert_drives_as(model, env, Model(model, env.scenario, tmp_path).drive, 1)
     controller = load_controller(model, env.scenario)
     assert_drives_as(model, env, lambda env: controller.act(**readings(env)), 1)
 
 
+def random_call(random, angles):
+    """Keywords for `act`, of which many are cause to stop or to refuse."""
+    beams = len(angles)
+    odd = random.choice([np.inf, np.nan, 0, 0.007, 20, -np.inf], beams, p=[0.6, 0.03, 0.03, 0.03, 0.308, 0.002])
+    ranges = np.where(random.random(beams) < 0.3, random.uniform(0.25, 6, beams), odd)
+    given = dict(zip(("goal", "velocity", "target_velocity"), random.normal(size=(3, 2)) * 2, strict=True))
+    is_in_sector = np.cos(angles - random.uniform(0, 7)) > random.uniform(-1, 1)
+    faults = [
+        *({"ranges": np.where(is_in_sector, each, ranges)} for each in (np.nan, 0, -np.inf, 0.1, 0.45, -1)),
+        *({"ranges": each} for each in (ranges * 1000, ranges * np.nan, np.full(beams, 0.001), np.full(beams, 0.1))),
+        *({"angles": each} for each in (np.degrees(angles), angles / 3, np.where(is_in_sector, np.nan, angles))),
+        *({"goal": each} for each in ((0.1, 0.2), (np.nan, 1))),
+        {"velocity": (np.inf, 0)},
+        {"velocity": (0, 0)},
+    ]
+    return given | {"ranges": ranges, "angles": angles} | (random.choice(faults) if random.random() < 0.6 else {})
+
+
 @pytest.mark.parametrize("beams", [19, 720])
 @pytest.mark.parametrize("changes", [UNICYCLE, LIDAR, LIDAR | {"agent.actions": "discrete"}])
 def test_the_model_reads_any_scan_as_act_does(changes, beams, tmp_path):
     scenario, random = load_scenario("Pursuit", **changes), np.random.default_rng(0)
-    policy = untrained(scenario)
+    policy, statuses = untrained(scenario), set()
     model, controller = Model(policy, scenario, tmp_path), load_controller(policy)
-    angles = random.permutation(np.linspace(0.01, 2 * np.pi + 0.01, beams, endpoint=False))
-    for _ in range(20):
-        misses = random.choice([np.inf, np.nan, 0, 20, -np.inf], beams, p=[0.3, 0.3, 0.3, 0.09, 0.01])
-        ranges = np.where(random.random(beams) < 0.3, random.uniform(0.1, 6, beams), misses)
-        given = dict(zip(("goal", "velocity", "target_velocity"), random.normal(size=(3, 2)), strict=True))
-        given |= {"ranges": ranges, "angles": angles}
-        np.testing.assert_allclose(model.act(**given), controller.act(**given), atol=1e-4)
+    view = np.radians(scenario.sensor.fov + 20 * (changes is UNICYCLE))
+    angles = random.permutation(np.linspace(0.01 - view / 2, 0.01 + view / 2, beams, endpoint=False))
+    for _ in range(250):
+        given = random_call(random, angles)
+        try:
+            command, status = controller.act(**given), controller.status
+        except SteerGymError:
+            command, status = (0, 0), "refused"
+        np.testing.assert_allclose(model.act(**given), command, atol=1e-4)
+        assert model.status == status
+        statuses.add(status)
+    assert statuses == {"driving", "arrived", "blocked", "blind", "refused"}
+
+
+def test_navigates_shipped_model_stops_on_a_dead_lidar(tmp_path):
+    steer_gym.export("ppo", tmp_path / "si.onnx", "Navigate", units="si")
+    session = onnxruntime.InferenceSession(tmp_path / "si.onnx")
+    readings = np.array([4.0, np.nan, 0, -np.inf, 4000])
+    given = {each.name: np.zeros((5, each.shape[-1])) for each in session.get_inputs() if "beams" not in each.shape}
+    given["goal"][:, 0] = given["route"][:, 0] = 2
+    given |= {"ranges": np.tile(readings[:, None], 1081), "angles": np.linspace(-2.356, 2.356, 1081)}
+    command, status = session.run(["command", "status"], {name: each.astype("f4") for name, each in given.items()})
+    assert command[0, 0] > 0 and not command[1:].any()
+    assert status.tolist() == [0, 3, 3, 2, 4]
+
+
+def test_a_network_that_finds_its_own_route_takes_one_as_an_input(tmp_path):
+    steer_gym.export("ppo", tmp_path / "si.onnx", "Navigate", units="si", sensor={"route": False})
+    assert "route" in {each.name for each in onnxruntime.InferenceSession(tmp_path / "si.onnx").get_inputs()}
+    with pytest.raises(SteerGymError, match="route=true"):
+        steer_gym.export("ppo", tmp_path / "scaled.onnx", "Navigate", sensor={"route": False})
 
 
 def test_the_command_line_and_its_mistakes(cli, tmp_path):
@@ -122,7 +167,7 @@ def test_the_command_line_and_its_mistakes(cli, tmp_path):
     session = onnxruntime.InferenceSession(tmp_path / "si.onnx")
     names = {"ranges", "angles", "goal", "velocity", "ray_normal", "ray_velocity", "memory"}
     assert {each.name for each in session.get_inputs()} == names
-    assert [each.name for each in session.get_outputs()] == ["command", "next_memory"]
+    assert [each.name for each in session.get_outputs()] == ["command", "next_memory", "status"]
     assert json.loads(session.get_modelmeta().custom_metadata_map["step"]) == 0.1
     with pytest.raises(SteerGymError, match="units must be"):
         steer_gym.export("ppo", tmp_path / "a.onnx", units="metric")

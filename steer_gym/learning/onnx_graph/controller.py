@@ -2,9 +2,12 @@
 
 import math
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from steer_gym.learning.onnx_graph import layers, observing
+from steer_gym.control.inputs import LARGEST
+from steer_gym.learning.onnx_graph import layers, observing, stopping
 from steer_gym.learning.onnx_graph.graph import Graph, Tensor, Vector
+from steer_gym.learning.onnx_graph.scans import Scan
 from steer_gym.policies.network import Layer, Network
 from steer_gym.policies.preprocessing import Preprocessing
 from steer_gym.scenario import Scenario
@@ -27,10 +30,22 @@ class Memory:
         self.size += size
         return Tensor(self.graph, "memory").columns(self.size - size, self.size)
 
-    def declare(self) -> None:
+    def declare(self, has_decided: Tensor) -> None:
+        """A row whose policy was not asked keeps its memory."""
         if self.size:
-            self.graph.input("memory", ("batch", self.size), "zeros at the start, and then the last next_memory")
-            self.graph.output(self.graph.join(*self.kept, result="next_memory"), ("batch", self.size))
+            old = self.graph.input("memory", ("batch", self.size), "zeros at the start, and then the last next_memory")
+            new = has_decided.apply("Where", self.graph.join(*self.kept), old, result="next_memory")
+            self.graph.output(new, ("batch", self.size))
+
+
+class Inputs(NamedTuple):
+    """What the model makes of its inputs. Vectors are in the robot's frame."""
+
+    observation: Tensor
+    frame: Vector  # the observation's x axis
+    scan: Scan | None
+    goal_distance: Tensor | None  # far while the target is hidden
+    way: Vector  # to the route's point or else to the goal, or zero
 
 
 def add_controller(
@@ -42,9 +57,8 @@ def add_controller(
     velocity = observing.pair(graph, "velocity", meaning)
     if is_unicycle:
         velocity = Vector(velocity.x, velocity.y * 0.0)
-    observation, frame = _observe(scenario, layout, velocity, memory)
-
-    stack = _stack(observation, layout.size, preprocessing, memory)
+    inputs = _observe(scenario, layout, velocity, memory)
+    stack = _stack(inputs.observation, layout.size, preprocessing, memory)
     values = layers.encode(network, preprocessing, stack, layout.size * network.frames)
     for layer in lstm:
         units = len(layer[1]) // 4
@@ -54,13 +68,27 @@ def add_controller(
     if network.output == "argmax":
         action = graph.add("Gather", as_vectors(Actions(scenario.agent).table), action)
 
-    command = _command(scenario, Vector.of_pairs(action), velocity, frame)
-    graph.output(command.joined(result="command"), ("batch", 2), meaning)
-    memory.declare()
+    command = _command(scenario, Vector.of_pairs(action), velocity, inputs.frame)
+    is_refused = _is_out_of_bounds(graph, command)
+    status = stopping.before_deciding(scenario, inputs.scan, inputs.goal_distance, is_refused)
+    has_decided = ~(status > stopping.DRIVING)
+    if inputs.scan:
+        command, checked = stopping.check(scenario, layout, command, inputs.scan, inputs.way)
+        status = has_decided.choose(checked, status)
+    graph.output(has_decided.apply("Where", command.joined(), 0.0, result="command"), ("batch", 2), meaning)
+    memory.declare(has_decided)
+    legend = ", ".join(f"{code} {name}" for code, name in enumerate(stopping.STATUSES))
+    graph.output(status.reshape(-1, result="status"), ("batch",), legend, "INT64")
 
 
-def _observe(scenario: Scenario, layout: ObservationLayout, velocity: Vector, memory: Memory) -> tuple[Tensor, Vector]:
-    """The observation, and its x axis in the robot's frame."""
+def _is_out_of_bounds(graph: Graph, command: Vector) -> Tensor:
+    """Whether NaN or infinity is in the command, or in an input other than the beams', of which few are used."""
+    names = [name for name, shape in graph.input_shapes.items() if "beams" not in shape]
+    numbers = graph.join(command.joined(), *(Tensor(graph, name).reshape(0, -1) for name in names))
+    return (~(numbers.apply("Abs") < LARGEST)).any()
+
+
+def _observe(scenario: Scenario, layout: ObservationLayout, velocity: Vector, memory: Memory) -> Inputs:
     graph, agent = memory.graph, scenario.agent
     zero = velocity.x * 0.0
     ahead = heading = facing = Vector(zero + 1.0, zero)
@@ -75,20 +103,26 @@ def _observe(scenario: Scenario, layout: ObservationLayout, velocity: Vector, me
         memory.kept.append(heading.out_of(facing).joined())
 
     frame = ahead.into(facing) if layout.frame == "world" else heading
+    scan, distance, way = None, None, Vector(zero, zero)
     if "target_direction" in layout:
         goal = observing.pair(graph, "goal", "m, (ahead, left)")
         if layout.frame == "target":
             frame = goal.direction(heading)
         blocks |= observing.target_blocks(graph, scenario, layout, goal, frame)
+        is_seen = blocks.get("target_visible", zero + 1.0)
+        assert isinstance(is_seen, Tensor)
+        distance, way = (is_seen > 0.0).choose(goal.length(), LARGEST), goal * is_seen
     if "route_point" in layout:
         route = observing.pair(graph, "route", "m, (ahead, left), a point on the way to the goal")
         blocks["route_point"] = route.limit(scenario.sensor.route_look_ahead)
+        way = route.direction(way)
     if "ray_distance" in layout:
-        blocks |= observing.ray_blocks(graph, layout, frame, agent.radius)
+        scan = Scan(graph, layout, agent.radius)
+        blocks |= observing.ray_blocks(graph, layout, scan, frame)
     blocks["heading"] = heading
     if "orientation" in layout:
         blocks["orientation"] = frame.out_of(facing).joined()
-    return observing.pack(graph, layout, blocks, frame), frame
+    return Inputs(observing.pack(graph, layout, blocks, frame), frame, scan, distance, way)
 
 
 def _stack(observation: Tensor, size: int, preprocessing: Preprocessing, memory: Memory) -> Tensor:
@@ -98,7 +132,7 @@ def _stack(observation: Tensor, size: int, preprocessing: Preprocessing, memory:
         return observation
     earlier = memory.read(size * (frames - 1))
     if preprocessing.padding == "first":  # no observation is all zeros, but a new memory is
-        has_begun = earlier.apply("Abs").apply("ReduceMax", axes=[1]) > 0.0
+        has_begun = earlier.apply("Abs").most() > 0.0
         earlier = has_begun.choose(earlier, graph.join(*[observation] * (frames - 1)))
     stack = graph.join(earlier, observation)
     memory.kept.append(stack.columns(size, size * frames))

@@ -25,11 +25,13 @@ class Graph:
         self._constants: list[Any] = []
         self._inputs: list[Any] = []
         self._outputs: list[Any] = []
+        self.input_shapes: dict[str, Shape] = {}
 
     def input(self, name: str, shape: Shape, meaning: str = "") -> "Tensor":
-        if name in ("action", "command", "next_memory", *(each.name for each in self._inputs)):
+        if name in ("action", "command", "next_memory", "status", *self.input_shapes):
             raise SteerGymError(f"The task's block '{name}' has the name of another part of the model. Rename it.")
         self._inputs.append(self._declare(name, shape, meaning, "FLOAT"))
+        self.input_shapes[name] = shape
         return Tensor(self, name)
 
     def output(self, tensor: "Tensor", shape: Shape, meaning: str = "", kind: str = "FLOAT") -> None:
@@ -99,18 +101,40 @@ class Tensor:
     def __and__(self, other: "Tensor") -> "Tensor":
         return self.apply("And", other)
 
+    def __or__(self, other: "Tensor") -> "Tensor":
+        return self.apply("Or", other)
+
+    def __invert__(self) -> "Tensor":
+        return self.apply("Not")
+
     def apply(self, operator: str, *others: Any, **attributes: Any) -> "Tensor":
         return self.graph.add(operator, self, *others, **attributes)
 
     def choose(self, if_true: Any, if_false: Any) -> "Tensor":
         return self.apply("Where", if_true, if_false)
 
+    def most(self, axis: int = 1) -> "Tensor":
+        """A (batch, n) tensor becomes (batch, 1), as with the next four, but any later axis is dropped."""
+        return self.apply("ReduceMax", axes=[axis], keepdims=int(axis == 1))
+
+    def least(self) -> "Tensor":
+        return self.apply("ReduceMin", axes=[1])
+
+    def total(self) -> "Tensor":
+        return self.apply("ReduceSum", np.array([1], np.int64))
+
+    def count(self) -> "Tensor":
+        return self.choose(1.0, 0.0).total()
+
+    def any(self) -> "Tensor":
+        return self.count() > 0.0
+
     def clip(self, low: float, high: float, result: str = "") -> "Tensor":
         return self.apply("Clip", float(low), float(high), result=result)
 
-    def reshape(self, *shape: int) -> "Tensor":
+    def reshape(self, *shape: int, result: str = "") -> "Tensor":
         """A 0 keeps that axis's length."""
-        return self.apply("Reshape", np.array(shape, np.int64))
+        return self.apply("Reshape", np.array(shape, np.int64), result=result)
 
     def columns(self, start: int, stop: int) -> "Tensor":
         return self.apply("Slice", *np.array([[start], [stop], [1]], np.int64))

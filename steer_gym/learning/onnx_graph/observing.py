@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from steer_gym.control.scans import SLACK, sectors_of
 from steer_gym.learning.onnx_graph.graph import Graph, Tensor, Vector
+from steer_gym.learning.onnx_graph.scans import Scan
 from steer_gym.scenario import Scenario
 from steer_gym.sim.sensing.layout import ObservationLayout
 
@@ -41,27 +41,13 @@ def target_blocks(graph: Graph, scenario: Scenario, layout: ObservationLayout, g
     return {name: values * is_seen for name, values in blocks.items()} | {"target_visible": is_seen}
 
 
-def ray_blocks(graph: Graph, layout: ObservationLayout, frame: Vector, too_close: float) -> Blocks:
-    """Each ray takes the beam with the nearest return in its sector. With no beam there, it takes the closest."""
-    ranges = graph.input("ranges", ("batch", "beams"), "m; inf, NaN or 0 for no return, and -inf for too close")
-    angles = graph.input("angles", ("beams",), "radians, anticlockwise from straight ahead")
-    far = float(layout.ray_ranges.max())
-    distances = (ranges > 0.0).choose(ranges, (ranges < 0.0).choose(too_close, far))
-    distances = distances.apply("Max", too_close).apply("Min", far)
-
-    beams = Vector.at_angle(angles).into(frame)
-    x, y = beams.x.reshape(0, 1, -1), beams.y.reshape(0, 1, -1)
-    ray_x, ray_y = layout.ray_directions.T[:, :, None]
-    along, aside = x * ray_x + y * ray_y, y * ray_x - x * ray_y  # (batch, rays, beams)
-    right, left = (np.sin(side + SLACK)[:, None] for side in sectors_of(layout))
-    is_in_sector = (along > 0.0) & (aside > -right) & (aside < left)
-    ranks = is_in_sector.choose(distances.reshape(0, 1, -1) / far, along * -1.0 + 3.0)
-    chosen = ranks.apply("ArgMin", axis=2, keepdims=0)
+def ray_blocks(graph: Graph, layout: ObservationLayout, scan: Scan, frame: Vector) -> Blocks:
+    chosen = scan.beams_of_rays(frame)
 
     def of_rays(values: Tensor) -> Tensor:
         return values.apply("GatherElements", chosen, axis=1)
 
-    nearest = of_rays(distances)
+    nearest = of_rays(scan.distances)
     blocks: Blocks = {"ray_distance": nearest}
     is_hit = nearest < layout.ray_ranges
     if "ray_team" in layout:
