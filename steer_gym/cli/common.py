@@ -25,6 +25,7 @@ FirstSeed = Annotated[int | None, typer.Option(min=0, max=2**62, show_default="t
 Jobs = Annotated[int, typer.Option(min=1, max=256, help="Local processes to share the work.")]
 Cluster = Annotated[str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to share the work.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace files that exist.")]
+Trust = Annotated[bool, typer.Option("--trust", help="Let a .zip or .pkl run code of its own.")]
 Json = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
 
 

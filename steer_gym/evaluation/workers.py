@@ -13,6 +13,7 @@ import cloudpickle
 from threadpoolctl import threadpool_limits
 
 from steer_gym._errors import SteerGymError, require
+from steer_gym.policies.sb3_files import IS_TRUSTED, trusting
 
 CONNECT_SECONDS = 5
 MOST_ON_WINDOWS = 61  # processes in one pool
@@ -58,11 +59,11 @@ def submit(executor: Executor, function: Callable[..., Value], *arguments: Any) 
         job = cloudpickle.dumps((function, arguments))
     except Exception as error:
         raise SteerGymError(f"The job cannot be sent to a worker, because it cannot be pickled: {error}") from None
-    return executor.submit(_run_pickled, job)
+    return executor.submit(_run_pickled, job, IS_TRUSTED.get())
 
 
-def _run_pickled(job: bytes) -> Any:
-    with PROCESS_LOCK:
+def _run_pickled(job: bytes, trust: bool) -> Any:
+    with PROCESS_LOCK, trusting(trust):
         function, arguments = cloudpickle.loads(job)
         with threadpool_limits(1):  # the other cores belong to the other workers
             return function(*arguments)

@@ -1,8 +1,5 @@
 """Users' own models and functions as policies."""
 
-import json
-import zipfile
-import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -10,36 +7,27 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from steer_gym._errors import SteerGymError, require
+from steer_gym._errors import SteerGymError
 from steer_gym.policies.base import Policy
-from steer_gym.policies.interface import check_interface
+from steer_gym.policies.copying import Original
+from steer_gym.policies.interface import INTERFACE_KEY as INTERFACE_KEY
+from steer_gym.policies.interface import Interface, check_interface, read_interface
 from steer_gym.policies.own_route import finding_route
 from steer_gym.policies.preprocessing import Preprocessing, find_preprocessing
+from steer_gym.policies.sb3_files import load_sb3_model as load_sb3_model
+from steer_gym.policies.sb3_files import read_sb3_data as read_sb3_data
 from steer_gym.scenario import Scenario
 from steer_gym.sim.simulation import layout_of
 
-# The module of a saved policy's class names its algorithm. A2C's and DDPG's load as PPO's and TD3's.
-ALGORITHMS = {
-    "stable_baselines3.common.policies": "PPO",
-    "steer_gym.learning.move_policy": "PPO",
-    "stable_baselines3.sac.policies": "SAC",
-    "stable_baselines3.dqn.policies": "DQN",
-    "stable_baselines3.td3.policies": "TD3",
-    "sb3_contrib.common.recurrent.policies": "RecurrentPPO",
-    "sb3_contrib.tqc.policies": "TQC",
-    "sb3_contrib.qrdqn.policies": "QRDQN",
-    "sb3_contrib.crossq.policies": "CrossQ",
-    "sb3_contrib.ars.policies": "ARS",
-}
-
-INTERFACE_KEY = "steer_gym_interface"  # in the zips that our trainer writes, and so on a model loaded from one
+PROBES = 100  # observations that a function is shown, to see whether it remembers them
+Function = Callable[[Any], Any]
 
 
 class ModelPolicy(Policy):
     """Anything with SB3's `predict`, recurrent or not."""
 
     def __init__(
-        self, scenario: Scenario, model: Any, preprocessing: Preprocessing, interface: dict[str, Any] | None
+        self, scenario: Scenario, model: Any, preprocessing: Preprocessing, interface: Interface | None
     ) -> None:
         super().__init__(scenario)
         _check_fit(model, interface, scenario)
@@ -75,7 +63,9 @@ class ModelPolicy(Policy):
 
 def model_policy(scenario: Scenario, model: Any, path: Path | None = None, statistics: Path | None = None) -> Policy:
     """A user's model, fed as it was in training. The paths are those of `find_preprocessing`."""
-    interface = getattr(model, INTERFACE_KEY, None)
+    interface = interface_in(model)
+    if interface and path:
+        interface = read_interface(interface, path)
 
     def make(seen: Scenario) -> Policy:
         frames = _check_fit(model, interface, seen)
@@ -84,7 +74,14 @@ def model_policy(scenario: Scenario, model: Any, path: Path | None = None, stati
     return finding_route(scenario, interface, make)
 
 
-def _check_fit(model: Any, interface: dict[str, Any] | None, scenario: Scenario) -> int:
+def interface_in(model: Any) -> Interface | None:
+    """What our trainer recorded in the model, or else what our env recorded in its space."""
+    env = getattr(getattr(model, "env", None), "unwrapped", None)  # stacking frames makes a new space
+    holders = (model, getattr(model, "observation_space", None), getattr(env, "observation_space", None))
+    return next((getattr(each, INTERFACE_KEY) for each in holders if hasattr(each, INTERFACE_KEY)), None)
+
+
+def _check_fit(model: Any, interface: Interface | None, scenario: Scenario) -> int:
     """Refuse a model that takes other observations. Returns how many it takes at once."""
     if interface:
         check_interface(interface, scenario, "The model")
@@ -97,46 +94,59 @@ def _check_fit(model: Any, interface: dict[str, Any] | None, scenario: Scenario)
 
 
 class FunctionPolicy(Policy):
-    """A function from one observation to one action. It may keep state, so it plays one episode at a time."""
+    """A function from one observation to one action. If it has memory, each row's episode gets a fresh copy of it."""
 
     is_batched = False
 
-    def __init__(self, scenario: Scenario, function: Callable[[Any], Any]) -> None:
-        super().__init__(scenario)
+    def __init__(self, scenario: Scenario, function: Function, original: Original | None) -> None:
+        """`original` is what `function_policy` finds."""
         self.function = function
+        self.original = original
+        super().__init__(scenario)
+
+    def open(self, size: int) -> None:
+        super().open(size)
+        self._copies = [self.function] * size
+
+    def keep(self, rows: NDArray[np.intp]) -> None:
+        super().keep(rows)
+        self._copies = [self._copies[row] for row in rows]
 
     def _choose(self, observations: NDArray[np.float32]) -> NDArray[Any]:
-        return np.array([self.function(observation.copy()) for observation in observations])
+        if self.original:
+            for row in np.flatnonzero(self.memory.steps == 0).tolist():
+                self._copies[row] = self.original.copy(int(self.memory.seeds[row]))
+        return np.array([call(each.copy()) for call, each in zip(self._copies, observations, strict=True)])
 
     def for_scenario(self, scenario: Scenario) -> Policy:
-        return FunctionPolicy(scenario, self.function)
+        return FunctionPolicy(scenario, self.function, self.original)
 
 
-def read_sb3_data(path: Path) -> dict[str, Any]:
-    """The attributes that an SB3 zip stores as JSON. Reading them runs no code."""
+def function_policy(scenario: Scenario, function: Function) -> Policy:
+    """A function without memory is called itself, so that whatever else it does, such as logging, still shows."""
+    space: Any = layout_of(scenario).space()
+    random = np.random.default_rng(0)
+    numbers = random.uniform(-1, 1, (PROBES, *space.shape)) * 10 ** random.uniform(-2, 0.5, (PROBES, 1))
+    observations = np.clip(np.where(space.low < 0, numbers, abs(numbers)), space.low, space.high).astype(np.float32)
     try:
-        with zipfile.ZipFile(path) as archive:
-            data = json.loads(archive.read("data"))
-        data["policy_class"]["__module__"]
-    except (OSError, KeyError, ValueError, TypeError, zipfile.BadZipFile, zlib.error) as error:
-        raise SteerGymError(f"{path} is not a Stable-Baselines3 model: {error}") from None
-    return data
+        original = Original(function)
+        trial = original.copy(0)
+    except Exception as error:  # pickling runs a user's code
+        if _has_memory(function, observations):
+            raise SteerGymError(
+                f"The function keeps state, so each episode needs its own copy, but it cannot be copied: {error}. "
+                "Give it as an object with SB3's predict(), and forget the past where episode_start is true."
+            ) from None
+        return FunctionPolicy(scenario, function, None)
+    return FunctionPolicy(scenario, function, original if _has_memory(trial, observations) else None)
 
 
-def load_sb3_model(
-    path: Path, env: Any = None, custom_objects: dict[str, Any] | None = None, device: str = "cpu"
-) -> Any:
-    """This unpickles, so the file can run code. By default the model can act, but not learn."""
-    if custom_objects is None:
-        # Made anew each time, as SB3 writes into `replay_buffer_kwargs`. With a seed, it would reseed the process.
-        custom_objects = {"buffer_size": 1, "replay_buffer_class": None, "replay_buffer_kwargs": {}, "seed": None}
-    module = read_sb3_data(path)["policy_class"]["__module__"]
-    if module not in ALGORITHMS:
-        raise SteerGymError(f"{path} has a policy class from {module}. Load it yourself, and name it as module:object.")
-    library = "sb3_contrib" if module.startswith("sb3_contrib") else "stable_baselines3"
-    algorithm = getattr(require(library, "train"), ALGORITHMS[module])
-    try:
-        with require("torch", "train").random.fork_rng(devices=[]):  # building the layers draws random weights
-            return algorithm.load(path, env, device=device, custom_objects=custom_objects)
-    except Exception as error:  # unpickling may raise anything
-        raise SteerGymError(f"{path} cannot be loaded: {type(error).__name__}: {error}") from error
+def _has_memory(function: Function, observations: NDArray[np.float32]) -> bool:
+    """Whether its actions depend on the order of the observations."""
+    actions = []
+    for observation in (*observations, *observations[::-1]):
+        try:
+            actions.append(repr(np.asarray(function(observation.copy())).tolist()))
+        except Exception as error:  # these observations are made up, so a failure counts as an action
+            actions.append(type(error).__name__)
+    return actions != actions[::-1]

@@ -1,23 +1,45 @@
 """What a trained policy expects to see and do, and whether a scenario offers that."""
 
-from typing import Any, Literal
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
+from gymnasium import spaces
 
 from steer_gym._errors import SteerGymError
-from steer_gym.scenario import Scenario
+from steer_gym._files import Format
+from steer_gym._fingerprint import fingerprint, is_edited
+from steer_gym.policies.preprocessing import stack_frames as stack_frames
+from steer_gym.policies.run_folder import CHECKPOINT, MODEL, SCENARIO, WEIGHTS, RunFolder
+from steer_gym.scenario import Scenario, load_scenario
 from steer_gym.scenario.teams import full_name
 from steer_gym.sim.simulation import layout_of
-from steer_gym.steering.memory import Memory
 
+VERSION = 2
+INTERFACE_KEY = "steer_gym_interface"  # an attribute of our trainer's models, and of our envs' observation spaces
 LONGEST_LIST = 8
 OWN_BLOCKS = "the task's blocks"
-Padding = Literal["zero", "first"]  # what a stack holds for the steps before the episode
+OWN_CODE = "the task's code"
+# The limits of which each vehicle's actions are shares.
+ACTION_SCALES = {
+    "point-mass": ("max_acceleration",),
+    "velocity": ("max_speed",),
+    "unicycle": ("max_speed", "max_turn_rate"),
+}
+Interface = dict[str, Any]
 
 
-def interface_of(scenario: Scenario) -> dict[str, Any]:
+def interface_of(scenario: Scenario) -> Interface:
     """The settings that give observations and actions their meaning, as plain data."""
+    interface = {"version": VERSION, **inputs_of(scenario), **_meaning_of(scenario)}
+    if OWN_BLOCKS in interface:
+        interface[OWN_CODE] = fingerprint(scenario.own_task, ("reset", "observe"))
+    return interface
+
+
+def inputs_of(scenario: Scenario) -> Interface:
+    """The part that lays out observations and actions, which not even a stage of a curriculum may change."""
     sensor = scenario.sensor
     agent = scenario.agent
     layout = layout_of(scenario)
@@ -41,42 +63,86 @@ def interface_of(scenario: Scenario) -> dict[str, Any]:
     } | ({OWN_BLOCKS: own} if own else {})
 
 
-def check_interface(expected: dict[str, Any], scenario: Scenario, name: str) -> None:
-    interface = interface_of(scenario)
+def _meaning_of(scenario: Scenario) -> Interface:
+    """What the policy is for, and the least and greatest value of each field that scales its actions."""
+    values = {"world.step": scenario.world.step}
+    values |= {f"agent.{name}": getattr(scenario.agent, name) for name in ACTION_SCALES[scenario.agent.vehicle]}
+    drawn = {full_name(name, scenario.team): ends for name, ends in scenario.randomize.items()}
+    scales = {name: list(drawn.get(full_name(name, scenario.team), [value] * 2)) for name, value in values.items()}
+    return {"team": scenario.team, "task.goal": scenario.task.goal, "scales": scales}
+
+
+def observation_space(scenario: Scenario) -> spaces.Space[Any]:
+    """SB3 stores an env's space with the model, so a user's own zip records its interface too."""
+    space = layout_of(scenario).space()
+    setattr(space, INTERFACE_KEY, interface_of(scenario))
+    return space
+
+
+def read_interface(stored: Interface, path: Path) -> Interface:
+    """The interface that the weights in `path` hold, in the newest form."""
+    return {"version": VERSION, **Format(partial(_with_meaning, path)).migrated(dict(stored), path)}
+
+
+def _with_meaning(path: Path, stored: Interface) -> Interface:
+    """Version 1 has the inputs alone. A run's scenario tells the rest; of weights on their own it stays unknown."""
+    if run := run_of(path):
+        with suppress(SteerGymError):
+            return stored | _meaning_of(load_scenario(run.folder / SCENARIO))
+    return stored
+
+
+def run_of(weights: Path) -> RunFolder | None:
+    """The run that trained these weights, if they lie in its folder."""
+    run = RunFolder(weights.parent)
+    return run if run.exists and weights.name in (WEIGHTS, MODEL, CHECKPOINT) else None
+
+
+def check_interface(expected: Interface, scenario: Scenario, name: str) -> None:
+    """Refuse a scenario that differs in anything that `expected` records."""
+    offered = interface_of(scenario)
     misfit = f"{name} does not fit {f'the team {scenario.team} in ' * bool(scenario.teams)}{scenario.name}"
-    if missing := [block for block in expected.get(OWN_BLOCKS, ()) if block not in interface["blocks"]]:
+    if missing := [block for block in expected.get(OWN_BLOCKS, ()) if block not in offered["blocks"]]:
         raise SteerGymError(
             f"{misfit}: it was trained with a task that observes {', '.join(missing)}. "
             "Use the scenario that holds that task."
         )
-    for key, offered in interface.items():
-        if expected.get(key, offered) != offered:  # a file is older than any key that it lacks
-            raise SteerGymError(
-                f"{misfit}: it was trained with {key} = {_brief(expected[key])}, but the scenario has "
-                f"{_brief(offered)}. {_advice(key, scenario)}"
-            )
+    if (team := expected.get("team")) in list(scenario.teams) and _aims(scenario.of_team(team)) != _aims(scenario):
+        raise SteerGymError(f"{misfit}: it was trained for the team {team}. Put that team in play, with --team {team}.")
+
+    def refusal(key: str, trained: str, found: str) -> SteerGymError:
+        field = full_name("sensor.fov" if key == "sensor.angles" and not scenario.sensor.angles else key, scenario.team)
+        change = f"Change {field} to match" if "." in key else "Use the scenario of its training"
+        return SteerGymError(
+            f"{misfit}: it was trained with {key} = {trained}, but the scenario has {found}. "
+            f"{change}, or train a network for this scenario."
+        )
+
+    for key, value in offered.items():  # one that only either side has shows in the list of blocks
+        if key in expected.keys() - {"version", "team", "scales", OWN_CODE} and expected[key] != value:
+            raise refusal(key, _brief(expected[key]), _brief(value))
+    if OWN_CODE in expected and is_edited(expected[OWN_CODE], offered[OWN_CODE]):
+        raise SteerGymError(
+            f"{misfit}: the code behind the task's blocks has been edited since it was trained. "
+            f"Use the {SCENARIO} in its run's folder, which has the task as it was, or train it again."
+        )
+    for key, (least, most) in expected.get("scales", {}).items():
+        low, high = offered["scales"][key]
+        # Draws round the trained value test how robust the policy is. Draws beside it are another scale.
+        if high < least * (1 - 1e-6) or low > most * (1 + 1e-6):
+            raise refusal(key, _span(least, most), _span(low, high))
+
+
+def _aims(scenario: Scenario) -> tuple[Any, ...]:
+    """Teams that are alike in these, such as two sides of a match, can share a policy."""
+    return scenario.task, scenario.reward
+
+
+def _span(low: float, high: float) -> str:
+    return f"{low:g}" if low == high else f"{low:g} to {high:g}"
 
 
 def _brief(value: Any) -> str:
     """A long list of numbers, such as the rays' angles, by its ends."""
     is_long = isinstance(value, list) and len(value) > LONGEST_LIST and isinstance(value[0], float)
     return f"[{value[0]:g}, {value[1]:g}, ..., {value[-1]:g}]" if is_long else str(value)
-
-
-def _advice(key: str, scenario: Scenario) -> str:
-    field = full_name("sensor.fov" if key == "sensor.angles" and not scenario.sensor.angles else key, scenario.team)
-    change = f"Change {field} to match" if "." in key else "Use the scenario of its training"
-    return f"{change}, or train a network for this scenario."
-
-
-def stack_frames(
-    observations: NDArray[np.float32], frames: int, memory: Memory, padding: Padding = "zero"
-) -> NDArray[np.float32]:
-    """The last observations side by side, oldest first. SB3's VecFrameStack pads with zeros."""
-    if frames == 1:
-        return observations
-    batch, size = observations.shape
-    initial = np.zeros((batch, size * frames)) if padding == "zero" else np.tile(observations, frames)
-    stack = memory.recall("frames", initial)
-    stack[:] = np.concatenate([stack[:, size:], observations], axis=1)
-    return stack.astype(np.float32)

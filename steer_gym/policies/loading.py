@@ -2,7 +2,8 @@
 
 import os
 import re
-import warnings
+from collections.abc import Iterable
+from contextlib import suppress
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -12,13 +13,15 @@ from steer_gym._errors import SteerGymError, suggest
 from steer_gym._files import named_path
 from steer_gym._importing import import_object
 from steer_gym._presets import LENDERS
-from steer_gym.policies.adapters import FunctionPolicy, load_sb3_model, model_policy
+from steer_gym.policies.adapters import function_policy, interface_in, model_policy
 from steer_gym.policies.base import Policy, RandomPolicy
+from steer_gym.policies.interface import INTERFACE_KEY
 from steer_gym.policies.network import NetworkPolicy
 from steer_gym.policies.network_file import load_network
 from steer_gym.policies.own_route import finding_route
 from steer_gym.policies.policy_file import PolicyFile
-from steer_gym.policies.run_folder import SCENARIO, RunFolder
+from steer_gym.policies.run_folder import MAP, RECIPE, RECORD, RECORDING, SCENARIO, RunFolder
+from steer_gym.policies.sb3_files import load_sb3_model, read_sb3_data, trusting
 from steer_gym.policies.scripted import ScriptedPolicy
 from steer_gym.scenario import Scenario, ScenarioSource, load_scenario
 from steer_gym.scenario.loading import load_preset
@@ -27,14 +30,16 @@ from steer_gym.steering import Steering
 
 SHIPPED = Path(__file__).parent / "shipped"
 IMPORT_NAME = re.compile(r"[\w.]+:[\w.]+")  # module:object
+WITH_STATISTICS = re.compile(r"(.+\.zip)\+(.+)")  # a model and its VecNormalize
+BUILT_IN = "built-in:"  # before a name that a run in the working folder has too
 
 
-def load_policy(source: Any, env: Any, seed: int = 0) -> Policy:
+def load_policy(source: Any, env: Any, seed: int = 0, *, trust: bool = False) -> Policy:
     """A policy for `env`, which is any of our envs, wrapped or not, or a scenario.
 
     `source` is a built-in name, a policy TOML file, a run or its folder, an SB3 `.zip`, `module:object`, a
     Steering, an object with SB3's `predict`, or a function of one observation. `seed` starts the
-    policy's own randomness.
+    policy's own randomness. `trust` lets a `.zip` or a `.pkl` run code of its own.
     """
     bare = getattr(env, "unwrapped", env)
     simulation = getattr(bare, "_simulation", None)
@@ -47,7 +52,8 @@ def load_policy(source: Any, env: Any, seed: int = 0) -> Policy:
             scenario = bare.get_attr("scenario")[0]
         except AttributeError:
             raise SteerGymError(f"Expected a steer_gym env or scenario, but got {type(bare).__name__}.") from None
-    policy = make_policy(source, scenario)
+    with trusting(trust):
+        policy = make_policy(source, scenario)
     policy.seed = seed
     if simulation is not None:
         policy.watch(simulation)
@@ -73,19 +79,53 @@ def make_policy(source: Any, scenario: Scenario) -> Policy:
     if hasattr(source, "predict"):
         return model_policy(scenario, source)
     if callable(source):
-        return FunctionPolicy(scenario, source)
+        return function_policy(scenario, source)
     raise SteerGymError(f"A {type(source).__name__} is not a policy: it has no predict() and cannot be called.")
 
 
 def own_scenario(source: Any) -> ScenarioSource:
-    """The scenario that a run or a loaded policy was made for, or else Pursuit."""
+    """The scenario that a run or a loaded policy was made for, or else Pursuit, if the policy can be checked."""
     if isinstance(getattr(source, "scenario", None), Scenario):
         return source.scenario
     if isinstance(source, str | os.PathLike):
         for folder in (Path(source), Path(source).parent):
             if RunFolder(folder).exists or (folder == Path(source) and RunFolder(folder).sides):
                 return folder / SCENARIO
+    if _is_unlabelled_model(source):
+        raise SteerGymError(
+            "This model does not record the scenario that it was trained on. Name that with --scenario, or scenario= "
+            "in Python, and add any changes that you made to it."
+        )
     return "Pursuit"
+
+
+def _is_unlabelled_model(source: Any) -> bool:
+    if not isinstance(source, str | os.PathLike):
+        return hasattr(source, "observation_space") and not interface_in(source)
+    name = pair[1] if (pair := WITH_STATISTICS.fullmatch(os.fspath(source))) else os.fspath(source)
+    if name.endswith(".zip"):
+        data = read_sb3_data(named_path(name))
+        return INTERFACE_KEY not in data and INTERFACE_KEY not in (data.get("observation_space") or ())
+    found = import_object(name) if IMPORT_NAME.fullmatch(name) else None
+    return hasattr(found, "observation_space") and not interface_in(found)
+
+
+def check_not_an_input(path: Path, scenario: Scenario | None, others: Iterable[Path] = ()) -> None:
+    """Refuse an output that would replace a file that the scenario reads, one of `others` or a part of a run."""
+    if not path.is_file():
+        return
+    if RunFolder(path.parent).exists and path.name.startswith((RECORD, SCENARIO, RECIPE, RECORDING, MAP, "map-")):
+        raise SteerGymError(f"Cannot write '{path}': it is a part of the run in that folder. Choose another name.")
+    if any(file.is_file() and file.samefile(path) for file in (*others, *(input_files(scenario) if scenario else ()))):
+        raise SteerGymError(f"Cannot write '{path}': it is one of the inputs. Choose another name.")
+
+
+def input_files(scenario: Scenario) -> list[Path]:
+    """The scenario's recording and its map, with the map's image."""
+    files = [named_path(name).absolute() for name in (scenario.obstacles.recording, scenario.world.map) if name]
+    with suppress(SteerGymError):  # a stored result's map may have gone
+        files += getattr(scenario.map, "files", ())
+    return files
 
 
 def built_in_names(scenario: Scenario) -> list[str]:
@@ -104,22 +144,26 @@ def find_policy_file(name: str, scenario: Scenario) -> PolicyFile | None:
 
 
 def _path_of(name: str, scenario: Scenario) -> Path:
-    return _shipped_files(scenario).get(name) or named_path(name)
+    if name in built_in_names(scenario):
+        run = RunFolder(Path(name))
+        if run.exists or run.sides or RunFolder.of_seeds(run.folder):
+            raise SteerGymError(
+                f"'{name}' is both a built-in policy and a run in this folder. Write ./{name} or {BUILT_IN}{name}."
+            )
+    return _shipped_files(scenario).get(name.removeprefix(BUILT_IN)) or named_path(name)
 
 
 def _from_name(name: str, scenario: Scenario) -> Policy:
-    if name in built_in_names(scenario) and RunFolder(Path(name)).exists:
-        warnings.warn(f"'{name}' means the built-in policy. For the run in that folder, write ./{name}", stacklevel=2)
     if name.endswith(ONLY_IN_PYTHON):
         raise SteerGymError(
             f"{name.removesuffix(ONLY_IN_PYTHON)} was an object in Python, which a scenario's file cannot bring back. "
             "Give the policy again, or name another."
         )
-    if name == "random":
-        return RandomPolicy(scenario)
-    if policy_file := find_policy_file(name, scenario):
-        return policy_file.build(scenario)
     path = _path_of(name, scenario)
+    if name.removeprefix(BUILT_IN) == "random":
+        return RandomPolicy(scenario)
+    if path.suffix.lower() == ".toml":
+        return PolicyFile.read(path).build(scenario)
     if name and path.is_dir():
         path = RunFolder(path).of_team(scenario.team).best_weights()
     if path.suffix == ".npz":
@@ -127,7 +171,7 @@ def _from_name(name: str, scenario: Scenario) -> Policy:
         return finding_route(scenario, network.interface, partial(NetworkPolicy, network=network, name=name))
     if path.suffix == ".zip":
         return model_policy(scenario, load_sb3_model(path), path)
-    if pair := re.fullmatch(r"(.+\.zip)\+(.+)", name):  # a model and its VecNormalize statistics
+    if pair := WITH_STATISTICS.fullmatch(name):
         path, statistics = map(named_path, pair.groups())
         return model_policy(scenario, load_sb3_model(path), path, statistics)
     if IMPORT_NAME.fullmatch(name):
@@ -137,7 +181,7 @@ def _from_name(name: str, scenario: Scenario) -> Policy:
         return make_policy(found, scenario)
     if len(path.parts) > 1 and not path.exists():
         raise SteerGymError(f"There is no file or folder {name}.")
-    refuse_other_tasks_policy(name, scenario)
+    refuse_other_tasks_policy(name.removeprefix(BUILT_IN), scenario)
     raise SteerGymError(
         f"'{name}' is not a built-in policy for {scenario.name}, a .toml or .zip file, a run folder or "
         f"module:object. {suggest(name, built_in_names(scenario))}"

@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 
 from steer_gym._errors import SteerGymError
 from steer_gym.policies.base import Policy
-from steer_gym.policies.interface import check_interface, stack_frames
+from steer_gym.policies.interface import check_interface
 from steer_gym.policies.move_scoring import ScoringWeights, score_moves
 from steer_gym.policies.moves import Matrix, Moves
+from steer_gym.policies.preprocessing import stack_frames
 from steer_gym.scenario import Scenario
 from steer_gym.sim.compiler import entry
 

@@ -12,11 +12,12 @@ import numpy as np
 
 from steer_gym._errors import SteerGymError
 from steer_gym._files import Format, atomic, unchanged
+from steer_gym.policies.interface import read_interface
 from steer_gym.policies.move_scoring import ScoringWeights
 from steer_gym.policies.moves import PLACES, Moves
 from steer_gym.policies.network import ACTIVATIONS, OUTPUTS, Layer, Matrix, MoveLayers, Network, RayLayers, Wiring
 
-FORMAT = Format(unchanged)
+FORMAT = Format(unchanged, unchanged)  # 2 adds move layers, and 3 an interface with a version of its own
 MAX_BYTES = 500_000_000
 MAX_FRAMES = 1024
 # What NumPy, zipfile and json raise for a damaged file.
@@ -26,7 +27,7 @@ DAMAGE_TO_ZIP = (zipfile.BadZipFile, zlib.error, tokenize.TokenError)
 
 def save_network(network: Network, path: Path) -> None:
     header = {name: getattr(network, name) for name in ("output", "frames", "interface", "activation")}
-    arrays: dict[str, Any] = {"header": json.dumps({"version": FORMAT.version if network.moves else 1, **header})}
+    arrays: dict[str, Any] = {"header": json.dumps({"version": FORMAT.version, **header})}
     arrays |= _named(network.layers, "")
     if network.rays:
         arrays |= _named(network.rays.layers, "ray_")
@@ -54,7 +55,7 @@ def load_network(path: Path) -> Network:
         has_output = output in ("argmax", "blend") if moves else layers and output in OUTPUTS
         if not (has_output and has_frames and activation in ACTIVATIONS):
             raise ValueError("its header is incomplete")
-        return Network(layers, output, frames, dict(header["interface"]), activation, rays, moves)
+        return Network(layers, output, frames, read_interface(header["interface"], path), activation, rays, moves)
     except SteerGymError:
         raise
     except (*DAMAGE, *DAMAGE_TO_ZIP) as error:

@@ -14,7 +14,7 @@ from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
 import steer_gym
 from helpers import make, random_episode
 from steer_gym import SteerGymError, load_policy
-from steer_gym.policies.preprocessing import _are_raw
+from steer_gym.policies.preprocessing import are_raw
 from variants import VARIANTS
 
 STEPS = 6  # of one episode
@@ -58,7 +58,7 @@ def assert_acts(source, observations, expected):
 
 def exported(source, path, observations):
     """The ONNX model's actions and metadata, with its inputs stacked as the metadata says."""
-    steer_gym.export(source, path)
+    steer_gym.export(source, path, "Pursuit")
     session = onnxruntime.InferenceSession(path)
     metadata = {key: json.loads(text) for key, text in session.get_modelmeta().custom_metadata_map.items()}
     before = observations[0] if metadata["padding"] == "first" else np.zeros_like(observations[0])
@@ -78,10 +78,10 @@ def test_vecnormalize_statistics_are_used(tmp_path, algorithm, wrappers):
     for source in (model, tmp_path / "model.zip", f"{tmp_path}/apart/model.zip+{tmp_path}/vecnormalize.pkl"):
         assert_acts(source, observations, expected)
         np.testing.assert_allclose(exported(source, tmp_path / "p.onnx", observations)[0], expected, atol=1e-5)
-    with pytest.warns(UserWarning, match="VecNormalize"):
+    with pytest.raises(SteerGymError, match="VecNormalize"):
         load_policy(tmp_path / "apart" / "model.zip", "Pursuit")
-    with pytest.warns(UserWarning, match="VecNormalize"):
-        steer_gym.export(algorithm.load(tmp_path / "model.zip"), tmp_path / "p.onnx")
+    with pytest.raises(SteerGymError, match="VecNormalize"):
+        steer_gym.export(algorithm.load(tmp_path / "model.zip"), tmp_path / "p.onnx", "Pursuit")
 
 
 def test_a_checkpoint_finds_its_own_statistics_and_others_are_named(tmp_path):
@@ -91,15 +91,16 @@ def test_a_checkpoint_finds_its_own_statistics_and_others_are_named(tmp_path):
     own = VecNormalize.load(tmp_path / "rl_model_vecnormalize_32_steps.pkl", steer_gym.make_sb3_env())
     assert np.array_equal(policy.preprocessing.normaliser.mean, own.obs_rms.mean)
     (tmp_path / "rl_model_vecnormalize_32_steps.pkl").unlink()
-    with pytest.warns(UserWarning, match="not saved at the same step"):
+    with pytest.raises(SteerGymError, match="name both"):
         load_policy(tmp_path / "rl_model_32_steps.zip", "Pursuit")
+    load_policy(f"{tmp_path}/rl_model_32_steps.zip+{tmp_path}/vecnormalize.pkl", "Pursuit")
     (tmp_path / "vecnormalize.pkl").write_text("not a pickle")
     with pytest.raises(SteerGymError, match=r"vecnormalize\.pkl cannot be loaded"):
-        load_policy(tmp_path / "rl_model_32_steps.zip", "Pursuit")
+        load_policy(f"{tmp_path}/rl_model_32_steps.zip+{tmp_path}/vecnormalize.pkl", "Pursuit")
 
 
 @pytest.mark.parametrize("algorithm", [PPO, SAC])
-def test_a_model_of_raw_observations_gets_them_without_a_warning(tmp_path, algorithm):
+def test_a_model_of_raw_observations_gets_them(tmp_path, algorithm):
     plain = normalised(algorithm, lambda env: env)
     plain.save(tmp_path / "plain.zip")
     normalised(algorithm, lambda env: VecNormalize(env, norm_obs=False)).save(tmp_path / "rewards.zip")
@@ -111,27 +112,26 @@ def test_a_model_of_raw_observations_gets_them_without_a_warning(tmp_path, algor
 def test_no_sensor_gives_observations_that_pass_for_rescaled():
     for name, changes in VARIANTS.items():
         env = make(**changes)
-        assert _are_raw(np.array([step[0] for step in random_episode(env, 0, 30)]), env.layout), name
+        assert are_raw(np.array([step[0] for step in random_episode(env, 0, 30)]), env.layout), name
 
 
-def test_another_wrapper_gets_a_warning():
-    with pytest.warns(UserWarning, match="other observations"):
+def test_another_wrapper_is_refused():
+    with pytest.raises(SteerGymError, match="other observations"):
         load_policy(learned(NormalizeObservation(gym.make("SteerGym/Pursuit-v0"))), "Pursuit")
 
 
-@pytest.mark.parametrize(("padding_type", "version"), [("reset", 2), ("zero", 1)])
-def test_gymnasiums_frame_stack_keeps_its_padding(tmp_path, padding_type, version):
+@pytest.mark.parametrize("padding_type", ["reset", "zero"])
+def test_gymnasiums_frame_stack_keeps_its_padding(tmp_path, padding_type):
     stack = FrameStackObservation(gym.make("SteerGym/Pursuit-v0"), 4, padding_type=padding_type)
     model = learned(FlattenObservation(stack))
     observations, expected = through_wrappers(model)
     assert_acts(model, observations, expected)
-    actions, metadata = exported(model, tmp_path / "p.onnx", observations)
+    actions = exported(model, tmp_path / "p.onnx", observations)[0]
     np.testing.assert_allclose(actions, expected, atol=1e-5)
-    assert metadata["version"] == version
-    if padding_type == "reset":
-        model.save(tmp_path / "model.zip")
-        with pytest.warns(UserWarning, match="repeats an episode's first observation"):
-            assert_acts(tmp_path / "model.zip", observations, expected)
+    model.save(tmp_path / "model.zip")
+    with pytest.raises(SteerGymError, match="Load it with its env"):
+        load_policy(tmp_path / "model.zip", "Pursuit")
+    assert_acts(PPO.load(tmp_path / "model.zip", model.get_env()), observations, expected)
 
 
 @pytest.mark.parametrize("algorithm", [PPO, A2C, TD3, DDPG])
