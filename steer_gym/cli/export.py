@@ -16,11 +16,12 @@ def command(
         Literal["scaled", "si"],
         typer.Option(help="scaled maps the env's observation to its action; si maps a scan in metres to a command."),
     ] = "scaled",
+    trust: common.Trust = False,
 ) -> None:
     """Write a trained policy as ONNX."""
     from steer_gym.learning.export import export
     from steer_gym.policies.loading import own_scenario
 
     loaded = common.scenario_from(scenario or str(own_scenario(policy)), changes, team)
-    export(policy, out, loaded, units=units)
+    export(policy, out, loaded, units=units, trust=trust)
     common.note(f"Wrote {out}" + (f", for the team {loaded.team}" if loaded.teams else ""))

@@ -14,23 +14,26 @@ from steer_gym.control.robot import Robot
 from steer_gym.control.stopping import Status
 from steer_gym.policies import Policy, make_policy
 from steer_gym.policies.loading import own_scenario
+from steer_gym.policies.sb3_files import trusting
 from steer_gym.scenario import Scenario, ScenarioSource, load_scenario
 from steer_gym.scenario.floors import map_of
+from steer_gym.scenario.loading import load_preset
 from steer_gym.sim.building.floors import wall_segments
 from steer_gym.steering.vectors import Floats, as_vectors
 
 
 def load_controller(
-    policy: Any, scenario: ScenarioSource | None = None, *, seed: int = 0, **sections: Any
+    policy: Any, scenario: ScenarioSource | None = None, *, seed: int = 0, trust: bool = False, **sections: Any
 ) -> "Controller":
     """Any policy that is not privileged, ready for a robot or a game.
 
     The scenario gives the vehicle, the sensor and the step. It defaults to a run's own, or else to Pursuit, and
-    keywords change its sections. `seed` starts the policy's own randomness.
+    keywords change its sections. `seed` starts the policy's own randomness. `trust` lets its files run code.
     """
     if not isinstance(seed, int | np.integer):
         raise SteerGymError(f"seed must be a whole number, not {seed!r}.")
-    loaded = make_policy(policy, load_scenario(own_scenario(policy) if scenario is None else scenario, **sections))
+    with trusting(trust):
+        loaded = make_policy(policy, load_scenario(own_scenario(policy) if scenario is None else scenario, **sections))
     if loaded.privileged:
         raise SteerGymError("This policy is privileged: it reads the simulator's true state, so it cannot leave it.")
     return Controller(loaded, int(seed))
@@ -109,12 +112,15 @@ class Controller:
         """(n, 2) velocities after `dt`, for agents at (n, 2) `positions` in the world's frame.
 
         `targets`, `target_velocities` and the points in `routes` are one (x, y) or a row for each agent. A disc is a
-        row (x, y, vx, vy, radius), and a wall a row (x1, y1, x2, y2). `ids` names the agents, so that each keeps its
-        memory as others come and go. By default, targets' velocities and agents' headings follow from earlier calls.
-        The agents are each other's team-mates, and `rivals` are discs that they sense as another team's agents.
+        row (x, y, vx, vy, radius), and a wall a row (x1, y1, x2, y2) or a pygame.Rect; both default to the
+        scenario's own. `ids` names the agents, so that each keeps its memory as others come and go. By default,
+        targets' velocities and agents' headings follow from earlier calls. The agents are each other's team-mates,
+        and `rivals` are discs that they sense as another team's agents. No move of velocity * dt enters a wall.
         """
         self._game = self._game or Game(self._policy, self._seed, self._trips)
         aims = targets, target_velocities, routes
+        walls = self._level_walls if walls is None else walls
+        discs = [(x, y, 0, 0, radius) for x, y, radius in self.scenario.world.discs] if discs is None else discs
         world = discs, rivals, walls
         return self._game.steer((positions, velocities, headings), aims, world, dt, ids, see_each_other, blocks)
 
@@ -124,6 +130,15 @@ class Controller:
         grid = map_of(self.scenario, 0)
         typed = np.array(wall_segments(self.scenario.world)[0], float).reshape(-1, 4)
         return typed if grid is None else np.concatenate([typed, as_vectors(grid.segments).reshape(-1, 4)])
+
+    @cached_property
+    def _level_walls(self) -> Floats:
+        """A preset's bare arena and a generated map are only places to practise, and no part of the caller's world."""
+        world, preset = self.scenario.world, load_preset(self.scenario.preset).world
+        is_sized = (world.width, world.height) != (preset.width, preset.height)
+        if world.is_generated:
+            return np.array(wall_segments(world)[0], float).reshape(-1, 4)
+        return self.walls if world.walls or world.polygons or world.map or is_sized else np.zeros((0, 4))
 
     @property
     def headings(self) -> Floats:

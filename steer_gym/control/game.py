@@ -1,20 +1,21 @@
 """Many agents in a world that the caller owns."""
 
+from collections.abc import Iterable
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from steer_gym._errors import SteerGymError
-from steer_gym.control import inputs, sensing
+from steer_gym.control import contacts, inputs, sensing
 from steer_gym.control.observing import Agents, Blocks, direction_of, frame_of, heading_of, pack, state_blocks
 from steer_gym.control.pilot import Pilot, View
 from steer_gym.policies import Policy
+from steer_gym.sim.data.model import Wall
 from steer_gym.sim.data.records import Array
 from steer_gym.steering.vectors import Floats, as_complex, as_vectors
 
 JUMP = 4.0  # times the top speed of agent or target; a target that seems faster has been put somewhere else
-NUDGE = 0.01  # metres
-GOLDEN_ANGLE = 2.39996  # radians; its multiples spread evenly round a circle
 
 
 class Game:
@@ -59,7 +60,33 @@ class Game:
             return View(pack(pilot.layout, seen), frames, (positions[rows], frames))
 
         pilot.decide(dt, look)
-        return as_vectors(pilot.drive(velocities, dt, is_delayed=True))
+        velocities = self._drive(velocities, dt)
+        agent = scenario.agent
+        if see_each_other and dt:
+            contacts.part_agents(positions, velocities, positions.real.argsort(), agent.radius, agent.max_speed, dt)
+        real = sensing.walls_of(walls)
+        solid = Wall.zeros(len(real.length))
+        solid["start"], solid["direction"], solid["length"] = real
+        # Within one step, a disc is the policy's to avoid, and the game may want it touched.
+        is_long = dt > scenario.world.step
+        contacts.keep_out(
+            positions, velocities, agent.radius, dt, solid, np.ascontiguousarray(discs[: is_long * len(discs)])
+        )
+        return as_vectors(velocities)
+
+    def _drive(self, velocities: Array, dt: float) -> Array:
+        """A point mass loses a knock-back by its own rule. Other vehicles would lose it at once, so here it fades."""
+        agent, headings = self.pilot.scenario.agent, self.pilot.rows["heading"]
+        fading = agent.max_acceleration * dt
+        slips = (velocities * headings.conjugate()).imag
+        driven = self.pilot.drive(velocities, dt, is_delayed=True)
+        if agent.vehicle == "unicycle":
+            return driven + 1j * headings * (slips - slips.clip(-fading, fading))
+        if agent.vehicle == "velocity":
+            changes = driven - velocities
+            slowed = velocities + direction_of(changes, 0) * np.minimum(np.abs(changes), fading)
+            return np.where(np.abs(velocities) > agent.max_speed * 1.001, slowed, driven)
+        return driven.copy()
 
     def _read_aims(self, count: int, targets: Any, target_velocities: Any, routes: Any) -> tuple[Array, Any, Array]:
         if targets is None and "target_direction" in self.pilot.layout:
@@ -106,19 +133,25 @@ def _read_bodies(positions: Any, velocities: Any, headings: Any) -> tuple[Array,
     velocities = inputs.finite(velocities, "velocities", (count, 2), f"{count} rows of (vx, vy), one for each position")
     if headings is not None:
         headings = np.exp(1j * inputs.finite(headings, "headings", (count,), f"{count} angles in radians"))
-    return _apart(as_complex(positions)), as_complex(velocities), headings
-
-
-def _apart(positions: Array) -> Array:
-    """Agents that spawn on one point could not tell each other from themselves, and would move as one."""
-    is_repeat = np.ones(len(positions), bool)
-    is_repeat[np.unique(positions, return_index=True)[1]] = False
-    return positions + is_repeat * NUDGE * np.exp(1j * GOLDEN_ANGLE * np.cumsum(is_repeat))
+    return as_complex(positions), as_complex(velocities), headings
 
 
 def _read_world(discs: Any, rivals: Any, walls: Any) -> tuple[Floats, Floats, Floats]:
-    walls = inputs.finite(() if walls is None else walls, "walls", (-1, 4), "rows of (x1, y1, x2, y2)")
-    return _read_discs(discs, "discs"), _read_discs(rivals, "rivals"), walls
+    return _read_discs(discs, "discs"), _read_discs(rivals, "rivals"), _read_walls(walls)
+
+
+def _read_walls(given: Any) -> Floats:
+    """A pygame.Rect would pass for a row of four numbers, but is a box."""
+    if hasattr(given, "bottomright"):
+        given = [given]
+    if isinstance(given, Iterable) and not isinstance(given, np.ndarray):
+        given = [row for each in given for row in (_sides_of(each) if hasattr(each, "bottomright") else [each])]
+    return inputs.finite(given, "walls", (-1, 4), "rows of (x1, y1, x2, y2), or pygame.Rect boxes")
+
+
+def _sides_of(box: Any) -> list[tuple[float, ...]]:
+    corners = box.topleft, box.topright, box.bottomright, box.bottomleft, box.topleft
+    return [(*start, *end) for start, end in pairwise(corners)]
 
 
 def _read_discs(given: Any, name: str) -> Floats:

@@ -17,6 +17,7 @@ from steer_gym.policies.loading import own_scenario
 from steer_gym.policies.network import Layer, Network, NetworkPolicy
 from steer_gym.policies.own_route import OwnRoutePolicy
 from steer_gym.policies.preprocessing import Preprocessing
+from steer_gym.policies.sb3_files import trusting
 from steer_gym.scenario import Scenario, ScenarioSource, load_scenario
 from steer_gym.sim.motion.actions import Actions
 from steer_gym.sim.simulation import layout_of
@@ -32,20 +33,23 @@ def export(
     scenario: ScenarioSource | None = None,
     *,
     units: Units = "scaled",
+    trust: bool = False,
     **sections: Any,
 ) -> None:
     """Write a trained policy as ONNX.
 
     By default, the model maps the env's observation to its action. With `units="si"`, it maps a scan to a command,
     as `Controller.act` does. `scenario` defaults to the run's own, or else to Pursuit. Keywords change its sections.
+    `trust` lets the policy's files run code.
     """
     if units not in ("scaled", "si"):
         raise SteerGymError(f'units must be "scaled" or "si", not {units!r}.')
     graph = Graph()
     path = Path(out)
     check_output(path, [".onnx"])
-    scenario = load_scenario(own_scenario(policy) if scenario is None else scenario, **sections)
-    loaded = make_policy(policy, scenario)
+    with trusting(trust):
+        scenario = load_scenario(own_scenario(policy) if scenario is None else scenario, **sections)
+        loaded = make_policy(policy, scenario)
     if isinstance(loaded, OwnRoutePolicy):
         if units == "scaled":
             raise SteerGymError(

@@ -1,5 +1,7 @@
 import numpy as np
+import pygame
 import pytest
+from scipy.spatial.distance import pdist
 
 import steer_gym
 from helpers import make
@@ -139,12 +141,64 @@ def test_no_agents_a_pause_and_a_pile_are_all_fine():
     assert not pile.any()
 
 
-def test_agents_that_spawn_on_one_point_part():
-    controller, positions, velocities = load_controller("planner"), np.zeros((3, 2)), np.zeros((3, 2))
-    for _ in range(20):
-        velocities = controller.steer(positions, velocities, (30, 0), target_velocities=(0, 0))
-        positions = positions + 0.1 * velocities
-    assert np.linalg.norm(positions - np.roll(positions, 1, axis=0), axis=1).min() > 0.3
+def play(controller, positions, frames, velocities=None, **world):
+    """(frames, n, 2) positions in a game that resolves no contacts. `frames` holds their lengths."""
+    track = [np.array(positions, float)]
+    velocities = np.zeros_like(track[0]) if velocities is None else velocities
+    for dt in frames:
+        velocities = controller.steer(track[-1], velocities, dt=dt, **world)
+        track.append(track[-1] + velocities * dt)
+    return np.array(track)
+
+
+def distance(track, segment):
+    """The least from a segment, at 500 points of each frame's move."""
+    points, (start, end) = np.linspace(track[:-1], track[1:], 500) @ (1, 1j), np.reshape(segment, (2, 2)) @ (1, 1j)
+    along = np.clip(((points - start) / (end - start or 1)).real, 0, 1)
+    return np.abs(points - start - along * (end - start)).min()
+
+
+@pytest.mark.parametrize("name", ["context", "dwa", "reynolds", "ppo", "planner", "seek"])
+def test_agents_that_spawn_on_one_point_part(name):
+    last = play(load_controller(name), np.zeros((6, 2)), [1 / 30] * 90, targets=(40, 0))[-1]
+    assert pdist(last).min() > 0.55 and last[:, 0].mean() > 2
+
+
+@pytest.mark.parametrize("name", ["context", "seek"])
+@pytest.mark.parametrize("long_frame", [0.3, 1.0, 20.0])
+def test_a_long_frame_puts_nobody_into_a_wall_or_a_rock(name, long_frame):
+    walls, rock = [(4, -30, 4, 2), (4, 2, 0, 4)], (1, -6, 0, 0, 1)
+    starts = np.c_[np.full(9, -1.0), np.linspace(-9, 3, 9)]
+    frames = [1 / 30] * 10 + [long_frame] + [1 / 30] * 30 + [long_frame, 0]
+    track = play(load_controller(name), starts, frames, targets=(9, -1), walls=walls, discs=[rock])
+    assert min(distance(track, wall) for wall in walls) > 0.3 - 1e-6
+    assert distance(track[10:12], (*rock[:2], *rock[:2])) > 1.3 - 1e-6
+    assert track[-1, :, 0].max() > 2
+
+
+def test_the_scenarios_own_walls_and_discs_count_unless_others_are_given():
+    def reached(world, **given):
+        return play(load_controller("seek", world=world), [(0, 0)], [0.2] * 30, targets=(15, 0), **given)[..., 0].max()
+
+    fence = {"walls": [[[3, -10], [3, 10]]]}
+    assert reached(fence) == pytest.approx(2.7)
+    assert reached({"discs": [[4, 0, 1]]}) == pytest.approx(2.7)
+    assert reached({"width": 12}) == pytest.approx(5.7)
+    assert reached(fence, walls=[]) > 12 and reached({}) > 12
+
+
+def test_a_pygame_rect_is_a_box():
+    for walls in (pygame.Rect(4, -3, 2, 6), [(0, 9, 1, 9), pygame.FRect(4, -3, 2, 6)]):
+        track = play(load_controller("planner"), [(0, 0)], [1 / 30] * 260, targets=(9, 0), walls=walls)[:, 0]
+        assert distance(track, (5, -2, 5, 2)) > 1.3 and track[:, 0].max() > 8
+
+
+@pytest.mark.parametrize("vehicle", ["velocity", "unicycle"])
+@pytest.mark.parametrize("blow", [(-15, 0), (0, 15)])
+def test_a_knock_back_fades_at_the_greatest_acceleration(vehicle, blow):
+    controller = load_controller("seek", agent={"vehicle": vehicle, "max_acceleration": 12})
+    velocity = controller.steer([(0, 0)], [blow], (7, 0), dt=1 / 60, headings=[0])
+    assert np.linalg.norm(velocity) == pytest.approx(14.8, abs=0.02)
 
 
 def test_a_controller_gives_its_scenarios_walls():
