@@ -61,7 +61,6 @@ def _leave_passage(random: np.random.RandomState, obstacles: np.ndarray, passage
     Unlike clearing a path, this leaves no lane that a policy could learn to look for.
     """
     from scipy import ndimage
-    from scipy.cluster.hierarchy import DisjointSet
 
     reach = cells_to_cover(passage_width, BLOCK)
     labels, count = ndimage.label(np.pad(obstacles, reach))
@@ -76,14 +75,11 @@ def _leave_passage(random: np.random.RandomState, obstacles: np.ndarray, passage
     near_offsets = (steps[:, None] * placed.shape[1] + steps)[is_near]
 
     blocks_of = ndimage.value_indices(labels.reshape(-1), ignore_value=0)
-    chains = DisjointSet(range(FIRST_OBSTACLE + count))
-    for index in random.permutation(count).tolist():
+    for index in random.permutation(count).tolist():  # each chain has the least of its obstacles' labels
         (blocks,) = blocks_of[index + 1]
-        near = flat[blocks[:, None] + near_offsets]
-        touched = {chains[label] for label in set(near[near > 0].tolist())}
-        if chains[LEFT_WALL] in touched and chains[RIGHT_WALL] in touched:
-            continue
-        flat[blocks] = FIRST_OBSTACLE + index
-        for chain in touched:
-            chains.merge(FIRST_OBSTACLE + index, chain)
+        touched = set(flat[blocks[:, None] + near_offsets].ravel().tolist()) - {0}
+        if not touched.issuperset((LEFT_WALL, RIGHT_WALL)):
+            flat[blocks] = chain = min(touched, default=FIRST_OBSTACLE + index)
+            for other in touched - {chain}:
+                flat[flat == other] = chain
     return placed[reach:-reach, reach:-reach] > 0

@@ -147,12 +147,11 @@ def _openings(
             rooms = 2
         return rooms + random.random_sample()
 
-    from scipy.cluster.hierarchy import DisjointSet  # slow to import
-
-    connected = DisjointSet(range(len(spaces)))
+    parts = list(range(len(spaces)))  # spaces that are connected have the same number
     for wall in sorted(walls, key=rank):
         corridors = spaces[wall.first].is_corridor + spaces[wall.second].is_corridor
-        is_needed = connected.merge(wall.first, wall.second)
+        first, second = parts[wall.first], parts[wall.second]
+        parts, is_needed = [first if part == second else part for part in parts], first != second
         if corridors == 2:
             yield wall.box, wall.axis
         elif is_needed or random.random_sample() < LOOP_CHANCE:

@@ -9,7 +9,7 @@ from steer_gym._errors import SteerGymError
 from steer_gym._files import read_text
 from steer_gym.maps.occupancy import FREE, MAX_CELLS, OCCUPIED, OccupancyMap, too_large
 
-PASSABLE = ".GS"  # ground, ground and swamp
+PASSABLE = ".GSE"  # ground, ground, swamp and a warehouse's delivery point
 BLOCKED = "@OTW"  # out of bounds twice, trees and water
 MAX_BYTES = 60_000_000  # enough for the most cells in UTF-16
 

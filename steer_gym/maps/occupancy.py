@@ -32,6 +32,7 @@ class OccupancyMap:
     origin: complex = 0j  # the grid's lower left corner in the world
     yaw: float = 0.0  # radians, anticlockwise about the origin
     format: str = "array"  # in words, for `steer-gym inspect`
+    files: tuple[Path, ...] = ()  # that it was read from
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "cells", _read_only(np.array(self.cells, np.uint8, order="C")))
@@ -44,7 +45,7 @@ class OccupancyMap:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Copies go through the constructor, so they are read-only too and carry no cached arrays."""
-        return type(self), (self.cells, self.resolution, self.origin, self.yaw, self.format)
+        return type(self), (self.cells, self.resolution, self.origin, self.yaw, self.format, self.files)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, OccupancyMap) and self.digest == other.digest

@@ -1,5 +1,6 @@
 """Choosing the reader for a map's file, and the checks that all formats share."""
 
+import dataclasses
 from pathlib import Path
 
 from steer_gym._errors import SteerGymError
@@ -29,7 +30,7 @@ def read_map(path: str | Path, resolution: float | None = None) -> OccupancyMap:
         if resolution is not None:
             raise SteerGymError(f"{path} is a ROS map, which states its own resolution. Leave out {SETTING}.")
         grid = read_ros_map(path)
-        hint = "Check its mode, negate and free_thresh, and that the floor is opaque."
+        hint = "Check its mode, negate and free_thresh, and that the floor is opaque and not grey 205."
     elif suffix == ".map":
         grid = read_movingai_map(path, _checked_resolution(resolution, path))
         hint = "A free cell is written as a dot."
@@ -38,7 +39,7 @@ def read_map(path: str | Path, resolution: float | None = None) -> OccupancyMap:
         hint = "The floor must be white, or lighter than grey 205 of 255."
     if not grid.free.any():
         raise SteerGymError(f"{path} has no free cell. {hint}")
-    return grid
+    return dataclasses.replace(grid, files=tuple(each.resolve() for each in (path, *grid.files)))
 
 
 def _checked_resolution(resolution: float | None, path: Path) -> float:

@@ -1,138 +1,112 @@
-"""ROS maps: a YAML file that names an image and says how to read it. The rules are those of Nav2's map server."""
+"""ROS maps: a YAML file that names an image and says how to read it.
 
-import math
+The rules are those of the map server in Nav2 1.3 (Jazzy) to 1.5, but for the grey of unmapped space.
+"""
+
+import reprlib
 from pathlib import Path, PureWindowsPath
-from typing import Any, NoReturn
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
-from steer_gym._errors import SteerGymError, suggest
+from steer_gym._errors import SteerGymError
 from steer_gym._files import named_path, read_text
 from steer_gym.maps.images import DARKNESS, OPAQUE, read_pixels, trinary
-from steer_gym.maps.occupancy import FREE, MAX_RESOLUTION, MIN_RESOLUTION, OCCUPIED, UNKNOWN, OccupancyMap
+from steer_gym.maps.occupancy import FREE, MAX_RESOLUTION, MIN_RESOLUTION, OCCUPIED, ROS_GREYS, UNKNOWN, OccupancyMap
 
-MODES = ("trinary", "scale", "raw")
-KEYS = ("image", "resolution", "origin", "negate", "occupied_thresh", "free_thresh", "mode")
-BOOLEANS = dict.fromkeys(("0", "false", "no", "off"), False) | dict.fromkeys(("1", "true", "yes", "on"), True)
 SOLID_PERCENT = 50  # in the scale and raw modes, a cell is solid when it is as likely to be occupied as not
-MAX_COORDINATE = 1e8  # m; leaves room for UTM coordinates
 MAX_BYTES = 1_000_000
+Coordinate = Annotated[float, Field(ge=-1e8, le=1e8)]  # leaves room for UTM coordinates
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class MapFile(BaseModel):
+    """Other tools add keys of their own, which are ignored."""
+
+    model_config = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True, defer_build=True)
+
+    image: Annotated[str, Field(min_length=1)]
+    resolution: Annotated[float, Field(ge=MIN_RESOLUTION, le=MAX_RESOLUTION)]
+    origin: Annotated[list[Coordinate], Field(min_length=3, max_length=3)]  # x, y and yaw
+    mode: Annotated[
+        Literal["trinary", "scale", "raw"], BeforeValidator(lambda mode: mode.lower() if type(mode) is str else mode)
+    ] = "trinary"
+    negate: bool = False
+    occupied_thresh: Share = 1
+    free_thresh: Share = 0
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        for key in ("negate", "occupied_thresh", "free_thresh") if self.mode != "raw" else ():
+            if key not in self.model_fields_set:
+                raise ValueError(f"it has no '{key}'")
+        if self.free_thresh > self.occupied_thresh:
+            raise ValueError(f"free_thresh, {self.free_thresh:g}, is above occupied_thresh, {self.occupied_thresh:g}")
+        return self
+
+    def states(self) -> np.ndarray:
+        """The state of each grey level."""
+        if self.mode == "raw":  # the level is the occupancy in percent
+            return np.repeat(np.uint8([FREE, OCCUPIED, UNKNOWN]), np.diff([0, SOLID_PERCENT, 101, 256]))
+        occupancy, free, occupied = DARKNESS[::-1] if self.negate else DARKNESS, self.free_thresh, self.occupied_thresh
+        states = trinary(occupancy, free, occupied)
+        if self.mode == "scale":
+            is_between = states == UNKNOWN
+            percent = np.rint(100 * (occupancy[is_between] - free) / (occupied - free))
+            states[is_between] = np.where(percent < SOLID_PERCENT, FREE, OCCUPIED)
+        # ROS 2 saves unmapped space in this grey, together with a free_thresh that would make it free.
+        if not self.negate and states[ROS_GREYS[UNKNOWN]] == FREE:
+            states[ROS_GREYS[UNKNOWN]] = UNKNOWN
+        return states
 
 
 def read_ros_map(path: Path) -> OccupancyMap:
-    fields = _Fields(path)
-    image_path = _image_path(fields)
-    resolution = fields.number("resolution", MIN_RESOLUTION, MAX_RESOLUTION)
-    x, y, yaw = _origin(fields)
-    mode = fields.text("mode").lower() if "mode" in fields.nodes else "trinary"
-    if mode not in MODES:
-        fields.refuse("mode", f"is '{mode[:40]}', which is unknown. {suggest(mode, MODES)}")
-    states = _raw_states() if mode == "raw" else _threshold_states(fields, mode)
-    grey, alpha = read_pixels(image_path, turn_upright=False)
-    cells = states[grey]
-    if alpha is not None and mode != "raw":
-        cells[alpha < OPAQUE] = UNKNOWN
-    return OccupancyMap(cells, resolution, complex(x, y), yaw, f"ROS map, {mode}")
-
-
-class _Fields:
-    """The file's values as typed, with their lines. YAML's own types would make text of the number 5e-2."""
-
-    def __init__(self, path: Path) -> None:
-        import yaml
-
-        self.path = path
-        text = read_text(path, MAX_BYTES).replace(":\N{NO-BREAK SPACE}", ": ")  # as pasted from a web page
-        try:
-            root = yaml.compose(text, yaml.BaseLoader)
-        except yaml.MarkedYAMLError as error:
-            line = f", line {error.problem_mark.line + 1}," if error.problem_mark else ""
-            raise SteerGymError(f"{path}{line} is not valid YAML: {error.problem}.") from None
-        except (yaml.YAMLError, RecursionError, OverflowError, ValueError) as error:
-            raise SteerGymError(f"{path} is not valid YAML: {str(error).splitlines()[0]}.") from None
-        if not isinstance(root, yaml.MappingNode):
-            raise SteerGymError(f"{path} is not a ROS map, which has lines such as 'image: office.pgm'.")
-        self.nodes: dict[str, Any] = {}
-        for key, node in root.value:
-            if key.value in KEYS:  # other tools add keys of their own
-                is_repeated = key.value in self.nodes
-                self.nodes[key.value] = node
-                if is_repeated:
-                    self.refuse(key.value, "is given twice.")
-
-    def refuse(self, key: str, reason: str) -> NoReturn:
-        raise SteerGymError(f"{self.path}, line {self.nodes[key].start_mark.line + 1}: {key} {reason}")
-
-    def value(self, key: str) -> Any:
-        """Text, or a list of nodes."""
-        if key not in self.nodes:
-            raise SteerGymError(f"{self.path} has no '{key}'. A ROS map needs {', '.join(KEYS[:-1])}.")
-        return self.nodes[key].value
-
-    def text(self, key: str) -> str:
-        value = self.value(key)
-        if not isinstance(value, str) or not value:
-            self.refuse(key, "must have one value.")
-        return value
-
-    def number(self, key: str, low: float, high: float) -> float:
-        text = self.text(key)
-        number = _number(text)
-        if not low <= number <= high:
-            self.refuse(key, f"must be a number from {low:g} to {high:g}, written like 0.05, not {text[:40]!r}.")
-        return number
-
-
-def _number(text: Any) -> float:
-    """NaN, which is in no range, for what is not a number."""
     try:
-        return float(text)
-    except (TypeError, ValueError):
-        return math.nan
+        file = MapFile.model_validate(_read_table(path))
+    except ValidationError as error:
+        raise SteerGymError(f"{path}: {_explain(error.errors()[0])}.") from None
+    image_path = _image_path(path, file.image)
+    grey, alpha = read_pixels(image_path, turn_upright=False)
+    cells = file.states()[grey]
+    if alpha is not None and file.mode != "raw":
+        cells[alpha < OPAQUE] = UNKNOWN
+    x, y, yaw = file.origin
+    return OccupancyMap(cells, file.resolution, complex(x, y), yaw, f"ROS map, {file.mode}", (image_path,))
 
 
-def _origin(fields: _Fields) -> list[float]:
-    items = fields.value("origin")
-    numbers = [_number(getattr(item, "value", None)) for item in items]
-    if len(numbers) != 3 or not all(abs(number) <= MAX_COORDINATE for number in numbers):
-        fields.refuse("origin", "must be three finite numbers, x, y and yaw, such as [-10.0, -2.5, 0.0].")
-    return numbers
+def _read_table(path: Path) -> dict[Any, Any]:
+    import yaml
+
+    text = read_text(path, MAX_BYTES).replace(":\N{NO-BREAK SPACE}", ": ")  # as pasted from a web page
+    try:
+        table = yaml.safe_load(text)
+    except (yaml.YAMLError, RecursionError, OverflowError, ValueError, LookupError, AttributeError) as error:
+        mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", str(error).partition("\n")[0])
+        raise SteerGymError(
+            f"{path}{f', line {mark.line + 1},' if mark else ''} is not valid YAML: {problem}."
+        ) from None
+    if not isinstance(table, dict):
+        raise SteerGymError(f"{path} is not a ROS map, which has lines such as 'image: office.pgm'.")
+    for key in MapFile.model_fields:  # PyYAML would take the last of them, and Nav2 the first
+        if f"\n{text}".count(f"\n{key}:") > 1:
+            raise SteerGymError(f"{path}: {key} is given twice.")
+    return table
 
 
-def _image_path(fields: _Fields) -> Path:
-    name = fields.text("image")
-    folder = fields.path.parent
-    path = named_path(name, folder)
-    if not path.is_file():
-        # ROS 1 saves a full path, which is wrong once the map has moved to another computer.
-        last_part = PureWindowsPath(name).name
-        hint = f" There is a {last_part} beside it: write 'image: {last_part}'."
-        is_beside = named_path(last_part, folder).is_file()
-        fields.refuse("image", f"names {path}, but there is no such file.{hint if is_beside else ''}")
-    return path
+def _explain(problem: Any) -> str:
+    message = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+    if not problem["loc"]:
+        return message
+    if problem["type"] == "missing":
+        return f"it has no '{problem['loc'][0]}'"
+    return f"{problem['loc'][0]} has {reprlib.repr(problem['input'])}, but {message[0].lower()}{message[1:]}"
 
 
-def _raw_states() -> np.ndarray:
-    """The state of each grey level, when the level is the occupancy in percent."""
-    states = np.full(256, UNKNOWN, np.uint8)
-    states[:SOLID_PERCENT] = FREE
-    states[SOLID_PERCENT:101] = OCCUPIED
-    return states
-
-
-def _threshold_states(fields: _Fields, mode: str) -> np.ndarray:
-    """The state of each grey level in the trinary and scale modes."""
-    negate = fields.text("negate")
-    if negate.lower() not in BOOLEANS:
-        fields.refuse("negate", f"must be 0, 1, false or true, not {negate[:40]!r}.")
-    occupancy = DARKNESS[::-1] if BOOLEANS[negate.lower()] else DARKNESS
-    occupied = fields.number("occupied_thresh", 0, 1)
-    free = fields.number("free_thresh", 0, 1)
-    if free > occupied:
-        fields.refuse("free_thresh", f"is {free:g}, but must not be above occupied_thresh, which is {occupied:g}.")
-    states = trinary(occupancy, free, occupied)
-    if mode == "scale":
-        is_between = states == UNKNOWN
-        percent = np.rint(100 * (occupancy[is_between] - free) / (occupied - free))
-        states[is_between] = np.where(percent < SOLID_PERCENT, FREE, OCCUPIED)
-    return states
+def _image_path(yaml_path: Path, name: str) -> Path:
+    """ROS 1 saves a full path, which is wrong once the map has moved. The image has then moved with it."""
+    named, beside = (named_path(each, yaml_path.parent) for each in (name, PureWindowsPath(name).name))
+    for path in (named, beside):
+        if path.is_file():
+            return path
+    raise SteerGymError(f"{yaml_path}: image names {named}, but there is no such file, nor one of that name beside it.")

@@ -1,7 +1,6 @@
 """Fitting a scenario to a map that is put into it. A field that a user has set is left alone."""
 
 import math
-import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -10,11 +9,12 @@ import numpy as np
 
 from steer_gym.maps import KINDS
 from steer_gym.maps.reading import ROS_SUFFIXES
-from steer_gym.scenario.floors import floor_plan, open_floor
+from steer_gym.scenario.free_space import FreeSpace, given_places, measure, site_of
 from steer_gym.scenario.scenario import Scenario
 from steer_gym.scenario.sections.world import GENERATOR_FIELDS
 
 MAX_FITTED_OBSTACLES = 100
+PACE = 0.5  # the share of its top speed at which an agent is given time for the longest route
 # The fields that describe a preset's own layout, and their values without one.
 NO_LAYOUT: dict[str, Any] = {
     "world.walls": (),
@@ -29,15 +29,25 @@ NO_LAYOUT: dict[str, Any] = {
 
 def fitted_names(preset: Scenario) -> list[str]:
     of_groups = [f"{group}.{field}" for group in preset.obstacle_groups for field in ("count", "radius", "spacing")]
-    return ["world.time_limit", "target.min_distance", "agent.clearance", *of_groups]
+    return ["world.time_limit", "target.min_distance", "agent.clearance", "task.cells", *of_groups]
 
 
-def without_layout(base: Scenario, preset: Scenario, new_map: str, given: Mapping[str, Any]) -> dict[str, Any]:
-    """The changes that clear the way for another map, by dotted name."""
-    if preset.obstacles.placement == "crowdnav20":
-        return {}  # it takes no map, and says so
+def fit_inputs(scenario: Scenario) -> tuple[Any, ...]:
+    """What the fit depends on."""
+    body = scenario.largest.agent.radius, scenario.agent.margin
+    return scenario.world.timeless, body, given_places(scenario), _seconds_per_metre(scenario), _cell_size(scenario)
+
+
+def without_layout(base: Scenario, preset: Scenario, given: Mapping[str, Any]) -> dict[str, Any]:
+    """The changes that clear the way for another map, if one is `given`, by dotted name."""
+    new_map = given.get("world.map", base.world.map)
+    is_same = (new_map, given.get("world.resolution", base.world.resolution)) == (base.world.map, base.world.resolution)
+    if is_same or not isinstance(new_map, str) or preset.obstacles.placement == "crowdnav20":
+        return {}  # validation refuses the last two
     changes = {name: blank for name, blank in NO_LAYOUT.items() if _value(base, name) == _value(preset, name)}
     changes |= {f"world.{name}": "auto" for name in GENERATOR_FIELDS}
+    if base.world.map and new_map != base.world.map:
+        changes["world.region"] = "auto"
     if not new_map or new_map in KINDS or Path(new_map).suffix.lower() in ROS_SUFFIXES:
         changes["world.resolution"] = "auto"
     if base.obstacles.motion == preset.obstacles.motion == "orca":
@@ -51,53 +61,49 @@ def without_layout(base: Scenario, preset: Scenario, new_map: str, given: Mappin
     return changes if new_map else {name: value for name, value in changes.items() if value == "auto"}
 
 
-def fitted_fields(scenario: Scenario, base: Scenario, preset: Scenario, given: Mapping[str, Any]) -> dict[str, Any]:
-    """The times, distances, counts and sizes that suit the scenario's map, where `base` had the preset's or a fit."""
-    before = _fit(base, preset)
-    return {
+def fitted(scenario: Scenario, base: Scenario, preset: Scenario, given: Mapping[str, Any], source: str) -> Scenario:
+    """`scenario`, which is `base` with the `given` fields, with the times, distances and counts that suit its map.
+
+    A field is fitted if `base` had the preset's value or a fitted one. So the order of changes does not matter.
+    """
+    is_stored = given.keys() >= set(fitted_names(preset))  # then its map need not be at hand
+    is_same_map = scenario.world.map == base.world.map
+    if is_stored or (is_same_map and (not base.world.map or scenario.team != base.team)):
+        return scenario
+    if fit_inputs(scenario) == fit_inputs(base):
+        return scenario
+    after, before = _fit(scenario, preset), _fit(base, preset)
+    changes = {
         name: value
-        for name, value in _fit(scenario, preset).items()
+        for name, value in after.items()
         if name not in given
         and name not in scenario.randomize
         and _value(base, name) in (_value(preset, name), before[name])
     }
-
-
-def warn_if_shut_in(scenario: Scenario) -> None:
-    """An agent that is too wide for a map's doors would play in one room, and nothing would look wrong."""
-    if not scenario.world.map or (plan := floor_plan(scenario, 0)).places:
-        return
-    floor, region = open_floor(plan)
-    reached, fitting = (
-        nodes.sum() * floor.spacing**2 for nodes in (region, floor.clearance >= plan.radius + plan.margin)
-    )
-    if reached < 0.5 * fitting:
-        other_cure = "raise world.passage_width" if scenario.world.is_generated else "choose a part with agent.start"
-        warnings.warn(
-            f"In {scenario.world.map}, episodes use only {reached:,.1f} of the {fitting:,.1f} m² where the agent fits. "
-            f"No passage of {2 * (plan.radius + plan.margin):g} m joins the rest. Lower agent.radius or agent.margin, "
-            f"or {other_cure}.",
-            stacklevel=2,
-        )
+    return scenario.changed(changes, source)
 
 
 def _fit(scenario: Scenario, preset: Scenario) -> dict[str, Any]:
     fit = {name: _value(preset, name) for name in fitted_names(preset)}
-    if scenario.world.map in ("", preset.world.map):
+    if not scenario.world.map:
         return fit
-    floor, region = open_floor(floor_plan(scenario, 0))
-    points = floor.points(*np.nonzero(region))
+    tasks = [scenario.task, *(team.task for team in scenario.teams.values())]
+    if all(task.goal != "survive" for task in tasks):
+        seconds = math.ceil(_longest_route(scenario, preset) * _seconds_per_metre(scenario) - 1e-9)
+        fit["world.time_limit"] = max(fit["world.time_limit"], float(seconds))
+    if scenario.world.map == preset.world.map:
+        return fit
+    space = _space(scenario)
+    points = space.points
     extent = math.hypot(np.ptp(points.real), np.ptp(points.imag))
     fit["target.min_distance"] = min(fit["target.min_distance"], round(0.4 * extent, 1))
-    tasks = [scenario.task, *(team.task for team in scenario.teams.values())]
-    if all(task.goal != "survive" for task in tasks):  # time to take the longest route at half speed, for each goal
-        seconds = 2 * floor.longest_route(region) / scenario.agent.max_speed * scenario.task.goal_count
-        fit["world.time_limit"] = max(fit["world.time_limit"], float(math.ceil(seconds)))
     if not scenario.teams:  # or the episodes would depend on which team is in play
         fit["agent.clearance"] = min(fit["agent.clearance"], round(0.05 * extent, 1))
-    share = len(points) * floor.spacing**2 / _open_area(preset)
-    roomy = float(np.quantile(floor.clearance[region], 0.75))
-    if roomy > 0.999 * floor.reach:  # it has not been measured any farther
+    if fit["task.cells"]:
+        fit["task.cells"] = min(fit["task.cells"], max(space.cells(scenario.bounds[0], _cell_size(scenario)) // 2, 1))
+    share = space.area / (_space(preset).area if preset.world.map else preset.world.width * preset.world.height)
+    roomy = float(np.quantile(space.grid.clearance[space.region], 0.75))
+    if roomy > 0.999 * space.grid.reach:  # it has not been measured any farther
         roomy = math.inf
     for name, group in preset.obstacle_groups.items():
         count = min(max(round(group.count * share), 1), MAX_FITTED_OBSTACLES)
@@ -111,11 +117,27 @@ def _fit(scenario: Scenario, preset: Scenario) -> dict[str, Any]:
     return fit
 
 
-def _open_area(preset: Scenario) -> float:
-    if not preset.world.map:
-        return preset.world.width * preset.world.height
-    floor, region = open_floor(floor_plan(preset, 0))
-    return float(region.sum()) * floor.spacing**2
+def _space(scenario: Scenario) -> FreeSpace:
+    """For the agent alone, so that the fit does not depend on the sizes that it sets."""
+    return measure(site_of(scenario, 0))
+
+
+def _longest_route(scenario: Scenario, preset: Scenario) -> float:
+    """In metres. On the preset's own layouts, it is the route that the preset has time for."""
+    if scenario.world.timeless == preset.world.timeless:
+        return preset.world.time_limit / _seconds_per_metre(preset)
+    space = _space(scenario)
+    return space.grid.longest_route(space.region)
+
+
+def _seconds_per_metre(scenario: Scenario) -> float:
+    """What the slowest agent that can be drawn is given for all its goals, for each metre of the longest route."""
+    slowest = scenario.drawn({})
+    return max(each.task.goal_count / (PACE * each.agent.max_speed) for each in slowest.teams.values() or [slowest])
+
+
+def _cell_size(scenario: Scenario) -> float:
+    return scenario.randomize.get("task.cell_size", [scenario.task.cell_size])[-1]
 
 
 def _value(scenario: Scenario, name: str) -> Any:

@@ -4,7 +4,7 @@ import functools
 import os
 import re
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +13,15 @@ from steer_gym._files import MAX_NESTING, Format, is_too_deep, named_path, uncha
 from steer_gym._presets import FOLDER, PRESETS, VERSIONED_NAMES
 from steer_gym.maps import SUFFIXES as MAP_SUFFIXES
 from steer_gym.scenario import fitting
-from steer_gym.scenario.recording_reader import SIMULATED
+from steer_gym.scenario.recordings import SIMULATED
 from steer_gym.scenario.scenario import Scenario
 from steer_gym.scenario.settings import flatten, merge
 from steer_gym.scenario.teams import draws_for_all, full_name
 
-FORMAT = Format(unchanged)
+FORMAT = Format(unchanged, unchanged)
 
 ScenarioSource = str | os.PathLike[str] | Scenario
+Fit = Callable[[Scenario, Scenario, Scenario, Mapping[str, Any], str], Scenario]  # see `fitting.fitted`
 
 
 def load_scenario(source: ScenarioSource = "Pursuit", /, **changes: Any) -> Scenario:
@@ -28,18 +29,29 @@ def load_scenario(source: ScenarioSource = "Pursuit", /, **changes: Any) -> Scen
 
     `load_scenario("Pursuit", obstacles={"count": 24})` changes one field and keeps the rest.
     """
+    scenario = _load(source, changes, fitting.fitted)
+    if "obstacles.recording" in dict(flatten(changes)):
+        scenario.recording  # noqa: B018 (a file that has just been named is read now, as fitting reads a map)
+    return scenario
+
+
+def load_unfitted(source: ScenarioSource = "Pursuit", /, **changes: Any) -> Scenario:
+    """As `load_scenario`, but it opens no map or recording. This suits a controller, which plays no episodes."""
+    return _load(source, changes, lambda scenario, *_: scenario)
+
+
+def _load(source: ScenarioSource, changes: Mapping[str, Any], fit: Fit) -> Scenario:
     if isinstance(source, dict) and "preset" in source:  # as an env's spec stores a Scenario
-        source = _extend(Scenario(), source, "The scenario")
+        source = _extend(Scenario(), source, "The scenario", fit)
     if not isinstance(source, str | os.PathLike | Scenario):
         raise SteerGymError(
             f"Expected a scenario's name, a file or a Scenario, not {type(source).__name__}. "
             "An env has its own in env.unwrapped.scenario."
         )
-    base = source if isinstance(source, Scenario) else _resolve(os.fspath(source), Path(), ())
+    base = source if isinstance(source, Scenario) else _resolve(os.fspath(source), Path(), (), fit)
     if changes:
-        base = _extend(base, changes, f"Scenario {base.name}")
-    base.recording, base.map  # noqa: B018 (read them now, so that a bad file fails early)
-    for name in base.teams:  # and check each team against the rest
+        base = _extend(base, changes, f"Scenario {base.name}", fit)
+    for name in base.teams:  # check each team against the rest
         base.of_team(name)
     return base
 
@@ -51,11 +63,6 @@ def load_preset(name: str) -> Scenario:
     fields.pop("listing", None)
     bare = name.partition("-v")[0]
     return Scenario.parse({"name": bare, "preset": bare, **fields}, bare)
-
-
-def preset_version(name: str) -> int:
-    """The format version that the preset came with."""
-    return tomllib.loads(_preset_file(name).read_text("utf-8"))["version"]
 
 
 def _preset_file(name: str) -> Path:
@@ -91,7 +98,7 @@ def parse_value(text: str) -> Any:
     return value
 
 
-def _resolve(source: str, folder: Path, chain: tuple[Path, ...]) -> Scenario:
+def _resolve(source: str, folder: Path, chain: tuple[Path, ...], fit: Fit) -> Scenario:
     name = re.sub(r"^(steer_gym:)?SteerGym/", "", source)
     if name in PRESETS or name in VERSIONED_NAMES:
         return load_preset(name)
@@ -112,10 +119,11 @@ def _resolve(source: str, folder: Path, chain: tuple[Path, ...]) -> Scenario:
     parent = fields.pop("extends", "Pursuit")
     if not isinstance(parent, str):
         raise SteerGymError(f"{path}: extends must name a preset or a TOML file.")
-    return _extend(_resolve(parent, path.parent, (*chain, path.resolve())), fields, str(path), path.parent)
+    base = _resolve(parent, path.parent, (*chain, path.resolve()), fit)
+    return _extend(base, fields, str(path), fit, path.parent)
 
 
-def _extend(base: Scenario, changes: Mapping[str, Any], source: str, folder: Path | None = None) -> Scenario:
+def _extend(base: Scenario, changes: Mapping[str, Any], source: str, fit: Fit, folder: Path | None = None) -> Scenario:
     changes = merge({}, changes)
     teams = changes.get("teams")
     team_tables = [table for table in teams.values() if isinstance(table, dict)] if isinstance(teams, dict) else []
@@ -142,42 +150,18 @@ def _extend(base: Scenario, changes: Mapping[str, Any], source: str, folder: Pat
     given = {full_name(name, playing) for name, _ in flatten(changes)}
     drawn = [name if playing == base.team else full_name(name, base.team) for name in base.randomize]
     fixed: dict[str, Any] = {name: [] for name in drawn if full_name(name, base.team) in given}
-    scenario = _with_map_fitted(base, merge({"randomize": fixed}, changes), source)
+    own, preset = dict(flatten(changes)), load_preset(base.preset)
+    cleared = merge({"randomize": fixed}, fitting.without_layout(base, preset, own))
+    scenario = base.changed(merge(cleared, changes), source)
     if scenario.randomize and scenario.teams and not (base.teams or "team" in changes):
-        scenario = scenario.changed({"randomize": draws_for_all(scenario, given)}, source)
+        draws = draws_for_all(scenario.randomize, scenario.teams, scenario.team, given)
+        scenario = scenario.changed({"randomize": draws}, source)
+    scenario = fit(scenario, base, preset, own, source)
     if folder and any(
         isinstance(table.get("task"), dict) and "type" in table["task"] for table in (changes, *team_tables)
     ):
         vars(scenario).pop("own_task", None)  # this folder may have its own module of that name
         vars(scenario)["task_folder"] = folder.resolve()
-    return scenario
-
-
-def _with_map_fitted(base: Scenario, changes: dict[str, Any], source: str) -> Scenario:
-    given = dict(flatten(changes))
-    new_map = given.get("world.map", base.world.map)
-    is_same = (new_map, given.get("world.resolution", base.world.resolution)) == (base.world.map, base.world.resolution)
-    if is_same or not isinstance(new_map, str):
-        return _refitted(base, base.changed(changes, source), given, source)
-    preset = load_preset(base.preset)
-    scenario = base.changed(merge(merge({}, fitting.without_layout(base, preset, new_map, given)), changes), source)
-    if given.keys() >= set(fitting.fitted_names(preset)):  # as in a stored scenario, whose map need not be at hand
-        return scenario
-    scenario = scenario.changed(fitting.fitted_fields(scenario, base, preset, given), source)
-    fitting.warn_if_shut_in(scenario)
-    return scenario
-
-
-def _refitted(base: Scenario, scenario: Scenario, given: Mapping[str, Any], source: str) -> Scenario:
-    """On the same map, more goals or a slower agent need more time, and a wider agent may be shut in."""
-    if not scenario.world.map or scenario.team != base.team:
-        return scenario
-    if (scenario.task.goal_count, scenario.agent.max_speed) != (base.task.goal_count, base.agent.max_speed):
-        fitted = fitting.fitted_fields(scenario, base, load_preset(base.preset), given)
-        if "world.time_limit" in fitted:
-            scenario = scenario.changed({"world.time_limit": fitted["world.time_limit"]}, source)
-    if scenario.agent.radius > base.agent.radius:
-        fitting.warn_if_shut_in(scenario)
     return scenario
 
 

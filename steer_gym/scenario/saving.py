@@ -2,40 +2,33 @@
 
 import json
 import os
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import tomli_w
-from pydantic import BaseModel
 
 from steer_gym._files import named_path, write_text
-from steer_gym.scenario.fitting import NO_LAYOUT, fitted_names
-from steer_gym.scenario.loading import load_scenario, preset_version
-from steer_gym.scenario.recording_reader import SIMULATED
+from steer_gym.scenario.fitting import NO_LAYOUT, fit_inputs, fitted_names
+from steer_gym.scenario.loading import FORMAT, load_scenario
+from steer_gym.scenario.recordings import SIMULATED
 from steer_gym.scenario.scenario import Scenario
 from steer_gym.scenario.sections import ObstacleSettings
-from steer_gym.scenario.sections.fields import about
 from steer_gym.scenario.settings import flatten
 from steer_gym.scenario.teams import SECTIONS
 
 
 def stored_fields(scenario: Scenario) -> dict[str, Any]:
-    """Every field as plain data, except those that format version 1 lacks and that are at their defaults."""
-    unused = _unused_new_fields(scenario)
-    if scenario.teams:  # a field left out of a team would be taken from the top level
-        unused["teams"] = {scenario.team: set(SECTIONS)}
-    return scenario.model_dump(mode="json", exclude=unused)
+    """Every field as plain data. The sections of the team in play stand only at the top level."""
+    return scenario.model_dump(mode="json", exclude={"teams": {scenario.team: set(SECTIONS)}})
 
 
 def format_version(scenario: Scenario) -> int:
-    """The oldest that can hold the scenario, so that an older release opens all that it can."""
-    return 2 if any(_new_uses(scenario)) else preset_version(scenario.preset)
+    return FORMAT.version
 
 
 def scenario_toml(scenario: Scenario) -> str:
     """The fields are spelled out, so that the text means the same whatever presets later hold."""
-    return tomli_w.dumps({"version": format_version(scenario), **stored_fields(scenario)})
+    return tomli_w.dumps({"version": FORMAT.version, **stored_fields(scenario)})
 
 
 def save_scenario(scenario: Scenario, path: Path) -> None:
@@ -67,31 +60,9 @@ def command_words(scenario: Scenario) -> list[str]:
         usual |= dict.fromkeys((*fitted_names(load_scenario(scenario.preset)), "obstacles.motion"))
         usual |= {f"teams.{name}.placement": None for name in preset.teams}
         usual |= json.loads(json.dumps(NO_LAYOUT))
+    elif scenario.world.map and fit_inputs(scenario) != fit_inputs(preset):
+        usual["world.time_limit"] = None
     for key, value in fields.items():
         if value != usual.get(key):
             words += ["--set", f"{key}={json.dumps(value, ensure_ascii=False, separators=(',', ':'))}"]
     return words
-
-
-def _unused_new_fields(settings: Any) -> dict[str, Any]:
-    """In the form of pydantic's `exclude`."""
-    if isinstance(settings, dict):
-        return {name: _unused_new_fields(each) for name, each in settings.items()}
-    unused: dict[str, Any] = {}
-    for name, field in type(settings).model_fields.items() if isinstance(settings, BaseModel) else ():
-        value = getattr(settings, name)
-        is_unused = about(field).is_new and value == field.get_default(call_default_factory=True)
-        unused[name] = True if is_unused else _unused_new_fields(value)
-    return unused
-
-
-def _new_uses(settings: Any) -> Iterator[str]:
-    """The fields whose values format version 1 cannot hold."""
-    for each in settings.values() if isinstance(settings, dict) else ():
-        yield from _new_uses(each)
-    for name, field in type(settings).model_fields.items() if isinstance(settings, BaseModel) else ():
-        value = getattr(settings, name)
-        is_changed = value != field.get_default(call_default_factory=True)
-        if (about(field).is_new and is_changed) or value in about(field).new_values:
-            yield name
-        yield from _new_uses(value)

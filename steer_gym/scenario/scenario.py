@@ -1,29 +1,22 @@
-"""A whole scenario, and the rules that tie its sections together."""
+"""A whole scenario: its tables, what it reads from files, and changed copies of it."""
 
 import html
-import math
 import textwrap
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Any, Self
 
-from pydantic import Field, PlainValidator, field_validator, model_validator
+from pydantic import model_validator
 
-from steer_gym._errors import SteerGymError, suggest
-from steer_gym._presets import PRESETS
+from steer_gym._errors import SteerGymError
 from steer_gym.maps import OccupancyMap, read_map
-from steer_gym.scenario import crowdnav20, draws, navigation, sections
+from steer_gym.scenario import checks, draws
 from steer_gym.scenario import teams as team_rules
-from steer_gym.scenario.recording import Recording
-from steer_gym.scenario.recording_reader import read_recording
-from steer_gym.scenario.sections.fields import MAX_CELLS, MAX_OBSTACLES, About, setting
-from steer_gym.scenario.settings import FrozenDict, Settings, flatten, merge
+from steer_gym.scenario.recordings import Recording, read_recording
+from steer_gym.scenario.settings import flatten, merge
+from steer_gym.scenario.tables import ScenarioTables
 from steer_gym.scenario.task import Task, make_task
-
-# Placing discs one by one at random jams when they cover about 55% of the floor.
-MAX_COVER = 0.5
-
 
 # What is read from files, and the fields that say which.
 _READ_FROM = {
@@ -34,76 +27,26 @@ _READ_FROM = {
 }
 
 
-class Scenario(Settings):
+class Scenario(ScenarioTables):
     """Everything that defines an env. Frozen: `load_scenario(scenario, ...)` gives a changed copy."""
-
-    name: str = setting("Pursuit", "", "The label in tables and pictures. A file's name is its default.")
-    preset: str = setting(
-        "Pursuit",
-        "",
-        "Whose tuned and trained policies the built-in names mean. `extends` hands it down. If the task has been "
-        "changed into another preset's, that one's policies are used.",
-    )
-    description: str = setting("", "", "A sentence about the task.")
-    world: sections.WorldSettings = Field(default_factory=sections.WorldSettings)
-    agent: sections.AgentSettings = Field(default_factory=sections.AgentSettings)
-    target: sections.TargetSettings = Field(default_factory=sections.TargetSettings)
-    obstacles: sections.ObstacleSettings = Field(default_factory=sections.ObstacleSettings)
-    groups: dict[str, sections.ObstacleSettings] = Field(default_factory=FrozenDict, max_length=100)
-    sensor: sections.SensorSettings = Field(default_factory=sections.SensorSettings)
-    task: sections.TaskSettings = Field(default_factory=sections.TaskSettings)
-    reward: sections.RewardSettings = Field(default_factory=sections.RewardSettings)
-    teams: dict[str, sections.TeamSettings] = Field(
-        default_factory=FrozenDict, max_length=32, json_schema_extra=About(is_new=True)
-    )
-    team: str = setting(
-        "",
-        "",
-        "The [team](teams.md) in play, by default the first. `agent`, `sensor`, `task` and `reward` describe it.",
-        is_new=True,
-    )
-    seeds: sections.SeedSettings = Field(default_factory=sections.SeedSettings)
-    randomize: Annotated[dict[str, Any], PlainValidator(draws.checked_ranges)] = setting(
-        FrozenDict(),
-        "",
-        "Fields to [draw anew](tasks.md#randomisation) for each episode, each with its `[least, greatest]`.",
-        is_new=True,
-    )
-
-    @classmethod
-    def _known_keys(cls) -> list[str]:
-        return [*cls.model_fields, "extends", "version"]
-
-    @field_validator("preset")
-    @classmethod
-    def _check_preset(cls, preset: str) -> str:
-        if preset not in PRESETS:
-            raise ValueError(f"unknown preset. {suggest(preset, PRESETS)}")
-        return preset
-
-    @field_validator("groups", "teams")
-    @classmethod
-    def _freeze(cls, tables: dict[str, Any]) -> dict[str, Any]:
-        return FrozenDict(tables)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _fill_teams_in(cls, fields: Any) -> Any:
-        return team_rules.filled_in(fields)
 
     @cached_property
     def recording(self) -> Recording | None:
-        """Read once, then pickled along with the scenario, so that workers need no file."""
+        """Read on first use, then pickled along with the scenario, so that workers need no file."""
         source = self.obstacles.recording
         return read_recording(source, self.obstacles.fps or None) if source else None
 
     @cached_property
     def map(self) -> OccupancyMap | None:
-        """The map in `world.map`'s file, kept as the recording is. `floors.map_of` also gives generated ones."""
+        """The map in `world.map`'s file, kept as the recording is. `map_of` also gives generated ones."""
         world = self.world
         if not world.has_map_file:
             return None
         return read_map(world.map, None if world.resolution == "auto" else world.resolution)
+
+    def map_of(self, seed: int) -> OccupancyMap | None:
+        """The map of the episode with this seed, if the scenario has any."""
+        return self.world.generated_map(self.world.layout_of(seed)) if self.world.is_generated else self.map
 
     @cached_property
     def task_folder(self) -> Path | None:
@@ -146,20 +89,6 @@ class Scenario(Settings):
             self.cache["team", name] = self.changed({"team": name}, f"Scenario {self.name}, team {name}")
         return self.cache["team", name]
 
-    @property
-    def agents(self) -> int:
-        """How many agents the team in play has, or 1 without teams."""
-        return self.teams[self.team].count if self.teams else 1
-
-    @property
-    def target_kind(self) -> str:
-        """ "shared", "own", "opposite" or a team's name; see `teams.NAME.target`."""
-        return self.teams[self.team].target if self.teams else "shared"
-
-    @property
-    def has_still_target(self) -> bool:
-        return self.target.motion == "still" if self.target_kind == "shared" else self.target_kind not in self.teams
-
     def drawn(self, values: Mapping[str, float]) -> "Scenario":
         """The plain scenario in which the randomised fields have these values, or else their least."""
         if not self.randomize:
@@ -188,30 +117,6 @@ class Scenario(Settings):
         return f"<p>{title}</p><table>{''.join(rows)}</table>"
 
     @property
-    def obstacle_groups(self) -> dict[str, sections.ObstacleSettings]:
-        """Every group, under the name of its section."""
-        return {"obstacles": self.obstacles} | {f"groups.{name}": each for name, each in self.groups.items()}
-
-    @property
-    def has_target(self) -> bool:
-        return self.target.motion != "none" or self.target_kind != "shared"
-
-    @property
-    def measures_along_route(self) -> bool:
-        """Whether progress and SPL go by the way round the walls."""
-        is_wanted = self.task.distance == "route" or (self.task.distance == "auto" and bool(self.world.map))
-        return is_wanted and self.has_still_target and self.task.goal in navigation.GOALS_AT_TARGET
-
-    @property
-    def plans_routes(self) -> bool:
-        """Whether the simulator must know the agent's way to the target."""
-        return self.sensor.route or self.measures_along_route
-
-    @property
-    def max_steps(self) -> int:
-        return self.world.steps_in(self.world.time_limit)
-
-    @property
     def bounds(self) -> tuple[complex, complex]:
         """The lower left and upper right corners of where things happen, as x + yj."""
         if self.map is not None:
@@ -224,62 +129,8 @@ class Scenario(Settings):
         return -corner, corner
 
     @model_validator(mode="after")
-    def _check_task(self) -> Self:
-        team_rules.check(self)
-        crowdnav20.check(self)
-        navigation.check(self)
-        task = self.task
-        if not self.has_target and task.goal not in ("survive", "none"):
-            hint = f". Give teams.{self.team}.target" if self.teams else ""
-            raise ValueError(f'task.goal = "{task.goal}" needs a target, but target.motion is "none"{hint}')
-        if not self.has_target and self.sensor.frame == "target":
-            raise ValueError('sensor.frame = "target" needs a target, but target.motion is "none"')
-        if task.goal == "survive" and task.duration > self.world.time_limit:
-            raise ValueError(
-                f"task.duration is longer than world.time_limit ({task.duration:g} s against "
-                f"{self.world.time_limit:g} s), so nobody could succeed"
-            )
-        if task.cells and task.goal != "survive":
-            raise ValueError('task.cells needs task.goal = "survive"')
-        cells = math.ceil(self.world.width / task.cell_size) * math.ceil(self.world.height / task.cell_size)
-        if task.cells and not self.world.has_map_file and not task.cells <= cells <= MAX_CELLS:
-            raise ValueError(f"task.cell_size gives {cells:,} cells; it must give from task.cells to {MAX_CELLS:,}")
-        return self
-
-    @model_validator(mode="after")
-    def _check_room(self) -> Self:
-        world, groups = self.world, self.obstacle_groups
-        if any(group.recording for group in self.groups.values()):
-            raise ValueError("only the main group, obstacles, can replay a recording")
-        if sum(group.count for group in groups.values()) + len(world.discs) > MAX_OBSTACLES:
-            raise ValueError(f"all groups and world.discs together may hold {MAX_OBSTACLES:,} obstacles")
-        cover = 0.0
-        for name, group in groups.items() if not world.has_map_file else ():
-            radius = (sum(group.radius) + group.spacing) / 2
-            cover += group.count * math.pi * radius**2 / (world.width * world.height)
-            if cover > MAX_COVER:
-                raise ValueError(
-                    f"{name}.count = {group.count} would cover {cover:.0%} of the arena, and at most "
-                    f"{MAX_COVER:.0%} can be placed. Use fewer or smaller obstacles, or a larger world."
-                )
-        return self
-
-    @model_validator(mode="after")
-    def _check_inside(self) -> Self:
-        places = {"agent.start": [self.agent.start], "target.start": [self.target.start]}
-        places["target.waypoints"] = list(self.target.waypoints)
-        places["task.goals"] = list(self.task.listed_goals)
-        for name, group in self.obstacle_groups.items():
-            reach = (group.circle_radius + group.circle_jitter / 2) * (group.placement == "circle")
-            places |= {f"{name}.waypoints": list(group.waypoints), f"{name}.circle_radius": [(reach, reach)]}
-        for name, points in places.items() if self.world.walled and not self.world.has_map_file else ():
-            for x, y in (point for point in points if point != "random"):
-                if abs(x) >= self.world.width / 2 or abs(y) >= self.world.height / 2:
-                    raise ValueError(f"{name} reaches outside the arena, whose centre is (0, 0)")
-        return self
-
-    @model_validator(mode="after")
-    def _check_draws(self) -> Self:
+    def _check(self) -> Self:
+        checks.check(self)
         for name in self.randomize:
             draws.is_whole(self, name)
         try:

@@ -5,7 +5,7 @@ import json
 import sys
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import tomli_w
 from numpy.typing import ArrayLike, NDArray
@@ -14,9 +14,7 @@ from steer_gym._errors import SteerGymError
 from steer_gym._importing import import_object, send_with_jobs
 from steer_gym.scenario.settings import FrozenDict
 
-if TYPE_CHECKING:
-    from steer_gym.sim.episode.task_state import TaskState
-
+TaskState = Any  # `steer_gym.TaskState`, which belongs to the simulator
 ONLY_IN_PYTHON = " (a Python object)"  # ends the name of a task that no file can bring back
 LIKELY_SLIPS = {
     "rewards": "reward",
@@ -34,30 +32,30 @@ class Task:
     every call. Each env works on its own deep copy. docs/tasks.md is the guide.
     """
 
-    def start(self, state: "TaskState") -> Mapping[str, ArrayLike]:
+    def start(self, state: TaskState) -> Mapping[str, ArrayLike]:
         """Any of `position`, `heading`, `velocity` and `target_position`, to replace those that were drawn."""
         return {}
 
-    def reset(self, state: "TaskState", rows: NDArray[Any]) -> None:
+    def reset(self, state: TaskState, rows: NDArray[Any]) -> None:
         """Set up what you remember for these rows, whose episodes have just begun."""
 
-    def reward(self, state: "TaskState") -> Mapping[str, ArrayLike]:
+    def reward(self, state: TaskState) -> Mapping[str, ArrayLike]:
         """Terms to add to this step's reward, each shaped (batch,)."""
         return {}
 
-    def outcome(self, state: "TaskState") -> Mapping[str, ArrayLike]:
+    def outcome(self, state: TaskState) -> Mapping[str, ArrayLike]:
         """`success`, `failure` or both: (batch,) booleans that end an episode."""
         return {}
 
-    def metrics(self, state: "TaskState") -> Mapping[str, ArrayLike]:
+    def metrics(self, state: TaskState) -> Mapping[str, ArrayLike]:
         """(batch,) values to average over each episode's steps."""
         return {}
 
-    def observe(self, state: "TaskState") -> Mapping[str, ArrayLike]:
+    def observe(self, state: TaskState) -> Mapping[str, ArrayLike]:
         """Blocks to append to the observation, each shaped (batch, ...) and scaled to about -1 to 1."""
         return {}
 
-    def draw(self, state: "TaskState") -> None:
+    def draw(self, state: TaskState) -> None:
         """Call `state.mark` for each thing that pictures should show."""
 
 

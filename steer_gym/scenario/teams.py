@@ -5,21 +5,13 @@ the team in play, `scenario.team`, so whatever reads `scenario.agent` needs to k
 a team starts from when it is declared.
 """
 
-import math
-import re
-from collections.abc import Container, Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Container, Iterable, Mapping
+from typing import Any
 
 from steer_gym._errors import suggest
-from steer_gym.scenario.sections.fields import MAX_AGENTS
-from steer_gym.scenario.sections.teams import TARGET_WORDS
 from steer_gym.scenario.settings import merge
 
-if TYPE_CHECKING:
-    from steer_gym.scenario.scenario import Scenario
-
 SECTIONS = ("agent", "sensor", "task", "reward")
-MAX_COVER = 0.45  # of the area where a team starts; placing discs one by one at random jams at about 0.55
 
 
 def filled_in(fields: Any) -> Any:
@@ -72,56 +64,16 @@ def short_name(field: str, team: str) -> str:
     return rest if rest.partition(".")[0] in SECTIONS else field
 
 
-def draws_for_all(scenario: "Scenario", given: Container[str]) -> dict[str, Any]:
+def draws_for_all(
+    draws: Mapping[str, Any], teams: Iterable[str], playing: str, given: Container[str]
+) -> dict[str, Any]:
     """Changes to `randomize` as teams are declared: each takes the top level's draws, unless it sets that field."""
     changes: dict[str, Any] = {}
-    for name, ends in scenario.randomize.items():
-        for team in scenario.teams if name.partition(".")[0] in SECTIONS else ():
+    for name, ends in draws.items():
+        for team in teams if name.partition(".")[0] in SECTIONS else ():
             own = full_name(name, team)
-            if team == scenario.team and own in given:
+            if team == playing and own in given:
                 changes[name] = []
-            elif team != scenario.team and own not in given and own not in scenario.randomize:
+            elif team != playing and own not in given and own not in draws:
                 changes[own] = ends
     return changes
-
-
-def check(scenario: "Scenario") -> None:
-    teams, sensor = scenario.teams, scenario.sensor
-    if not teams:
-        if sensor.mates or "team" in sensor.channels:
-            raise ValueError('sensor.mates, and "team" in sensor.channels, need a [teams.NAME] table')
-        return
-    if sum(team.count for team in teams.values()) > MAX_AGENTS:
-        raise ValueError(f"teams: all teams together may have {MAX_AGENTS:,} agents")
-    if scenario.obstacles.recording or scenario.task.contact_test != "swept":
-        raise ValueError('teams need task.contact_test = "swept", and do not go with a recording')
-    for name, team in teams.items():
-        if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]*", name) or name in TARGET_WORDS:
-            raise ValueError(
-                f"teams: {name!r} cannot name a team. Start with a letter, go on with letters, digits, _ or -, "
-                f"and avoid {', '.join(TARGET_WORDS)}."
-            )
-        targets = [*TARGET_WORDS, *(other for other in teams if other != name)]
-        if team.target not in targets:
-            raise ValueError(f"teams.{name}.target: {team.target!r} is no other team. {suggest(team.target, targets)}")
-        _check_room(scenario, name)
-
-
-def _check_room(scenario: "Scenario", name: str) -> None:
-    team, world = scenario.teams[name], scenario.world
-    radius = team.agent.radius + team.spacing / 2
-    if team.placement == "circle":
-        most = int(math.pi / math.asin(radius / team.spread)) if radius < team.spread else 1
-        where = f"on a circle of radius {team.spread:g} m. Raise teams.{name}.spread"
-        if world.walled and not world.map and team.spread + team.agent.radius >= min(world.width, world.height) / 2:
-            raise ValueError(f"teams.{name}.spread = {team.spread:g} m reaches outside the arena")
-    elif team.placement == "group":
-        most = max(int(MAX_COVER * (1 + team.spread / radius) ** 2), 1)
-        where = f"in a group of radius {team.spread:g} m. Raise teams.{name}.spread"
-    elif team.agent.start != "random":
-        most, where = 1, f'at agent.start. Set teams.{name}.placement to "group" or "circle"'
-    else:
-        most = MAX_AGENTS if world.has_map_file else int(MAX_COVER * world.width * world.height / (math.pi * radius**2))
-        where = "in the arena. Make the world larger"
-    if team.count > most:
-        raise ValueError(f"teams.{name}.count = {team.count}, but only {most} can start {where}, or use fewer agents.")

@@ -1,7 +1,7 @@
 """Finding a way round still things, on a small map that the rays fill in as the agent goes."""
 
 import math
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import PositiveFloat
@@ -9,7 +9,8 @@ from pydantic import PositiveFloat
 from steer_gym.render.marks import Path
 from steer_gym.sim.compiler import entry, kernel
 from steer_gym.sim.data.records import Array, Record
-from steer_gym.sim.maths.geometry import length, norm2
+from steer_gym.sim.maths.geometry import length
+from steer_gym.sim.space.search import ACROSS, PLAIN, SOLID, UP, search_dtype, search_towards
 from steer_gym.steering.base import Situation, Steering, Tune, parameters
 from steer_gym.steering.odometry import Odometry
 from steer_gym.steering.rays import ray_before, ray_vectors
@@ -17,12 +18,14 @@ from steer_gym.steering.targeting import SlowingRadius, follow
 from steer_gym.steering.vectors import Floats, as_complex, as_vectors
 
 SIDE = 80  # cells; the map is centred on the agent
+CENTRE = SIDE // 2 * SIDE + SIDE // 2
 CELLS_PER_RADIUS = 3
 MAX_POINTS = 1024
 SEARCH_INTERVAL = 0.2  # seconds
 GREED = 1.25  # the weight of A*'s estimate; above 1, the search is quicker and the route a little longer
-CROWDING, SQUEEZE = 3.0, 40.0  # the extra cost of a cell with no room to spare, and for each cell's width too little
-NEIGHBOURS = np.array([1, -1, SIDE, -SIDE, SIDE + 1, SIDE - 1, 1 - SIDE, -1 - SIDE])
+# The extra cost of a cell with no room to spare, and for each cell's width by which its room is below TOO_NEAR.
+CROWDING, SQUEEZE, TOO_NEAR = np.float32(3), np.float32(40), np.float32(0.4)
+MOST_PRICE = np.float32(250)
 
 
 @parameters
@@ -83,12 +86,7 @@ class Grid(Record):
     corner: complex
     point_in: Annotated[Array, (np.int32, SIDE * SIDE)]
     clearance2: Annotated[Array, (np.float32, SIDE * SIDE)]  # to the nearest point, in cells, squared
-    cost: Annotated[Array, (np.float32, SIDE * SIDE)]  # from the agent
-    parent: Annotated[Array, (np.int32, SIDE * SIDE)]
-    is_done: Annotated[Array, (np.uint8, SIDE * SIDE)]
-    heap_keys: Annotated[Array, (np.float32, 8 * SIDE * SIDE)]
-    heap_cells: Annotated[Array, (np.int32, 8 * SIDE * SIDE)]
-    heap_size: int
+    search: Annotated[Any, search_dtype(SIDE * SIDE, np.float32)]
 
 
 @entry
@@ -109,7 +107,7 @@ def _find_ways(
             _update_map(settings, rays, distances[row], motions[row], odometry, known, grid)
             _measure_clearance(settings, known, grid)
             goal = position + targets[row] * odometry.frame
-            end = _search(settings, grid, goal * (1 / settings.cell) - grid.corner)
+            end = _search(settings, grid, goal)
             _choose_aim(settings, grid, end, position, goal, known)
         known.wait -= settings.dt
         aims[row] = (known.aim - position) * odometry.frame.conjugate()
@@ -182,67 +180,39 @@ def _measure_clearance(settings: Settings, known: Map, grid: Grid) -> None:
 
 @kernel
 def _search(settings: Settings, grid: Grid, goal: complex) -> int:
-    """A* from the agent's cell. Returns the cell at which the route meets the goal or leaves the grid."""
+    """From the agent's cell. Returns the cell at which the route meets the goal, or else leaves the grid."""
+    work, per_margin = grid.search, np.float32(settings.cell / settings.margin)
     for cell in range(SIDE * SIDE):
-        grid.cost[cell], grid.is_done[cell] = 1e30, False
-    cell = SIDE // 2 * SIDE + SIDE // 2
-    grid.cost[cell], grid.parent[cell], grid.heap_size = 0.0, -1, 0
-    margin = settings.margin / settings.cell
-    while 0 < cell % SIDE < SIDE - 1 and 0 < cell // SIDE < SIDE - 1 and norm2(_centre(cell) - goal) > 1:
-        grid.is_done[cell] = True
-        for k in range(8):
-            other = cell + NEIGHBOURS[k]
-            if not grid.is_done[other]:
-                room = math.sqrt(grid.clearance2[other]) - CELLS_PER_RADIUS
-                price = 1 + CROWDING * (1 - room / margin) ** 2 + SQUEEZE * max(0.4 - room, 0.0)
-                cost = grid.cost[cell] + price * (1.0 if k < 4 else math.sqrt(2))
-                if cost < grid.cost[other]:
-                    grid.cost[other], grid.parent[other] = cost, cell
-                    _push(grid, cost + GREED * length(_centre(other) - goal), other)
-        while grid.is_done[cell]:
-            cell = _pop(grid)
-    return cell
+        room = math.sqrt(grid.clearance2[cell]) - np.float32(CELLS_PER_RADIUS)
+        lack = np.float32(1) - room * per_margin
+        price = np.float32(1) + CROWDING * lack * lack + SQUEEZE * max(TOO_NEAR - room, np.float32(0))
+        work.weights[cell], work.exits[cell] = min(price, MOST_PRICE) * np.float32(PLAIN), 0xFF
+    for along in range(SIDE):
+        for cell in (along, along * SIDE, along * SIDE + SIDE - 1, SIDE * (SIDE - 1) + along):
+            work.weights[cell] = SOLID
+    if _cell_of(settings, grid, goal) >= 0:
+        work.weights[_cell_of(settings, grid, goal)] = SOLID
+    return search_towards(work, SIDE, CENTRE, goal * (1 / settings.cell) - grid.corner - (0.5 + 0.5j), GREED)
 
 
 @kernel
-def _push(grid: Grid, key: float, cell: int) -> None:
-    at = grid.heap_size
-    grid.heap_size += 1
-    while at > 0 and grid.heap_keys[(at - 1) // 2] > key:
-        above = (at - 1) // 2
-        grid.heap_keys[at], grid.heap_cells[at] = grid.heap_keys[above], grid.heap_cells[above]
-        at = above
-    grid.heap_keys[at], grid.heap_cells[at] = key, cell
-
-
-@kernel
-def _pop(grid: Grid) -> int:
-    first = int(grid.heap_cells[0])
-    grid.heap_size -= 1
-    last, at = grid.heap_size, 0
-    while 2 * at + 1 < last:
-        below = 2 * at + 1
-        if grid.heap_keys[below + 1] < grid.heap_keys[below]:
-            below += 1
-        if grid.heap_keys[below] >= grid.heap_keys[last]:
-            break
-        grid.heap_keys[at], grid.heap_cells[at] = grid.heap_keys[below], grid.heap_cells[below]
-        at = below
-    grid.heap_keys[at], grid.heap_cells[at] = grid.heap_keys[last], grid.heap_cells[last]
-    return first
+def _before(grid: Grid, cell: int) -> int:
+    """The cell from which the route comes to this one."""
+    direction = grid.search.directions[cell]
+    return cell + ACROSS[direction] + UP[direction] * SIDE
 
 
 @kernel
 def _choose_aim(settings: Settings, grid: Grid, end: int, position: complex, goal: complex, known: Map) -> None:
     """Aim at the farthest point of the route to which a straight line has about as much room as the route has."""
     steps, cell = 0, end
-    while grid.parent[cell] >= 0:
-        steps, cell = steps + 1, grid.parent[cell]
+    while cell != CENTRE:
+        steps, cell = steps + 1, _before(grid, cell)
     cell = end
     for step in range(steps - 1, -1, -1):
         if step < SIDE:
             known.route[step] = (grid.corner + _centre(cell)) * settings.cell
-        cell = grid.parent[cell]
+        cell = _before(grid, cell)
     known.route_length = min(steps, SIDE)
     if steps <= SIDE and length((grid.corner + _centre(end)) * settings.cell - goal) <= settings.cell * 1.01:
         known.route_length = max(steps, 1)

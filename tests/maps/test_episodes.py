@@ -13,7 +13,6 @@ from helpers import STILL, make, needs_shared, place, random_episode
 from own_maps import ROS_MAPS, clearances, exact_env, room, saved, speckled
 from steer_gym import Disc, Scene, SteerGymError, load_scenario
 from steer_gym.maps import FREE, OCCUPIED, UNKNOWN, OccupancyMap
-from steer_gym.scenario.floors import map_of
 
 MAPS = ["floor-plan", "maze", "clutter", *(pytest.param(each, marks=needs_shared) for each in ROS_MAPS)]
 ACTIONS = np.random.default_rng(0).uniform(-0.3, 1, (150, 6, 2)).astype(np.float32)
@@ -26,15 +25,14 @@ def connected_parts(grid, radius):
     return fine, ndimage.label(room >= radius - fine.resolution / 2)[0]
 
 
-@pytest.mark.filterwarnings("ignore:.*tb3_sandbox.yaml, episodes use only")
 @pytest.mark.parametrize("task", ["Navigate", "Pursuit"])
 @pytest.mark.parametrize("name", MAPS)
 def test_everybody_starts_clear_of_walls_and_the_goal_can_be_reached(name, task):
-    env, grid = make(task, world={"map": str(name)}), None
+    env, grid = make(task, world={"map": str(name)}, agent={"radius": 0.22}), None
     for seed in range(12 if env.scenario.world.is_generated else 100):
         env.reset(seed=seed)
         state = env.snapshot()
-        if grid is not (grid := map_of(env.scenario, seed)):
+        if grid is not (grid := env.scenario.map_of(seed)):
             fine, parts = connected_parts(grid, state.agent.radius)
             regions = ndimage.label(grid.free)[0]
         bodies = [state.agent, state.target, *state.obstacles]
@@ -50,7 +48,7 @@ def test_nobody_starts_in_unknown_cells_or_beyond_a_narrow_gap(tmp_path):
     cells[:, :20] = UNKNOWN
     file = saved(OccupancyMap(cells, 0.1), tmp_path)
     for preset in ("Navigate", "Pursuit"):
-        envs = gym.make_vec(f"SteerGym/{preset}-v0", 300, world={"map": file}, agent={"radius": 0.25})
+        envs = gym.make_vec(f"SteerGym/{preset}-v0", 300, world={"map": file, "region": [4, 3]}, agent={"radius": 0.25})
         envs.reset(seed=0)
         states = [envs.snapshot(row) for row in range(300)]
         x = [body.position[0] for state in states for body in (state.agent, state.target, *state.obstacles)]
@@ -152,12 +150,12 @@ def test_training_keeps_to_its_layouts_and_no_test_episode_has_one_of_them():
     scenario = env.scenario
     env.reset(seed=scenario.seeds.test)
     seeds = [env.reset()[1]["seed"] for _ in range(80)]
-    trained = {map_of(scenario, seed) for seed in seeds}
+    trained = {scenario.map_of(seed) for seed in seeds}
     tested = {
-        map_of(scenario, first + n) for first in (0, scenario.seeds.validation, scenario.seeds.test) for n in range(20)
+        scenario.map_of(first + n) for first in (0, scenario.seeds.validation, scenario.seeds.test) for n in range(20)
     }
     assert len(set(seeds)) == 80 and len(trained) == 6 and len(tested) == 60 and not trained & tested
-    assert map_of(load_scenario("Navigate"), scenario.seeds.test) == map_of(scenario, scenario.seeds.test)
+    assert load_scenario("Navigate").map_of(scenario.seeds.test) == scenario.map_of(scenario.seeds.test)
 
 
 def test_a_scene_must_lie_in_the_free_space(tmp_path):

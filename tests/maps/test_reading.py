@@ -20,7 +20,7 @@ FIELDS = {
 LETTERS = {FREE: "f", OCCUPIED: "o", UNKNOWN: "u"}
 # A white floor with a black block at the top left, in squares large enough to survive JPEG.
 PICTURE = np.kron([[0, 255, 255], [255, 255, 255]], np.ones((16, 16))).astype(np.uint8)
-MOVINGAI = "type octile\nheight 2\nwidth 4\nmap\n@OTW\n.GS@\n"
+MOVINGAI = "type octile\nheight 2\nwidth 4\nmap\n@OTW\n.GSE\n"
 
 
 def ros(folder, pixels=((255,),), **changes):
@@ -45,7 +45,8 @@ def test_a_ros_map_keeps_its_coordinates_and_up_is_up(tmp_path):
     ("changes", "greys", "expected"),
     [
         ({}, [255, 206, 205, 90, 89, 0], "ffuuoo"),
-        ({"free_thresh": 0.25}, [205, 192, 191], "ffu"),
+        ({"free_thresh": 0.25}, [254, 205, 192, 191], "fufu"),  # as ROS 2 saves a map: grey 205 is unmapped
+        ({"free_thresh": 0.25, "mode": "scale"}, [254, 205], "fu"),
         ({"free_thresh": 0.2, "occupied_thresh": 0.6}, [204, 203, 103, 102], "fuuo"),  # exactly on the thresholds
         ({"negate": 1}, [0, 49, 50, 165, 166], "ffuuo"),
         ({"negate": "True"}, [0, 255], "fo"),
@@ -63,6 +64,15 @@ def test_a_pixel_that_is_not_opaque_is_unknown_except_in_raw_mode(tmp_path, mode
     assert letters(read_map(ros(tmp_path, [[[255, 255], [255, 254], [0, 255], [0, 0]]], mode=mode))) == expected
 
 
+@pytest.mark.parametrize("name", ["/home/robot/maps/floor.png", r"C:\maps\floor.png", "../maps/floor.png"])
+def test_an_image_that_has_moved_with_its_yaml_file_is_found(tmp_path, name):
+    grid = read_map(ros(tmp_path, [[255, 0]], image=name))
+    assert letters(grid) == "fo" and grid.files == (
+        (tmp_path / "map.yaml").resolve(),
+        (tmp_path / "floor.png").resolve(),
+    )
+
+
 def test_a_ros_map_as_windows_saves_it(tmp_path):
     path = ros(tmp_path, image='"hall 1.pgm"  # text PGM', origin="\n  - -1\n  - 2.5\n  - 0", extra="{a: 1}")
     path.write_text(path.read_text("utf-8").replace("negate: ", "negate:\xa0"), "utf-16", newline="\r\n")
@@ -73,24 +83,24 @@ def test_a_ros_map_as_windows_saves_it(tmp_path):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"image": "gone.pgm"}, r"line 1: image names .*gone\.pgm, but there is no such file\.$"),
-        ({"image": "/home/robot/floor.png"}, "write 'image: floor.png'"),
+        ({"image": "gone.pgm"}, r"image names .*gone\.pgm, but there is no such file"),
         ({"image": "map.yaml"}, "is not a PNG"),
-        ({"image": ""}, "must have one value"),
+        ({"image": ""}, "image has None"),
         ({"resolution": None}, "has no 'resolution'"),
-        ({"resolution": "0,05"}, "line 2: resolution must be a number"),
-        ({"resolution": 0}, "resolution must be a number"),
-        ({"resolution": "0.05\nresolution: 0.1"}, "line 3: resolution is given twice"),
-        ({"origin": "[0, 0]"}, "three finite numbers"),
-        ({"origin": "[0, 0, -nan]"}, "three finite numbers"),
-        ({"origin": "123"}, "three finite numbers"),
+        ({"free_thresh": None}, "has no 'free_thresh'"),
+        ({"resolution": "0,05"}, "resolution has '0,05', but it should be a valid number"),
+        ({"resolution": 0}, "resolution has 0, but it should be greater"),
+        ({"resolution": "0.05\nresolution: 0.1"}, "resolution is given twice"),
+        ({"origin": "[0, 0]"}, "origin .* at least 3 items"),
+        ({"origin": "[0, 0, -nan]"}, "origin has '-nan'"),
+        ({"origin": "123"}, "origin has 123"),
         ({"origin": "[0, 0"}, "line 4, is not valid YAML"),
         ({"image": '"\\U00110000"'}, "not valid YAML"),
-        ({"negate": 2}, "0, 1, false or true"),
+        ({"negate": 2}, "negate has 2"),
         ({"negate": 1}, "no free cell"),
-        ({"occupied_thresh": 65}, "from 0 to 1"),
+        ({"occupied_thresh": 65}, "occupied_thresh has 65"),
         ({"free_thresh": 0.7}, "above occupied_thresh"),
-        ({"mode": "ternary"}, "Did you mean 'trinary'"),
+        ({"mode": "ternary"}, "'ternary', but it should be 'trinary'"),
     ],
 )
 def test_a_mistake_in_a_ros_map_is_named(tmp_path, changes, message):
@@ -143,7 +153,7 @@ def test_a_movingai_map(tmp_path):
     (tmp_path / "a.map").write_text(MOVINGAI)
     (tmp_path / "b.map").write_text(MOVINGAI.replace("\n", " \r\n\r\n").strip(), "utf-8-sig", newline="")
     grid = read_map(tmp_path / "a.map", 2)
-    assert (letters(grid), grid.origin) == ("oooo fffo", -4 - 2j)
+    assert (letters(grid), grid.origin) == ("oooo ffff", -4 - 2j)
     assert read_map(tmp_path / "b.map", 2) == grid
 
 
@@ -156,7 +166,7 @@ def test_a_movingai_map(tmp_path):
         ("a.map", MOVINGAI.replace("OT", "O"), 1, "line 5: the row has 3 cells"),
         ("a.map", MOVINGAI + "....", 1, "has 3 rows"),
         ("a.map", MOVINGAI.replace("width 4", "width four"), 1, "'width 32'"),
-        ("a.map", MOVINGAI.replace(".GS", "@@@"), 1, "no free cell"),
+        ("a.map", MOVINGAI.replace(".GSE", "@@@@"), 1, "no free cell"),
         ("a.map", MOVINGAI.replace("2", "9000000"), 1, "the limit is 25,000,000"),
         ("a.map", "", 1, "not a MovingAI map"),
         ("a.yaml", "", None, "not a ROS map"),
@@ -178,7 +188,7 @@ def test_a_file_that_cannot_be_used_says_why(tmp_path, name, content, resolution
 @pytest.mark.parametrize(
     ("name", "free", "unknown", "regions", "largest", "segments"),
     [
-        ("ros/depot.yaml", 179481, 0, 115, 174677, 4082),
+        ("ros/depot.yaml", 170587, 8894, 216, 169794, 3308),
         ("ros/tb3_sandbox.yaml", 7903, 138683, 6, 7895, 410),
         ("ros/small_warehouse/map.yaml", 93698, 23607, 234, 92259, 2188),
         ("movingai/arena.map", 2054, 0, 1, 2054, 112),

@@ -12,16 +12,22 @@ from helpers import SHARED, make, needs_shared, place
 from own_maps import EXACT, ROS_MAPS, clearances, exact_env, follow_route, room, saved, speckled
 from steer_gym import Disc, Scene
 from steer_gym.maps import read_map
-from steer_gym.maps.floor import measure_floor
-from steer_gym.scenario import floors
+from steer_gym.maps.clearance import measure_clearance
+from steer_gym.scenario.free_space import free_space
 from steer_gym.scenario.settings import merge
-from steer_gym.sim.building.floors import new_search
-from steer_gym.sim.space.floor import PLAIN, SOLID
-from steer_gym.sim.space.routes import search_from
+from steer_gym.sim.space.routes import plan_places
+from steer_gym.sim.space.search import PLAIN, SOLID, TIGHT, new_search
 
 RADIUS, TOLERANCE = EXACT["agent"]["radius"], EXACT["task"]["tolerance"]
 POCKET = room(12, 10, (4, 3, 8, 3.2), (4, 6.8, 8, 7), (7.8, 3, 8, 7))  # open to the left
 IN_POCKET = {"agent.start": [7, 5], "target.start": [10, 5]}
+
+
+def searched(weights, source):
+    """The working memory after a search from (row, column)."""
+    work, node = new_search(weights.size), np.array([np.ravel_multi_index(source, weights.shape)])
+    plan_places(work, weights.astype(np.uint8).ravel(), weights.shape[1], node, node.copy(), work.directions[None])
+    return work
 
 
 @needs_shared
@@ -29,10 +35,9 @@ def test_the_search_gives_all_621_movingai_lengths():
     errors = []
     for name, cases in (("arena", "arena.map.scen"), ("random-32-32-10", "random-32-32-10-random-1.scen")):
         free = np.pad(read_map(SHARED / f"data/maps/movingai/{name}.map", 1).free[::-1], 1)
-        weights, work = np.where(free, PLAIN, SOLID).astype(np.uint8).ravel(), new_search(free.size)
         for *places, length in np.loadtxt(SHARED / "data/maps/movingai" / cases, skiprows=1, usecols=range(4, 9)):
             x, y, to_x, to_y = (int(each) + 1 for each in places)
-            search_from(work, weights, free.shape[1], to_y * free.shape[1] + to_x, work.lengths, work.directions)
+            work = searched(np.where(free, PLAIN, SOLID), (to_y, to_x))
             errors.append(work.lengths.reshape(free.shape)[y, x] - length)
     assert len(errors) == 621 and np.abs(errors).max() < 1e-4
 
@@ -42,35 +47,56 @@ def test_a_weighted_search_finds_scipys_costs():
 
     random, side = np.random.default_rng(0), 30
     weights = np.pad(random.integers(PLAIN, 41, (side - 2,) * 2) * (random.random((side - 2,) * 2) > 0.2), 1)
+    weights[(weights > 0) & (random.random(weights.shape) < 0.15)] = TIGHT
     weights[15, 15] = PLAIN
     graph = np.zeros((side, side, side, side))
     for row, column in np.argwhere(weights):
         for up, across in np.argwhere(np.ones((3, 3))) - 1:
-            if weights[row + up, column] and weights[row, column + across]:
-                graph[row, column, row + up, column + across] = (
-                    math.hypot(up, across) * weights[row + up, column + across]
-                )
+            own, other = weights[row, column], weights[row + up, column + across]
+            if (
+                other
+                and weights[row + up, column]
+                and weights[row, column + across]
+                and (own != TIGHT or other == TIGHT)
+            ):
+                graph[row, column, row + up, column + across] = math.hypot(up, across) * own
     expected = csgraph.dijkstra(graph.reshape(side**2, -1), indices=15 * side + 15) / PLAIN
-    work = new_search(side**2)
-    search_from(work, weights.astype(np.uint8).ravel(), side, 15 * side + 15, work.lengths, work.directions)
-    assert np.isfinite(expected).sum() > 500
+    work = searched(weights, (15, 15))
+    assert np.isfinite(expected).sum() > 400
     np.testing.assert_allclose(work.costs, np.minimum(expected, 1e30), rtol=1e-5)
 
 
 @pytest.mark.parametrize(("radius", "yaw"), [(0.05, 0.0), (0.2, 0.4), (0.7, -2.0), (1.5, 1.0)])
 def test_a_floors_clearance_is_the_distance_to_the_nearest_solid_square(radius, yaw):
     grid = speckled(yaw=yaw)
-    floor = measure_floor(grid, radius, reach=1.0, crop=True)
+    floor = measure_clearance(grid, radius, reach=1.0, crop=True)
     rows, columns = np.random.default_rng(0).integers(floor.clearance.shape, size=(1500, 2)).T
     expected = np.minimum(clearances(grid, floor.points(rows, columns)), 1.0)
     np.testing.assert_allclose(floor.clearance[rows, columns], expected, atol=1e-5)
     assert floor.spacing <= 0.7 * radius * 1.34
 
 
+@pytest.mark.parametrize("yaw", [0.0, 0.6])
+@pytest.mark.parametrize("door", [0.75, 0.8, 0.85, 0.9])
+def test_a_disc_passes_a_door_that_it_only_just_fits_wherever_the_nodes_lie(door, yaw):
+    for left in (2, 2.05, 2.1):
+        cells = room(20, 20, (0, 5, left, 5.2), (left + door, 5, 20, 5.2), cell=0.05, yaw=yaw)
+        grid = measure_clearance(cells, 0.36, reach=1.5, crop=True)
+        areas = [grid.region(door / 2 + spare).sum() * grid.spacing**2 for spare in (-0.01, 0.01)]
+        assert grid.spacing == pytest.approx(0.15) and areas[0] > 340 and areas[1] < 290
+
+
+def test_a_robot_of_72_cm_has_a_route_through_all_clutter():
+    env = make("Clutter", agent={"radius": 0.36}, sensor={"route": True, "rays": 0})
+    for seed in range(2_000_000, 2_000_060):
+        observation = env.reset(seed=seed)[0]
+        assert np.hypot(*env.layout.read(observation, "route_point")) > 0
+
+
 def test_typed_walls_polygons_and_discs_enter_the_floor():
     shapes = {"walls": [[[-6, -3], [-2, 4]]], "polygons": [[[2, 2], [7, 1], [3, 7]]], "discs": [[0, -5, 1.5]]}
     scenario = steer_gym.load_scenario("Arrive", world=shapes | {"width": 20, "height": 20}, sensor={"route": True})
-    floor, _ = floors.open_floor(floors.floor_plan(scenario, 0))
+    floor = free_space(scenario, 0).grid
     points = floor.points(*np.indices(floor.clearance.shape))[1:-2, 1:-2]
     gaps = [oracle.segment_distance(points, *pair) for pair in oracle.wall_pairs(scenario)]
     corners = [complex(*corner) for corner in shapes["polygons"][0]]
@@ -117,7 +143,7 @@ def test_the_shortest_way_round_a_corner_and_across_open_floor(tmp_path, yaw):
 
 def test_the_shortest_way_round_a_disc_without_a_map():
     changes = {"world.discs": [[0, 0, 3]], "agent.start": [-7, 0], "target.start": [7, 0]}
-    env = make("Arrive", **merge(EXACT, changes | {"task.distance": "route", "task.goal": "reach", "world.width": 20}))
+    env = make("Arrive", **merge(EXACT, changes | {"task.goal": "reach", "world.width": 20}))
     assert shortest_way(env) == pytest.approx(round_a_disc(-7, 7, 0, 3 + RADIUS, math.pi), rel=0.01)
 
 
@@ -131,6 +157,13 @@ def test_progress_is_paid_along_the_route_out_of_a_pocket(tmp_path):
     assert len(along) == len(straight) > 100 and (straight[:20] < 0).all()
     assert (along / weight > 0.05).all() and (along / weight < 0.25).all()  # a step is 0.1 m, and may cut a corner
     assert straight.sum() / weight == pytest.approx(3 - TOLERANCE, abs=0.1)
+
+
+def test_typed_walls_pay_progress_along_the_route_as_a_map_does():
+    pocket = {"world.walls": [[[-2, -2], [2, -2], [2, 2], [-2, 2]]], "agent.start": [1, 0], "target.start": [5, 0]}
+    env = make("Arrive", **merge(EXACT, pocket | {"groups.pillars.count": 0, "sensor.route": False}))
+    env.reset(seed=0)
+    assert env.step(np.array([-1.0, 0.0]))[-1]["reward_progress"] > 0
 
 
 def test_going_round_in_a_circle_earns_no_progress(tmp_path):

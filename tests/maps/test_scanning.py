@@ -8,7 +8,6 @@ from helpers import needs_shared, place, staged
 from own_maps import ROS_MAPS, cast, exact_env, room, saved, speckled
 from steer_gym import Disc, Scene
 from steer_gym.maps import FREE, OCCUPIED, OccupancyMap
-from steer_gym.scenario.floors import map_of
 
 LIDAR = {"frame": "heading", "sectors": False, "route": False, "range": 6, "fov": 360, "channels": ["distance"]}
 MOVERS = {"motion": "bounce", "count": 6, "sees_agent": False}
@@ -29,7 +28,7 @@ def views(env, seeds):
         reading = env.layout.read(env.step(np.array([0.3, 0.2]))[0], "ray_distance")
         state = env.snapshot()
         discs = [(place(each), each.radius) for each in state.obstacles]
-        yield map_of(env.scenario, seed), place(state.agent), env.layout.ray_angles + state.frame, discs, reading
+        yield env.scenario.map_of(seed), place(state.agent), env.layout.ray_angles + state.frame, discs, reading
 
 
 def assert_rays_match(env, seeds):
@@ -98,7 +97,8 @@ def test_normals_and_velocities_on_a_map_with_typed_walls(tmp_path):
 @pytest.mark.parametrize("rays", [8, 360])
 def test_no_ray_passes_between_diagonal_cells_or_off_an_open_border(tmp_path, rays):
     grid = OccupancyMap(np.where(np.eye(40)[::-1], OCCUPIED, FREE), 0.25)  # a diagonal wall of cells that only touch
-    env = exact_env(saved(grid, tmp_path), sensor=LIDAR | {"rays": rays, "range": 30}, target={"min_distance": 1})
+    changes = {"world.region": [2, 2], "target.min_distance": 1}
+    env = exact_env(saved(grid, tmp_path), sensor=LIDAR | {"rays": rays, "range": 30}, **changes)
     for x, y in np.mgrid[0.5:3.6:0.25, 0.5:3.6:0.25].reshape(2, -1).T:  # rays at 45 degrees meet the corners exactly
         env.reset(seed=0, options={"scene": Scene(Disc((x, y)), Disc((1, 6)), [], heading=0.0)})
         ends = env.snapshot().ray_ends

@@ -214,7 +214,7 @@ EFFECTS = {
 }
 TESTED_ELSEWHERE = {"obstacles.recording", "obstacles.fps", "reward.discount", "name", "preset", "description"}
 TESTED_ELSEWHERE |= {"task.type", "task.objective", "reward.failure"}  # in tests/tasks
-TESTED_ELSEWHERE |= {"world.resolution", "world.layouts"}  # in tests/maps
+TESTED_ELSEWHERE |= {"world.resolution", "world.layouts", "world.region"}  # in tests/maps
 TESTED_ELSEWHERE |= {"team", "sensor.mates", "sensor.mate_range"}  # in the tests of teams and of groups
 
 
@@ -238,12 +238,12 @@ def test_the_seeds_section_sets_the_default_episodes():
     assert steer_gym.evaluate(load_scenario(seeds={"test": 7, "test_episodes": 3}), "seek").seeds == range(7, 10)
 
 
-def test_a_file_is_version_2_only_if_it_uses_something_new(tmp_path):
-    save_scenario(load_scenario("Evade"), tmp_path / "old.toml")
-    save_scenario(load_scenario("Evade", sensor={"clock": True}), tmp_path / "new.toml")
-    old, new = ((tmp_path / name).read_text() for name in ("old.toml", "new.toml"))
-    assert old.startswith("version = 1") and "clock" not in old
-    assert new.startswith("version = 2") and load_scenario(tmp_path / "new.toml").sensor.clock
+def test_a_recording_is_read_only_when_it_is_used(tmp_path):
+    (tmp_path / "own.toml").write_text('extends = "Replay"\nobstacles.recording = "gone.csv"')
+    scenario = load_scenario(tmp_path / "own.toml", sensor={"rays": 8})
+    for use in (lambda: make(scenario=scenario), lambda: load_scenario("Replay", obstacles={"recording": "gone.csv"})):
+        with pytest.raises(SteerGymError, match=r"Cannot read .*gone\.csv"):
+            use()
 
 
 def test_a_new_preset_is_a_file_and_a_folder_of_policies(tmp_path):

@@ -4,7 +4,7 @@ import pytest
 
 from helpers import SHARED, make, needs_shared
 from steer_gym import SteerGymError
-from steer_gym.scenario.recording_reader import read_recording
+from steer_gym.scenario.recordings import read_recording
 
 # frame, id, x, y at 10 frames a second. Person 3 has a single sample.
 ROWS = [

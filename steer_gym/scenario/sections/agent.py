@@ -21,13 +21,13 @@ class AgentSettings(Settings):
     )
     max_turn_rate: Size = setting(180.0, "°/s", "The fastest that a unicycle turns.")
     max_reverse_speed: Literal["unlimited"] | Amount = setting(
-        "unlimited", "m/s", "The top speed of a unicycle that backs up, if it is below `max_speed`.", is_new=True
+        "unlimited", "m/s", "The top speed of a unicycle that backs up, if it is below `max_speed`."
     )
     max_turn_acceleration: Literal["unlimited"] | Annotated[float, Field(ge=1e-4, le=1e7)] = setting(
-        "unlimited", "°/s²", "How quickly a unicycle's turn rate can change.", is_new=True
+        "unlimited", "°/s²", "How quickly a unicycle's turn rate can change."
     )
     delay: Annotated[float, Field(ge=0, le=10)] = setting(
-        0.0, "s", "The time until an action [takes effect](environments.md#actions).", is_new=True
+        0.0, "s", "The time until an action [takes effect](environments.md#actions)."
     )
     hold_speed: Amount = setting(0.05, "m/s", "Below this speed, a heading that follows the velocity holds still.")
     actions: Literal["continuous", "discrete"] = setting("continuous", "", "The kind of action space.")
@@ -43,7 +43,6 @@ class AgentSettings(Settings):
         0.1,
         "m",
         "On a map, the gap to the walls that starts, goals and [routes](maps.md#routes) keep, in place of `clearance`.",
-        is_new=True,
         is_fixed=True,
     )
 
@@ -62,7 +61,7 @@ class SensorSettings(Settings):
     angles: tuple[Angle, ...] = setting((), "°", "The angle of each ray, in place of `rays` and `fov`.")
     range: tuple[Size, ...] | Size = setting(5.0, "m", "The length of every ray, or a list of lengths.", is_fixed=True)
     sectors: bool = setting(
-        False, "", "Whether each ray reads the nearest hit anywhere up to halfway to its neighbours.", is_new=True
+        False, "", "Whether each ray reads the nearest hit anywhere up to halfway to its neighbours."
     )
     channels: tuple[Literal["distance", "normal", "velocity", "team"], ...] = setting(
         ("distance", "normal", "velocity"), "", "What a ray reports of its hit. Distance alone is a lidar."
@@ -76,15 +75,15 @@ class SensorSettings(Settings):
         0, "", "How many of the nearest obstacles are observed by their true state.", is_fixed=True
     )
     mates: Annotated[int, Field(ge=0, le=MAX_NEIGHBOURS)] = setting(
-        0, "", "How many of its nearest [team-mates](teams.md) an agent observes.", is_new=True, is_fixed=True
+        0, "", "How many of its nearest [team-mates](teams.md) an agent observes.", is_fixed=True
     )
-    mate_range: Size = setting(5.0, "m", "Team-mates are observed within this distance.", is_new=True, is_fixed=True)
+    mate_range: Size = setting(5.0, "m", "Team-mates are observed within this distance.", is_fixed=True)
     pose: bool = setting(False, "", "Whether the agent observes its own place and orientation in the world.")
-    clock: bool = setting(False, "", "Whether the agent observes the time that is left.", is_new=True)
+    clock: bool = setting(False, "", "Whether the agent observes the time that is left.")
     route: bool = setting(
-        False, "", "Whether the agent observes a point ahead on its [route](maps.md#routes) to the target.", is_new=True
+        False, "", "Whether the agent observes a point ahead on its [route](maps.md#routes) to the target."
     )
-    route_look_ahead: Size = setting(2.0, "m", "How far away that point is, at most.", is_new=True, is_fixed=True)
+    route_look_ahead: Size = setting(2.0, "m", "How far away that point is, at most.", is_fixed=True)
 
     @property
     def ray_angles(self) -> NDArray[np.float64]:

@@ -43,8 +43,6 @@ class About:
     """What `setting` says of a field, beside its description."""
 
     unit: str = ""
-    is_new: bool = False  # format version 1 lacks it
-    new_values: tuple[str, ...] = ()  # format version 1 lacks these
     is_span: bool = False  # a [least, greatest], or one number for both
     is_fixed: bool = False  # a number that shapes the observation, the actions or the batch, and so cannot be drawn
 

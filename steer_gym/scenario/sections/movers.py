@@ -63,7 +63,6 @@ class ObstacleSettings(MoverSettings):
         "",
         'How the obstacles move. "orca" makes a [crowd](crowds.md#orca), and "route" one that '
         "[finds its way](maps.md#people) round walls. Only the main group can replay.",
-        new_values=("route",),
     )
     count: Annotated[int, Field(ge=0, le=MAX_OBSTACLES)] = setting(16, "", "The number of obstacles in the group.")
     radius: SizeSpan = setting((0.4, 0.9), "m", "The span from which each obstacle draws its radius.", is_span=True)
@@ -74,10 +73,9 @@ class ObstacleSettings(MoverSettings):
         "",
         "Whether obstacles start anywhere, or near a circle and bound for its other side, or come and go by the "
         "[rules of CrowdNav20](crowds.md#crowdnav20).",
-        new_values=("crowdnav20",),
     )
     varied: bool = setting(
-        False, "", "Whether CrowdNav20's humans differ in size, speed and range, and change their goals.", is_new=True
+        False, "", "Whether CrowdNav20's humans differ in size, speed and range, and change their goals."
     )
     circle_radius: Size = setting(4.0, "m", "The radius of that circle.")
     circle_jitter: Amount = setting(1.0, "m", "Each start on the circle is moved within a square of this side.")

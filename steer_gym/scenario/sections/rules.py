@@ -17,14 +17,12 @@ class TaskSettings(Settings):
         "",
         'What counts as success. To "catch" is to touch the target, to "reach" is to end a step near it, to "arrive" '
         'is to be slow there too, and to "survive" is to last for `duration`. With "none", only your own task decides.',
-        new_values=("none",),
     )
     goals: Annotated[tuple[Point, ...], Field(min_length=1, max_length=1000)] | Annotated[int, Field(ge=1, le=1000)] = (
         setting(
             1,
             "",
             "How many places a still target takes [in turn](maps.md#several-goals), or a list of them as `[x, y]`.",
-            is_new=True,
             is_fixed=True,
         )
     )
@@ -32,8 +30,7 @@ class TaskSettings(Settings):
         "auto",
         "",
         "How progress and SPL measure the way to a still target. By default it is along the "
-        "[route](maps.md#routes) on a map, and straight elsewhere.",
-        is_new=True,
+        "[route](maps.md#routes) round a map's or typed walls, polygons and discs, unless the arena's size is drawn.",
     )
     tolerance: Size = setting(0.3, "m", "How near the target's centre counts as there.")
     rest_speed: Size = setting(0.2, "m/s", "The greatest speed at which the agent has arrived.")
@@ -48,21 +45,17 @@ class TaskSettings(Settings):
         "swept",
         "",
         "How contacts are found. The first is exact, and the others are [benchmarks'](crowds.md#crowdnav).",
-        new_values=("end-of-step",),
     )
     timeout_first: bool = setting(False, "", "Whether the last step times out, whatever else happens in it.")
-    type: TaskSource = setting(
-        "", "", "[Your own task](tasks.md): `module:Class`, or in Python a `Task` or its class.", is_new=True
-    )
+    type: TaskSource = setting("", "", "[Your own task](tasks.md): `module:Class`, or in Python a `Task` or its class.")
     options: Annotated[dict[str, Any], AfterValidator(checked_options)] = setting(
-        FrozenDict(), "", "The keywords with which that class is called.", is_new=True
+        FrozenDict(), "", "The keywords with which that class is called."
     )
     objective: str = setting(
         "",
         "",
         "The [metric](tasks.md#what-counts-as-better) that picks checkpoints and tuned parameters. By default it is "
         "success, or reward if your task has terms of its own.",
-        is_new=True,
     )
 
     @property
@@ -83,7 +76,7 @@ class TaskSettings(Settings):
 class RewardSettings(Settings):
     success: Weight = setting(1.0, "", "The reward for success.")
     collision: Weight = setting(-1.0, "", "The reward for each collision.")
-    failure: Weight = setting(-1.0, "", "The reward for a failure by the rules of your own task.", is_new=True)
+    failure: Weight = setting(-1.0, "", "The reward for a failure by the rules of your own task.")
     progress: Weight = setting(0.03, "1/m", "The reward for [progress](environments.md#rewards-outcomes-and-info).")
     time: Weight = setting(-0.01, "1/s", "The reward for the passing of time.")
     proximity: Weight = setting(-0.2, "1/(m s)", "The reward for being nearer to something than `proximity_range`.")

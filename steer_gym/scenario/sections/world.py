@@ -1,5 +1,6 @@
 """The arena, what stands still in it, and the clock."""
 
+import functools
 from contextlib import suppress
 from itertools import pairwise
 from numbers import Real
@@ -9,12 +10,14 @@ import numpy as np
 from pydantic import Field, field_validator, model_validator
 
 from steer_gym._errors import suggest
-from steer_gym.maps import KINDS
+from steer_gym.maps import KINDS, OccupancyMap, generate
 from steer_gym.scenario.sections.fields import MAX_SEGMENTS, MAX_STEPS, Coordinate, Path, Point, Size, setting
 from steer_gym.scenario.settings import Settings
 
 GENERATOR_FIELDS = ("passage_width", "room_size", "density")
-_OF_MAPS = {"is_new": True, "is_fixed": True}
+FIRST_TRAINING_SEED = 2**31
+
+_generate = functools.lru_cache(maxsize=16)(generate)  # each frame of a picture asks for its map
 
 
 class WorldSettings(Settings):
@@ -35,20 +38,24 @@ class WorldSettings(Settings):
         "",
         'A [map](maps.md) in place of the arena: a file, relative to the scenario\'s, or one of "floor-plan", "maze" '
         'and "clutter", which each episode generates at the arena\'s size.',
-        is_new=True,
     )
     resolution: Literal["auto"] | Size = setting(
-        "auto", "m", "The side of a cell, for an image or a MovingAI map.", **_OF_MAPS
+        "auto", "m", "The side of a cell, for an image or a MovingAI map.", is_fixed=True
+    )
+    region: Literal["auto"] | Point = setting(
+        "auto",
+        "m",
+        "A point `[x, y]` of the [part of a map](maps.md#which-part-of-a-map) that episodes take place in.",
     )
     passage_width: Literal["auto"] | Size = setting(
-        "auto", "m", "The width of a [generated map's](maps.md#generated-maps) doors and gaps.", **_OF_MAPS
+        "auto", "m", "The width of a [generated map's](maps.md#generated-maps) doors and gaps.", is_fixed=True
     )
-    room_size: Literal["auto"] | Size = setting("auto", "m", "The typical side of a floor plan's rooms.", **_OF_MAPS)
+    room_size: Literal["auto"] | Size = setting("auto", "m", "The typical side of a floor plan's rooms.", is_fixed=True)
     density: Literal["auto"] | Annotated[float, Field(ge=0, le=1)] = setting(
-        "auto", "", "How much stands in the way on a generated map.", **_OF_MAPS
+        "auto", "", "How much stands in the way on a generated map.", is_fixed=True
     )
     layouts: Annotated[int, Field(ge=1, le=10**9)] = setting(
-        500, "", "How many generated maps training uses. Each validation or test episode has its own.", **_OF_MAPS
+        500, "", "How many generated maps training uses. Each validation or test episode has its own.", is_fixed=True
     )
 
     @property
@@ -58,6 +65,21 @@ class WorldSettings(Settings):
     @property
     def has_map_file(self) -> bool:
         return bool(self.map) and not self.is_generated
+
+    @property
+    def timeless(self) -> Self:
+        """A copy that equals that of any world with the same walls."""
+        return self.model_copy(update={"step": 0, "time_limit": 0, "layouts": 0})
+
+    def layout_of(self, seed: int) -> int:
+        """The seed of an episode's generated map. Training episodes never get a validation or test episode's."""
+        if not self.is_generated:
+            return 0
+        return seed if seed < FIRST_TRAINING_SEED else FIRST_TRAINING_SEED + (seed >> 32) % self.layouts
+
+    def generated_map(self, layout: int) -> OccupancyMap:
+        settings = {name: getattr(self, name) for name in GENERATOR_FIELDS if getattr(self, name) != "auto"}
+        return _generate(self.map, layout, self.width, self.height, **settings)
 
     def steps_in(self, seconds: float) -> int:
         """The fewest whole steps that cover `seconds`."""
@@ -89,6 +111,21 @@ class WorldSettings(Settings):
         return self
 
 
-def segments_of(line: tuple[Point, ...], closed: bool = False) -> list[tuple[Point, Point]]:
+def wall_segments(world: WorldSettings) -> tuple[list[tuple[Point, Point]], int]:
+    """Each wall but a map's as (start, end), and how many of the first are polygons' edges, turned anticlockwise."""
+    segments = []
+    for polygon in world.polygons:
+        area = sum(a[0] * b[1] - a[1] * b[0] for a, b in _segments_of(polygon, closed=True))
+        segments += _segments_of(polygon if area > 0 else polygon[::-1], closed=True)
+    polygon_edges = len(segments)
+    for line in world.walls:
+        segments += _segments_of(line)
+    if world.walled and not world.map:
+        x, y = world.width / 2, world.height / 2
+        segments += _segments_of(((-x, -y), (x, -y), (x, y), (-x, y)), closed=True)
+    return segments, polygon_edges
+
+
+def _segments_of(line: tuple[Point, ...], closed: bool = False) -> list[tuple[Point, Point]]:
     """The (start, end) pairs along a line of points, without those of no length."""
     return [(a, b) for a, b in pairwise(line + line[:1] if closed else line) if a != b]

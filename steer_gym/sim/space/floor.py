@@ -1,16 +1,19 @@
 """Questions about a point on the floor: the grid of nodes that knows how far the nearest wall is."""
 
 import math
+from typing import Any
+
+import numpy as np
 
 from steer_gym.sim.compiler import inline, kernel
 from steer_gym.sim.data.model import Floor, Lattice
 from steer_gym.sim.data.state import Stream
 from steer_gym.sim.maths.geometry import clip, length, norm2, unit
 from steer_gym.sim.maths.rng import uniform
+from steer_gym.sim.space.search import PLAIN, SOLID, TIGHT  # noqa: F401
 
-# A node's weight says what a step through it costs. Between PLAIN and TIGHT, the agent fits there with its margin.
-SOLID, PLAIN, TIGHT = 0, 16, 48
 TRIES = 1000
+MOST_STEP = 2.0  # spacings between the points at which a straight way is tested
 
 
 @inline
@@ -20,16 +23,29 @@ def place_of(lattice: Lattice, node: int) -> complex:
 
 
 @inline
-def square_of(lattice: Lattice, point: complex) -> tuple[int, float, float]:
-    """The lower left of the four nodes round a point, and how far across and up their square the point lies."""
+def spot_of(lattice: Lattice, point: complex) -> complex:
+    """A point as column + row * j, or the nearest such place within the lattice."""
     spot = (point - lattice.origin) * lattice.per_axis
-    x, y = clip(spot.real, 0.0, lattice.columns - 1.000001), clip(spot.imag, 0.0, lattice.rows - 1.000001)
-    return int(y) * lattice.columns + int(x), x - int(x), y - int(y)
+    return complex(clip(spot.real, 0.0, lattice.columns - 1.000001), clip(spot.imag, 0.0, lattice.rows - 1.000001))
 
 
 @inline
-def corners_of(lattice: Lattice, node: int) -> tuple[int, int, int, int]:
-    return node, node + 1, node + lattice.columns, node + lattice.columns + 1
+def square_of(lattice: Lattice, point: complex) -> tuple[int, float, float]:
+    """The lower left of the four nodes round a point, and how far across and up their square the point lies."""
+    return _square_at(lattice, spot_of(lattice, point))
+
+
+@inline
+def _square_at(lattice: Lattice, spot: complex) -> tuple[int, float, float]:
+    column, row = int(spot.real), int(spot.imag)
+    return row * lattice.columns + column, spot.real - column, spot.imag - row
+
+
+@inline
+def corners_of(lattice: Lattice, node: int) -> tuple[Any, Any, Any, Any]:
+    """Unsigned, so that indexing needs no test for a negative number."""
+    above = node + lattice.columns
+    return np.uint64(node), np.uint64(node + 1), np.uint64(above), np.uint64(above + 1)
 
 
 @inline
@@ -42,7 +58,12 @@ def interpolate(
 
 @inline
 def clearance_at(floor: Floor, point: complex) -> float:
-    node, x, y = square_of(floor.lattice, point)
+    return _clearance_at_spot(floor, spot_of(floor.lattice, point))
+
+
+@inline
+def _clearance_at_spot(floor: Floor, spot: complex) -> float:
+    node, x, y = _square_at(floor.lattice, spot)
     a, b, c, d = corners_of(floor.lattice, node)
     return interpolate(floor.clearance[a], floor.clearance[b], floor.clearance[c], floor.clearance[d], x, y)
 
@@ -67,19 +88,20 @@ def from_nearest_wall(floor: Floor, point: complex) -> complex:
 @kernel
 def can_pass(floor: Floor, start: complex, end: complex, radius: float) -> bool:
     """Whether a disc can go straight from one point to the other."""
-    distance = length(end - start)
-    direction, least_step = (end - start) * (1 / max(distance, 1e-300)), 0.5 * floor.lattice.spacing
-    done = least_step
-    while done < distance:
-        spare = clearance_at(floor, start + direction * done) - radius
-        if spare < 0:
+    first, last = spot_of(floor.lattice, start), spot_of(floor.lattice, end)
+    # Even steps let the processor fetch many nodes at once. They are too short to jump a wall.
+    longest_step = clip(0.5 * radius / floor.lattice.spacing, 0.5, MOST_STEP)
+    steps = int(length(last - first) / longest_step) + 1
+    step = (last - first) * (1 / steps)
+    for done in range(1, steps):
+        if _clearance_at_spot(floor, first + step * float(done)) < radius:
             return False
-        done += max(spare, least_step)
     return True
 
 
 @inline
 def is_open(floor: Floor, node: int) -> bool:
+    """Whether the agent fits there with its margin."""
     return SOLID < floor.weights[node] < TIGHT
 
 
@@ -113,6 +135,8 @@ def nearest_open(floor: Floor, point: complex, within: float) -> int:
     home, span = square_of(lattice, point)[0], math.ceil(within / lattice.spacing)
     home_row, home_column = home // lattice.columns, home % lattice.columns
     best, best_distance2 = -1, within * within
+    if is_open(floor, home):  # then no node beyond its square is nearer
+        span = 0
     room = min(0.5 * clearance_at(floor, point), 0.5 * lattice.spacing)
     for row in range(max(home_row - span, 0), min(home_row + span + 2, lattice.rows)):
         for column in range(max(home_column - span, 0), min(home_column + span + 2, lattice.columns)):

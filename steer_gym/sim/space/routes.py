@@ -1,98 +1,86 @@
-"""Routes over the floor's nodes: searching for them, measuring them and looking along them.
+"""Routes over the floor's nodes: planning them, measuring them and looking along them.
 
-A search goes out from the route's end. It leaves at each node the length of the way back, and its first direction.
+A route is what a search from its end leaves at each node: the length of the way from there, and its first direction.
 """
-
-import math
 
 import numpy as np
 
 from steer_gym.sim.compiler import entry, inline, kernel
 from steer_gym.sim.data.model import Floor
 from steer_gym.sim.data.records import Array
-from steer_gym.sim.data.scratch import BUCKETS, Search
 from steer_gym.sim.maths.geometry import length, norm2
 from steer_gym.sim.space.floor import (
-    PLAIN,
-    SOLID,
-    TIGHT,
     can_pass,
     clearance_at,
     corners_of,
     interpolate,
     is_open,
+    nearest_open,
     place_of,
+    spot_of,
     square_of,
 )
+from steer_gym.sim.space.search import (
+    ACROSS,
+    END,
+    NOWHERE,
+    PLAIN,
+    SOLID,
+    UNREACHED,
+    UP,
+    Search,
+    find_exits,
+    search,
+    search_towards,
+)
 
-UNREACHED = 1e30  # a length
-# A direction is the number of a neighbour. The diagonal ones come last.
-ACROSS, UP = (1, 0, -1, 0, 1, -1, -1, 1), (0, 1, 0, -1, 1, 1, -1, -1)
-END, NOWHERE = 8, 9
+BEYOND_ROOM = 0.5  # metres from a target within which a route must be able to end, beside the room that the agent needs
 TIGHTENINGS = 4  # passes that pull a path straight
 
 
+@kernel
+def plan(floor: Floor, work: Search, end: complex, room: float, lengths: Array, directions: Array) -> None:
+    """The agent's route to `end` from every node. There is none if the agent, which needs `room`, cannot go there."""
+    last = nearest_open(floor, end, room + BEYOND_ROOM)
+    if last >= 0:
+        search(work, floor.weights, floor.lattice.columns, floor.lattice.spacing, last, lengths, directions)
+    else:
+        for node in range(len(lengths)):
+            lengths[node], directions[node] = UNREACHED, NOWHERE
+
+
 @entry
-def search_from(work: Search, weights: Array, columns: int, end: int, lengths: Array, directions: Array) -> None:
-    """`search` for Python, with lengths counted in steps between nodes."""
-    search(work, weights, columns, 1.0, end, lengths, directions)
+def plan_places(work: Search, weights: Array, columns: int, choices: Array, places: Array, directions: Array) -> None:
+    """Choose `places` among the nodes `choices`, each the farthest from those before it, and plan routes to them."""
+    apart, farthest = work.path, 0  # of each choice from the nearest place
+    for number in range(len(places)):
+        places[number] = choices[farthest]
+        search(work, weights, columns, 1.0, places[number], work.lengths, directions[number])
+        greatest = -1.0
+        for choice in range(len(choices)):
+            distance = min(work.lengths[choices[choice]], apart[choice].real if number else UNREACHED)
+            apart[choice] = distance
+            if distance > greatest:
+                farthest, greatest = choice, distance
 
 
 @kernel
-def search(
-    work: Search, weights: Array, columns: int, spacing: float, end: int, lengths: Array, directions: Array
-) -> None:
-    """Dijkstra's search over eight neighbours, cutting no corner. The outermost nodes must be solid.
-
-    No step costs less than 1, so the nodes whose costs have the same whole part can be taken in any order (Dial's
-    buckets). A route may lead out of a tight place, but never into one.
-    """
-    costs, buckets, sizes = work.costs, work.buckets, work.bucket_sizes
+def shortest_way(floor: Floor, work: Search, start: complex, end: complex, radius: float, room: float) -> float:
+    """The length of the shortest way for a disc that may graze the walls, which is what SPL divides by."""
+    lattice, last = floor.lattice, nearest_open(floor, end, room + BEYOND_ROOM)
+    if last < 0:
+        return length(end - start)
+    least, weights = np.float32(radius * (1 - 1e-6)), work.weights
     for node in range(len(weights)):
-        costs[node] = lengths[node] = UNREACHED
-        directions[node] = NOWHERE
-    for slot in range(BUCKETS):
-        sizes[slot] = 0
-    costs[end] = lengths[end] = 0.0
-    directions[end] = END
-    buckets[0, 0] = end
-    sizes[0] = waiting = 1
-    bucket = 0
-    while waiting > 0:
-        slot = bucket % BUCKETS
-        for place in range(sizes[slot]):
-            node = buckets[slot, place]
-            if costs[node] >= bucket:  # or it has been taken from an earlier bucket
-                waiting += _expand(work, weights, columns, spacing, node, lengths, directions)
-        waiting -= sizes[slot]
-        sizes[slot] = 0
-        bucket += 1
-
-
-@inline
-def _expand(
-    work: Search, weights: Array, columns: int, spacing: float, node: int, lengths: Array, directions: Array
-) -> int:
-    """Offer the node's neighbours a way through it. Returns how many entries the buckets have gained."""
-    costs, added = work.costs, 0
-    cost, least_weight = costs[node], TIGHT if weights[node] == TIGHT else PLAIN
-    for direction in range(8):
-        other = np.uint64(node - ACROSS[direction] - UP[direction] * columns)
-        step = 1.0 if direction < 4 else math.sqrt(2)
-        offered = np.float32(cost + weights[other] * (step / PLAIN))
-        if offered >= costs[other] or weights[other] < least_weight:
-            continue
-        if direction >= 4 and min(weights[node - ACROSS[direction]], weights[node - UP[direction] * columns]) == SOLID:
-            continue
-        if costs[other] >= int(offered) + 1:
-            slot = int(offered) % BUCKETS
-            work.buckets[slot, work.bucket_sizes[slot]] = other
-            work.bucket_sizes[slot] += 1
-            added += 1
-        costs[other] = offered
-        lengths[other] = lengths[node] + step * spacing
-        directions[other] = direction
-    return added
+        weights[node] = PLAIN if (floor.clearance[node] >= least) | is_open(floor, node) else SOLID
+    first = square_of(lattice, start)[0]
+    for corner in corners_of(lattice, first):
+        first = np.int64(corner) if floor.clearance[corner] > floor.clearance[first] else first
+    find_exits(work, weights, lattice.columns)
+    weights[first] = SOLID  # the search ends there
+    first = search_towards(work, lattice.columns, last, spot_of(lattice, place_of(lattice, first)), 1.0)
+    count = _follow(floor, work.path, work.directions, first, start, end, len(weights))
+    return tighten(floor, work.path, count, min(radius, clearance_at(floor, end)) * (1 - 1e-6))
 
 
 @kernel
@@ -109,7 +97,7 @@ def length_from(floor: Floor, lengths: Array, point: complex) -> float:
     best, has_open = UNREACHED, _has_open_corner(floor, node)
     for corner in (a, b, c, d):
         if is_open(floor, corner) or not has_open:
-            best = min(best, lengths[corner] + length(place_of(floor.lattice, corner) - point))
+            best = min(best, lengths[corner] + length(place_of(floor.lattice, np.int64(corner)) - point))
     return best
 
 
@@ -127,13 +115,20 @@ def trace(floor: Floor, path: Array, directions: Array, start: complex, end: com
     Where no route is known, the path goes straight to `end`.
     """
     lattice, node, nearest = floor.lattice, -1, 1e300
-    square = square_of(lattice, start)[0]
+    square, x, y = square_of(lattice, start)
     has_open = _has_open_corner(floor, square)
-    for corner in corners_of(lattice, square):
-        counts = directions[corner] != NOWHERE and (is_open(floor, corner) or not has_open)
-        if counts and norm2(place_of(lattice, corner) - start) < nearest:
-            node, nearest = corner, norm2(place_of(lattice, corner) - start)
-    path[0], count = start, 1
+    for number, corner in enumerate(corners_of(lattice, square)):
+        distance2 = norm2(complex(x - (number & 1), y - (number >> 1)))
+        if directions[corner] != NOWHERE and (is_open(floor, corner) or not has_open) and distance2 < nearest:
+            node, nearest = np.int64(corner), distance2
+    return _follow(floor, path, directions, node, start, end, most_hops)
+
+
+@inline
+def _follow(
+    floor: Floor, path: Array, directions: Array, node: int, start: complex, end: complex, most_hops: int
+) -> int:
+    lattice, path[0], count = floor.lattice, start, 1
     place = place_of(lattice, max(node, 0))
     while node >= 0 and directions[node] != END:
         if count > most_hops:
@@ -172,9 +167,7 @@ def tighten(floor: Floor, path: Array, count: int, radius: float) -> float:
     for turn in range(TIGHTENINGS):
         first, last, way = (0, count - 1, 1) if turn % 2 == 0 else (count - 1, 0, -1)
         while first != last:
-            seen = first + way
-            while seen != last and can_pass(floor, path[first], path[seen + way], radius):
-                seen += way
+            seen = first + way * _hops_in_sight(floor, path, first, way, abs(last - first), radius)
             for between in range(first + way, seen, way):
                 path[between] = path[first] + (path[seen] - path[first]) * ((between - first) / (seen - first))
             first = seen
@@ -182,3 +175,16 @@ def tighten(floor: Floor, path: Array, count: int, radius: float) -> float:
     for index in range(1, count):
         total += length(path[index] - path[index - 1])
     return total
+
+
+@inline
+def _hops_in_sight(floor: Floor, path: Array, first: int, way: int, most: int, radius: float) -> int:
+    """How many points along the path, forwards or backwards, a disc can go straight. It doubles, and then halves."""
+    seen, hidden = 1, most + 1
+    while hidden - seen > 1:
+        tried = min(2 * seen, most) if hidden > most else (seen + hidden) // 2
+        if can_pass(floor, path[first], path[first + way * tried], radius):
+            seen = tried
+        else:
+            hidden = tried
+    return seen

@@ -6,8 +6,8 @@ import warnings
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from steer_gym.scenario import recording_header as header
-from steer_gym.scenario.recording_text import DELIMITERS, BrokenLine, Line, is_number, lines_of, number_in
+from steer_gym.scenario.recordings import header
+from steer_gym.scenario.recordings.text import DELIMITERS, BrokenLine, Line, is_number, lines_of, number_in
 
 HEADERLESS = {4: ("frame id x y", (0, 1, 2, 3)), 8: ("ETH obsmat", (0, 1, 2, 4))}
 MOST_LINES_ABOVE = 100  # titles and comments above the header or the first row

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from steer_gym.scenario.recording_text import BrokenLine, Line, is_number
+from steer_gym.scenario.recordings.text import BrokenLine, Line, is_number
 
 COMMON_NAMES = {
     "time": "time t timestamp seconds sec",

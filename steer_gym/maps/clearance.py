@@ -11,12 +11,13 @@ from numpy.typing import ArrayLike
 from steer_gym._errors import SteerGymError
 from steer_gym.maps.occupancy import OccupancyMap
 
-USUAL_NODES = 20_000  # a search over so many takes about half a millisecond
+USUAL_NODES = 20_000
 MAX_NODES = 8_000_000
+LEAST_CLEARANCE = 0.75  # spacings; no wall passes between two neighbours that have so much
 
 
 @dataclass(frozen=True, eq=False)
-class Floor:
+class ClearanceGrid:
     """The nodes lie on the corners of a map's cells, where distances are exact. The outermost are never free."""
 
     origin: complex  # the node in row 0 and column 0
@@ -62,14 +63,34 @@ class Floor:
             self.add_wall(start, end)
         self.clearance[np.array(inside) & (self.clearance > self.spacing / 2)] = 0  # nearer ones may lie outside
 
-    def region(self, radius: float, near: complex | None = None) -> np.ndarray:
+    def fits(self, radius: float) -> np.ndarray:
+        """(rows, columns) bool: where a disc fits, or passes between the node and the next.
+
+        The middle of a gap seldom lies on a node. There the clearance has a ridge, whose two slopes give its height.
+        """
+        least, flat = radius * (1 - 1e-6), self.clearance.reshape(-1)
+        fits = flat >= least
+        is_near = flat >= max(radius - self.spacing, LEAST_CLEARANCE * self.spacing)
+        is_doubtful = is_near & ~fits
+        for step in (1, self.clearance.shape[1]):
+            first = np.flatnonzero(is_near[:-step] & is_near[step:] & (is_doubtful[:-step] | is_doubtful[step:]))
+            before, a, b, after = (flat.take(first + each * step) for each in (-1, 0, 1, 2))
+            rise, fall = a - before, b - after
+            share = (b - a + fall) / np.maximum(rise + fall, 1e-9)  # of the way from a to b, where the slopes meet
+            first = first[(rise > 0) & (fall > 0) & (np.abs(share - 0.5) < 0.499) & (a + rise * share >= least)]
+            fits[first] = fits[first + step] = True
+        return fits.reshape(self.clearance.shape)
+
+    def region(self, radius: float, near: complex | None = None, among: np.ndarray | bool = True) -> np.ndarray:
         """(rows, columns) bool: the nodes among which a disc can move, nearest to a point or else the most of them.
 
         None is set if the disc fits nowhere, or nowhere within its radius of the point.
         """
         from scipy import ndimage
 
-        labels, count = ndimage.label(self.clearance >= radius * (1 - 1e-6))
+        labels, count = ndimage.label(self.fits(radius) & among)
+        if near is None and count <= 1:
+            return labels > 0
         if near is None:
             sizes = np.bincount(labels.ravel(), minlength=2)[1:]
             return labels == 1 + sizes.argmax()
@@ -97,8 +118,8 @@ def node_spacing(area: float, radius: float) -> float:
     return min(max(math.sqrt(area / USUAL_NODES), radius / 6), 0.7 * radius)
 
 
-def measure_floor(grid: OccupancyMap, radius: float, reach: float, crop: bool) -> Floor:
-    """The floor for discs of `radius` or more. With `crop`, it covers only the box round the free cells."""
+def measure_clearance(grid: OccupancyMap, radius: float, reach: float, crop: bool) -> ClearanceGrid:
+    """The grid for discs of `radius` or more. With `crop`, it covers only the box round the free cells."""
     free, corner = grid.free, 0j
     if crop:
         rows, columns = np.flatnonzero(free.any(axis=1)), np.flatnonzero(free.any(axis=0))
@@ -109,12 +130,13 @@ def measure_floor(grid: OccupancyMap, radius: float, reach: float, crop: bool) -
     if free.size * (split / every) ** 2 > MAX_NODES:
         raise SteerGymError(
             f"An area of {free.size * grid.resolution**2:,.0f} m² is too large to plan routes in for a radius of "
-            f"{radius:g} m: that takes over {MAX_NODES:,} nodes. Crop the map, or check world.resolution."
+            f"{radius:g} m: that takes over {MAX_NODES:,} nodes. Crop the map, or check world.resolution. "
+            'Without a map, task.distance = "straight" needs no routes.'
         )
     cell = grid.resolution / split
     distances = _corner_distances(free.repeat(split, 0).repeat(split, 1), every, math.ceil(reach / cell))
     origin = grid.origin + corner * cmath.rect(grid.resolution, grid.yaw)
-    return Floor(origin, cmath.rect(cell * every, grid.yaw), np.minimum(distances * cell, reach), reach)
+    return ClearanceGrid(origin, cmath.rect(cell * every, grid.yaw), np.minimum(distances * cell, reach), reach)
 
 
 def _corner_distances(free: np.ndarray, every: int, reach: int) -> np.ndarray:
@@ -122,16 +144,20 @@ def _corner_distances(free: np.ndarray, every: int, reach: int) -> np.ndarray:
 
     SciPy's distance transform would do this for all corners, at 30 bytes for each.
     """
-    solid = ~np.pad(free, 1)
-    touches = solid[:-1, :-1] | solid[1:, :-1] | solid[:-1, 1:] | solid[1:, 1:]
-    rows, columns = (-(-size // every) + 1 for size in free.shape)
     reach = min(reach, min(free.shape))
-    touches = np.pad(touches, (reach, reach + every), constant_values=True)
-    offsets = sorted(range(-reach, reach + 1), key=abs, reverse=True)
-    along_column = np.full((rows, touches.shape[1]), reach**2, np.float32)  # squared, as is the next
-    for offset in offsets:
-        np.copyto(along_column, offset**2, where=touches[reach + offset :: every][:rows])
-    squared = np.full((rows, columns), reach**2, np.float32)
-    for offset in offsets:
-        np.minimum(squared, along_column[:, reach + offset :: every][:, :columns] + offset**2, out=squared)
-    return np.sqrt(squared)
+    rows, columns = (-(-size // every) + 1 for size in free.shape)
+    cells = np.zeros([size + 2 * reach + every + 2 for size in free.shape], bool)
+    cells[reach + 1 :, reach + 1 :][: free.shape[0], : free.shape[1]] = free
+    is_free = cells[:-1, :-1] & cells[1:, :-1] & cells[:-1, 1:] & cells[1:, 1:]  # of corners
+    is_clear = is_free[reach::every][:rows].copy()
+    along_column = np.zeros(is_clear.shape, np.min_scalar_type(2 * reach**2))
+    for offset in range(1, reach + 1):
+        along_column += is_clear
+        is_clear &= is_free[reach + offset :: every][:rows]
+        is_clear &= is_free[reach - offset :: every][:rows]
+    beside = np.square(along_column.T, order="C")  # turned, so that the next loop too works on whole rows
+    squared = beside[reach::every][:columns].copy()
+    for offset in range(1, reach + 1):
+        nearer = np.minimum(beside[reach + offset :: every][:columns], beside[reach - offset :: every][:columns])
+        np.minimum(squared, nearer + offset**2, out=squared)
+    return np.sqrt(squared.T, dtype=np.float32, order="C")

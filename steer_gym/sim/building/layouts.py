@@ -1,0 +1,162 @@
+"""The walls and the floor of each layout, as a Model holds them. They are kept, as many episodes may share them."""
+
+import random
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import cachetools
+import numpy as np
+
+from steer_gym._errors import SteerGymError
+from steer_gym.maps import OCCUPIED, OccupancyMap
+from steer_gym.maps.clearance import LEAST_CLEARANCE, ClearanceGrid
+from steer_gym.scenario import Scenario, sections
+from steer_gym.scenario.free_space import FreeSpace, Site, check_playable, measure, site_of, walker_radius
+from steer_gym.scenario.sections.world import FIRST_TRAINING_SEED, wall_segments
+from steer_gym.sim.data import model
+from steer_gym.sim.data.records import Array
+from steer_gym.sim.space.routes import plan_places
+from steer_gym.sim.space.search import PLAIN, SOLID, TIGHT, new_search
+from steer_gym.sim.space.walls import build_tree
+
+KEPT_BYTES = 256 * 2**20
+MAX_MAP_WALLS = 2_000_000
+PLACES = 10  # that people walk between
+PERSON_MARGIN = 0.05  # metres
+COMFORT = 0.4  # metres beyond the margin within which a route would rather not pass a wall
+WALL_WEIGHT = 1.5  # the extra cost of a step right at the margin, as a share of a plain one
+
+
+def plain_walls(world: sections.WorldSettings, is_arena_drawn: bool) -> dict[str, Any]:
+    """The Model's fields for a scenario that needs no floor."""
+    ends, polygon_edges = _typed_walls(world)
+    blank = model.Floor(
+        lattice=model.Lattice.zeros(),
+        clearance=np.zeros(0, np.float32),
+        weights=np.zeros(0, np.uint8),
+        places=np.zeros(0, complex),
+        directions=np.zeros((0, 0), np.uint8),
+    )
+    return build_tree(ends, polygon_edges, 0, is_arena_drawn) | {"floor": blank}
+
+
+def walls_and_floor(scenario: Scenario, seed: int) -> dict[str, Any]:
+    """The Model's fields in the episode with this seed, for a scenario that needs a floor."""
+    check_playable(scenario)
+    walkers = walker_radius(scenario)
+    return _build(site_of(scenario, seed, walkers), walkers)
+
+
+class LayoutModels:
+    """The Model of each generated layout: `base`, with that layout's walls and floor."""
+
+    def __init__(self, scenario: Scenario, base: model.Model) -> None:
+        self.most_walls = len(base.walls.length)  # of the models so far
+        self._scenario, self._base = scenario, base
+        self._walker_radius = walker_radius(scenario)
+        self._site = site_of(scenario, 0, self._walker_radius)
+        self._models = _new_cache(vars)
+
+    def of_seed(self, seed: int) -> model.Model:
+        layout = self._scenario.world.layout_of(seed)
+        found = self._models.get(layout)
+        if found is None:
+            found = self._base.replaced(**_build(self._site._replace(layout=layout), self._walker_radius))
+            self.most_walls = max(self.most_walls, len(found.walls.length))
+            if layout >= FIRST_TRAINING_SEED:  # the others come only once
+                with suppress(ValueError):  # it is too large to keep
+                    self._models[layout] = found
+        return found
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_models": None}
+
+    def __setstate__(self, attributes: dict[str, Any]) -> None:
+        vars(self).update(attributes, _models=_new_cache(vars))
+
+
+def _new_cache(fields_of: Callable[[Any], dict[str, Any]]) -> cachetools.RRCache[Any, Any]:
+    """It forgets at random. Policies play the same layouts in turn, so the oldest is the next to be needed."""
+
+    def bytes_of(item: Any) -> int:
+        fields = fields_of(item)
+        return sum(array.nbytes for name in ("floor", "walls", "wall_spans") for array in fields[name].arrays())
+
+    return cachetools.RRCache(KEPT_BYTES, random.Random(0).choice, bytes_of)
+
+
+@cachetools.cached(_new_cache(dict), lock=threading.Lock())
+def _build(site: Site, walker_radius: float) -> dict[str, Any]:
+    space = measure(site)
+    grid, (rows, columns) = space.grid, space.region.shape
+    ends, polygon_edges = _typed_walls(site.world)
+    edges = _visible_edges(space, site.world.is_generated) if site.world.map else np.zeros((0, 2), complex)
+    weights = _weights(grid, space.region, _within_reach(space, site.radius), site.room)
+    places, directions = _ways_for_people(grid, weights != SOLID, walker_radius)
+    floor = model.Floor(
+        lattice=model.Lattice.one(grid, per_axis=1 / grid.axis, columns=columns, rows=rows),
+        clearance=grid.clearance.ravel(),
+        weights=weights.ravel(),
+        places=places,
+        directions=directions,
+    )
+    return build_tree(np.concatenate([ends, edges]), polygon_edges, len(edges), False) | {"floor": floor}
+
+
+def _typed_walls(world: sections.WorldSettings) -> tuple[Array, int]:
+    segments, polygon_edges = wall_segments(world)
+    return np.array(segments, float).reshape(-1, 4).view(complex), polygon_edges
+
+
+def _visible_edges(space: FreeSpace, is_connected: bool) -> Array:
+    """Without those of sealed pockets, which no ray or body can get into."""
+    from scipy import ndimage
+
+    cells = space.map
+    if not is_connected:
+        labels, _ = ndimage.label(cells.free)
+        is_inside = labels == labels[space.any_cell]
+        cells = OccupancyMap(np.where(is_inside, cells.cells, OCCUPIED), cells.resolution, cells.origin, cells.yaw)
+    if len(cells.segments) > MAX_MAP_WALLS:
+        raise SteerGymError(
+            f"The map has {len(cells.segments):,} wall segments, and the limit is {MAX_MAP_WALLS:,}. "
+            "Remove its speckles, or scale it down."
+        )
+    return cells.segments
+
+
+def _within_reach(space: FreeSpace, radius: float) -> Array:
+    """(rows, columns) bool: the nodes to which a disc could squeeze from the region."""
+    from scipy import ndimage
+
+    labels, _ = ndimage.label(_squeezable(space.grid, radius) | space.region)
+    return labels == labels.flat[space.region.argmax()]
+
+
+def _squeezable(grid: ClearanceGrid, radius: float) -> Array:
+    slack = LEAST_CLEARANCE * grid.spacing
+    return grid.clearance >= max(radius - slack, slack)
+
+
+def _weights(grid: ClearanceGrid, region: Array, within_reach: Array, room: float) -> Array:
+    """(rows, columns) uint8. The nodes that are within reach but outside the region are tight."""
+    nearness = np.maximum((room + COMFORT - grid.clearance) * (1 / COMFORT), 0)
+    open_weights = np.minimum(PLAIN + 0.5 + PLAIN * WALL_WEIGHT * nearness**2, TIGHT - 1).astype(np.uint8)
+    return open_weights * region + np.uint8(TIGHT) * (within_reach & ~region)
+
+
+def _ways_for_people(grid: ClearanceGrid, agents_reach: Array, radius: float) -> tuple[Array, Array]:
+    """Places that are spread over the nodes that the agent can reach, and the directions to each from every node."""
+    if not radius:
+        return np.zeros(0, complex), np.zeros((0, 0), np.uint8)
+    room = radius + PERSON_MARGIN
+    walkable = grid.region(room, among=agents_reach)
+    if not walkable.any():
+        raise SteerGymError(f"There is no room for people of radius {radius:g} m. Lower obstacles.radius.")
+    weights = _weights(grid, walkable, agents_reach & _squeezable(grid, radius), room)
+    roomy = np.flatnonzero(walkable & (grid.clearance >= np.median(grid.clearance[walkable])))
+    nodes, directions = np.empty(PLACES, np.int64), np.empty((PLACES, weights.size), np.uint8)
+    plan_places(new_search(weights.size), weights.ravel(), weights.shape[1], roomy, nodes, directions)
+    return grid.points(*np.unravel_index(nodes, weights.shape)), directions
