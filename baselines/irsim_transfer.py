@@ -22,7 +22,6 @@ import numpy as np
 
 import steer_gym
 from pages import print_table, replace_section
-from steer_gym.scenario.floors import map_of
 
 try:
     with contextlib.redirect_stdout(io.StringIO()):  # it prints notices about Matplotlib's backends
@@ -39,7 +38,7 @@ LIDAR_RANGE = 10.0  # metres
 def describe_world(scenario: steer_gym.Scenario, seed: int, rate: float, beams: int) -> dict[str, Any]:
     """The layout and the robot, as ir-sim's world file has them."""
     agent, world = scenario.agent, scenario.world
-    segments = map_of(scenario, seed).segments
+    segments = scenario.map_of(seed).segments
     outlines = shapely.line_merge(shapely.multilinestrings(np.stack([segments.real, segments.imag], axis=-1).round(9)))
     fastest = [agent.max_speed, math.radians(agent.max_turn_rate)]
     lidar = {"range_max": LIDAR_RANGE, "angle_range": math.radians(scenario.sensor.fov), "number": beams}

@@ -15,10 +15,9 @@ from steer_gym.control.stopping import Status
 from steer_gym.policies import Policy, make_policy
 from steer_gym.policies.loading import own_scenario
 from steer_gym.policies.sb3_files import trusting
-from steer_gym.scenario import Scenario, ScenarioSource, load_scenario
-from steer_gym.scenario.floors import map_of
+from steer_gym.scenario import Scenario, ScenarioSource, load_scenario, load_unfitted
 from steer_gym.scenario.loading import load_preset
-from steer_gym.sim.building.floors import wall_segments
+from steer_gym.scenario.sections.world import wall_segments
 from steer_gym.steering.vectors import Floats, as_vectors
 
 
@@ -33,7 +32,11 @@ def load_controller(
     if not isinstance(seed, int | np.integer):
         raise SteerGymError(f"seed must be a whole number, not {seed!r}.")
     with trusting(trust):
-        loaded = make_policy(policy, load_scenario(own_scenario(policy) if scenario is None else scenario, **sections))
+        source = own_scenario(policy) if scenario is None else scenario
+        settings = load_unfitted(source, **sections)
+        if settings.sensor.clock:  # the time limit is observed, and may depend on the map
+            settings = load_scenario(source, **sections)
+        loaded = make_policy(policy, settings)
     if loaded.privileged:
         raise SteerGymError("This policy is privileged: it reads the simulator's true state, so it cannot leave it.")
     return Controller(loaded, int(seed))
@@ -127,7 +130,7 @@ class Controller:
     @cached_property
     def walls(self) -> Floats:
         """(walls, 4) rows for `steer`: the scenario's walls, polygons and map. A generated map has the seed 0."""
-        grid = map_of(self.scenario, 0)
+        grid = self.scenario.map_of(0)
         typed = np.array(wall_segments(self.scenario.world)[0], float).reshape(-1, 4)
         return typed if grid is None else np.concatenate([typed, as_vectors(grid.segments).reshape(-1, 4)])
 

@@ -15,7 +15,7 @@ from steer_gym.control.stopping import Status, StopRules
 from steer_gym.policies import Policy
 from steer_gym.policies.base import RandomPolicy
 from steer_gym.policies.scripted import ScriptedPolicy
-from steer_gym.scenario import load_scenario
+from steer_gym.scenario import load_unfitted
 from steer_gym.sim.sensing.layout import MissingBlock
 from steer_gym.steering.vectors import Floats
 
@@ -149,5 +149,5 @@ def _on_a_lidar(policy: Policy) -> Policy:
             'train one with sensor.channels = ["distance"], and no neighbours or mates. In a game, use steer().'
         )
     if lacking:
-        scenario = load_scenario(scenario, sensor={"channels": ["distance"], "neighbours": 0, "mates": 0})
+        scenario = load_unfitted(scenario, sensor={"channels": ["distance"], "neighbours": 0, "mates": 0})
     return policy.for_scenario(scenario)

@@ -18,7 +18,7 @@ from steer_gym.policies.network import Layer, Network, NetworkPolicy
 from steer_gym.policies.own_route import OwnRoutePolicy
 from steer_gym.policies.preprocessing import Preprocessing
 from steer_gym.policies.sb3_files import trusting
-from steer_gym.scenario import Scenario, ScenarioSource, load_scenario
+from steer_gym.scenario import Scenario, ScenarioSource, load_unfitted
 from steer_gym.sim.motion.actions import Actions
 from steer_gym.sim.simulation import layout_of
 from steer_gym.steering.vectors import as_vectors
@@ -48,7 +48,7 @@ def export(
     path = Path(out)
     check_output(path, [".onnx"])
     with trusting(trust):
-        scenario = load_scenario(own_scenario(policy) if scenario is None else scenario, **sections)
+        scenario = load_unfitted(own_scenario(policy) if scenario is None else scenario, **sections)
         loaded = make_policy(policy, scenario)
     if isinstance(loaded, OwnRoutePolicy):
         if units == "scaled":

@@ -192,6 +192,15 @@ def test_a_policy_that_needs_more_than_a_robot_has_is_refused():
         load_controller(untrained(scenario)).act(np.ones(1081), BEAMS, **AT_REST)
 
 
+@pytest.mark.parametrize(("policy", "route"), [("planner", True), ("ppo", True), ("ppo", False)])
+def test_act_needs_no_map(policy, route, tmp_path):
+    (tmp_path / "robot.toml").write_text('extends = "Navigate"\nworld.map = "gone.yaml"')
+    controller = load_controller(policy, tmp_path / "robot.toml", sensor={"route": route})
+    assert controller.act(np.full(1081, 4.0), BEAMS, **AT_REST, route=(2, 0))[0] > 0
+    with pytest.raises(SteerGymError, match=r"gone\.yaml"):
+        controller.steer([(0, 0)], [(0, 0)], (6, 0), routes=(2, 0))
+
+
 def test_a_controller_needs_no_torch():
     code = "steer_gym.load_controller('ppo').steer([[0, 0]], [[0, 0]], (1, 1)); assert 'torch' not in sys.modules"
     python("-c", f"import sys, steer_gym; {code}")
