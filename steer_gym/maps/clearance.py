@@ -63,6 +63,13 @@ class ClearanceGrid:
             self.add_wall(start, end)
         self.clearance[np.array(inside) & (self.clearance > self.spacing / 2)] = 0  # nearer ones may lie outside
 
+    def coarsened(self, every: int, among: np.ndarray) -> "ClearanceGrid":
+        """Every so many nodes of every so many rows. Those that are not `among` the given ones count as solid."""
+        kept = self.clearance[::every, ::every] * among[::every, ::every]
+        clearance = np.zeros(np.add(kept.shape, 1), np.float32)
+        clearance[:-1, :-1] = kept
+        return ClearanceGrid(self.origin, self.axis * every, clearance, self.reach)
+
     def fits(self, radius: float) -> np.ndarray:
         """(rows, columns) bool: where a disc fits, or passes between the node and the next.
 
@@ -81,14 +88,14 @@ class ClearanceGrid:
             fits[first] = fits[first + step] = True
         return fits.reshape(self.clearance.shape)
 
-    def region(self, radius: float, near: complex | None = None, among: np.ndarray | bool = True) -> np.ndarray:
+    def region(self, radius: float, near: complex | None = None) -> np.ndarray:
         """(rows, columns) bool: the nodes among which a disc can move, nearest to a point or else the most of them.
 
         None is set if the disc fits nowhere, or nowhere within its radius of the point.
         """
         from scipy import ndimage
 
-        labels, count = ndimage.label(self.fits(radius) & among)
+        labels, count = ndimage.label(self.fits(radius))
         if near is None and count <= 1:
             return labels > 0
         if near is None:

@@ -127,14 +127,11 @@ class OccupancyMap:
 
         The outside counts as solid, so the segments form closed loops. Free space is on the left of each.
         """
-        free = np.pad(self.free, 1)
-        below, above = free[:-1, 1:-1], free[1:, 1:-1]
-        left, right = free[1:-1, :-1].T, free[1:-1, 1:].T
-        eastward = _runs(above & ~below, along=1, across=1j)
-        westward = _runs(below & ~above, along=1, across=1j)[:, ::-1]
-        northward = _runs(left & ~right, along=1j, across=1)
-        southward = _runs(right & ~left, along=1j, across=1)[:, ::-1]
-        return _read_only(self._place(np.concatenate([eastward, westward, northward, southward])))
+        free = np.zeros(np.add(self.cells.shape, 2), np.int8)
+        free[1:-1, 1:-1] = self.free
+        along_rows = _runs(free[1:] - free[:-1], along=1, across=1j)
+        along_columns = _runs((free[:, :-1] - free[:, 1:]).T, along=1j, across=1)
+        return _read_only(self._place(np.concatenate([along_rows, along_columns])))
 
     def save(self, yaml_path: str | Path) -> None:
         """Write a ROS map that reads back with the same digest: the YAML file, and a PNG beside it."""
@@ -167,10 +164,13 @@ def too_large(path: Path, size: str) -> SteerGymError:
 
 
 def _runs(edges: np.ndarray, along: complex, across: complex) -> np.ndarray:
-    """(n, 2) complex: both ends of each run of True in the rows of `edges`, given the directions of its two axes."""
-    padded = np.pad(edges, ((0, 0), (1, 1)))
-    lines, places = np.nonzero(padded[:, 1:] != padded[:, :-1])  # starts and ends take turns
-    return (places * along + lines * across).reshape(-1, 2)
+    """(n, 2) complex: both ends of each run of 1, and in reverse of -1, in rows that begin and end with a spare 0."""
+    signs = edges.ravel()
+    changes = np.flatnonzero(signs[1:] != signs[:-1])
+    lines, places = np.divmod(changes, edges.shape[1])
+    points, signs = places * along + lines * across, signs[changes[:-1] + 1]
+    ends = np.stack([points[:-1], points[1:]], axis=1)
+    return np.concatenate([ends[signs > 0], ends[signs < 0, ::-1]])
 
 
 def _read_only(array: np.ndarray) -> np.ndarray:

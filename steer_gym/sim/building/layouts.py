@@ -1,5 +1,6 @@
 """The walls and the floor of each layout, as a Model holds them. They are kept, as many episodes may share them."""
 
+import functools
 import random
 import threading
 from collections.abc import Callable
@@ -15,9 +16,10 @@ from steer_gym.maps.clearance import LEAST_CLEARANCE, ClearanceGrid
 from steer_gym.scenario import Scenario, sections
 from steer_gym.scenario.free_space import FreeSpace, Site, check_playable, measure, site_of, walker_radius
 from steer_gym.scenario.sections.world import FIRST_TRAINING_SEED, wall_segments
+from steer_gym.sim.compiler import specialise
 from steer_gym.sim.data import model
 from steer_gym.sim.data.records import Array
-from steer_gym.sim.space.routes import plan_places
+from steer_gym.sim.space.routes import plan_now, plan_places
 from steer_gym.sim.space.search import PLAIN, SOLID, TIGHT, new_search
 from steer_gym.sim.space.walls import build_tree
 
@@ -27,19 +29,15 @@ PLACES = 10  # that people walk between
 PERSON_MARGIN = 0.05  # metres
 COMFORT = 0.4  # metres beyond the margin within which a route would rather not pass a wall
 WALL_WEIGHT = 1.5  # the extra cost of a step right at the margin, as a share of a plain one
+PEOPLES_SPACING = 0.85  # the most between their nodes, as a share of their radius
+NO_GRID, NO_WEIGHTS = ClearanceGrid(0j, 1, np.zeros((0, 0), np.float32), 0), np.zeros((0, 0), np.uint8)
+_COMPILED: dict[Any, Callable[..., None]] = {}
 
 
 def plain_walls(world: sections.WorldSettings, is_arena_drawn: bool) -> dict[str, Any]:
     """The Model's fields for a scenario that needs no floor."""
     ends, polygon_edges = _typed_walls(world)
-    blank = model.Floor(
-        lattice=model.Lattice.zeros(),
-        clearance=np.zeros(0, np.float32),
-        weights=np.zeros(0, np.uint8),
-        places=np.zeros(0, complex),
-        directions=np.zeros((0, 0), np.uint8),
-    )
-    return build_tree(ends, polygon_edges, 0, is_arena_drawn) | {"floor": blank}
+    return build_tree(ends, polygon_edges, 0, is_arena_drawn) | {"floor": _floor(NO_GRID, NO_WEIGHTS)}
 
 
 def walls_and_floor(scenario: Scenario, seed: int) -> dict[str, Any]:
@@ -90,19 +88,48 @@ def _new_cache(fields_of: Callable[[Any], dict[str, Any]]) -> cachetools.RRCache
 @cachetools.cached(_new_cache(dict), lock=threading.Lock())
 def _build(site: Site, walker_radius: float) -> dict[str, Any]:
     space = measure(site)
-    grid, (rows, columns) = space.grid, space.region.shape
     ends, polygon_edges = _typed_walls(site.world)
     edges = _visible_edges(space, site.world.is_generated) if site.world.map else np.zeros((0, 2), complex)
-    weights = _weights(grid, space.region, _within_reach(space, site.radius), site.room)
-    places, directions = _ways_for_people(grid, weights != SOLID, walker_radius)
-    floor = model.Floor(
-        lattice=model.Lattice.one(grid, per_axis=1 / grid.axis, columns=columns, rows=rows),
-        clearance=grid.clearance.ravel(),
-        weights=weights.ravel(),
-        places=places,
-        directions=directions,
-    )
+    floor = _floor(space.grid, _weights(space.grid, space.region, _within_reach(space, site.radius), site.room))
+    if walker_radius:
+        floor = floor.replaced(people=_peoples_floor(space.grid, floor.weights != SOLID, walker_radius))
+        fine = _peoples_floor(space.grid, floor.weights != SOLID, walker_radius, 0)  # until the crowd uses `people`
+        floor = floor.replaced(places=fine.places, directions=fine.directions)
+    if goals := [place for name, place in site.places if name in ("target.start", "task.goals")]:
+        floor = _with_route_to(floor, goals[0], site.room)
     return build_tree(np.concatenate([ends, edges]), polygon_edges, len(edges), False) | {"floor": floor}
+
+
+def _nodes(grid: ClearanceGrid, weights: Array) -> dict[str, Any]:
+    rows, columns = weights.shape
+    lattice = model.Lattice.one(grid, per_axis=1 / grid.axis, columns=columns, rows=rows)
+    return {"lattice": lattice, "clearance": grid.clearance.ravel(), "weights": weights.ravel()}
+
+
+def _floor(grid: ClearanceGrid, weights: Array) -> model.Floor:
+    """With no people, and no route planned."""
+    no_route = {"goal_lengths": np.zeros(0, np.float32), "goal_directions": np.zeros(0, np.uint8)}
+    return model.Floor(
+        **_nodes(grid, weights),
+        goal=np.zeros(0, complex),
+        **no_route,
+        people=_no_people(),
+        places=np.zeros(0, complex),
+        directions=NO_WEIGHTS,
+    )
+
+
+@functools.cache
+def _no_people() -> model.Floor:
+    return model.Floor(places=np.zeros(0, complex), directions=NO_WEIGHTS, **_nodes(NO_GRID, NO_WEIGHTS))
+
+
+def _with_route_to(floor: model.Floor, goal: complex, room: float) -> model.Floor:
+    """The route to a goal that the scenario gives is planned once, and not at every reset."""
+    nodes = len(floor.weights)
+    lengths, directions = np.empty(nodes, np.float32), np.empty(nodes, np.uint8)
+    _call(plan_now, floor, new_search(nodes), goal, room, lengths, directions)
+    return floor.replaced(goal=np.array([goal]), goal_lengths=lengths, goal_directions=directions)
 
 
 def _typed_walls(world: sections.WorldSettings) -> tuple[Array, int]:
@@ -147,16 +174,30 @@ def _weights(grid: ClearanceGrid, region: Array, within_reach: Array, room: floa
     return open_weights * region + np.uint8(TIGHT) * (within_reach & ~region)
 
 
-def _ways_for_people(grid: ClearanceGrid, agents_reach: Array, radius: float) -> tuple[Array, Array]:
-    """Places that are spread over the nodes that the agent can reach, and the directions to each from every node."""
-    if not radius:
-        return np.zeros(0, complex), np.zeros((0, 0), np.uint8)
-    room = radius + PERSON_MARGIN
-    walkable = grid.region(room, among=agents_reach)
+def _peoples_floor(
+    agents_grid: ClearanceGrid, agents_reach: Array, radius: float, spacing: float = PEOPLES_SPACING
+) -> model.Floor:
+    """Places that are spread over the (nodes,) that the agent can reach, and the directions to each from everywhere.
+
+    People steer round walls by themselves, so few nodes will do.
+    """
+    every = max(int(spacing * radius / agents_grid.spacing), 1)
+    grid, room = agents_grid.coarsened(every, agents_reach.reshape(agents_grid.clearance.shape)), radius + PERSON_MARGIN
+    if not spacing:
+        grid = ClearanceGrid(grid.origin, grid.axis, grid.clearance[:-1, :-1].copy(), grid.reach)
+    walkable = grid.region(room)
     if not walkable.any():
         raise SteerGymError(f"There is no room for people of radius {radius:g} m. Lower obstacles.radius.")
-    weights = _weights(grid, walkable, agents_reach & _squeezable(grid, radius), room)
+    weights = _weights(grid, walkable, _squeezable(grid, radius), room)
     roomy = np.flatnonzero(walkable & (grid.clearance >= np.median(grid.clearance[walkable])))
     nodes, directions = np.empty(PLACES, np.int64), np.empty((PLACES, weights.size), np.uint8)
-    plan_places(new_search(weights.size), weights.ravel(), weights.shape[1], roomy, nodes, directions)
-    return grid.points(*np.unravel_index(nodes, weights.shape)), directions
+    _call(plan_places, new_search(weights.size), weights.ravel(), weights.shape[1], roomy, nodes, directions)
+    places = grid.points(*np.unravel_index(nodes, weights.shape))
+    return model.Floor(places=places, directions=directions, **_nodes(grid, weights))
+
+
+def _call(entry: Any, *arguments: Any) -> None:
+    """Working out the arguments' types anew would cost as much as the search."""
+    if entry not in _COMPILED:
+        _COMPILED[entry] = specialise(entry, *arguments)
+    _COMPILED[entry](*arguments)

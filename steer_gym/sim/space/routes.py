@@ -41,12 +41,22 @@ TIGHTENINGS = 4  # passes that pull a path straight
 @kernel
 def plan(floor: Floor, work: Search, end: complex, room: float, lengths: Array, directions: Array) -> None:
     """The agent's route to `end` from every node. There is none if the agent, which needs `room`, cannot go there."""
+    if len(floor.goal) > 0 and floor.goal[0] == end:
+        for node in range(len(lengths)):
+            lengths[node], directions[node] = floor.goal_lengths[node], floor.goal_directions[node]
+        return
     last = nearest_open(floor, end, room + BEYOND_ROOM)
     if last >= 0:
         search(work, floor.weights, floor.lattice.columns, floor.lattice.spacing, last, lengths, directions)
     else:
         for node in range(len(lengths)):
             lengths[node], directions[node] = UNREACHED, NOWHERE
+
+
+@entry
+def plan_now(floor: Floor, work: Search, end: complex, room: float, lengths: Array, directions: Array) -> None:
+    """`plan` for Python."""
+    plan(floor, work, end, room, lengths, directions)
 
 
 @entry

@@ -51,7 +51,8 @@ def search_dtype(nodes: int, weight: type = np.uint8) -> np.dtype[Any]:
 
 def new_search(nodes: int) -> Search:
     dtype = search_dtype(nodes)
-    return Search(**{name: np.empty(dtype[name].shape, dtype[name].base) for name in dtype.names or ()})
+    memory = np.empty((), dtype)  # most of it is never touched
+    return Search(**{name: memory[name] for name in dtype.names or ()})
 
 
 @kernel
