@@ -87,10 +87,11 @@ def test_files_as_people_save_them_give_the_same_recording(tmp_path, text, fps):
     [
         ("0 1 0 0\n10 1 oops 0\n", "line 2: x is 'oops'"),
         ("0 1 0 0\n\n10 1 nan 0\n", "line 3: x is 'nan'"),
-        ("0,1,0,0\n#DIV/0!,1,1,0\n", "line 2: the time or frame is '#DIV/0!'"),
+        ("0,1,0,0\n#DIV/0!,1,1,0\n", "line 2: frame is '#DIV/0!'"),
         ("# id frame x y z\n1 0 0 0\n", "line 1: this comment names 5 columns"),
         ("# who when x y\n1 0 0 0\n", "line 1: the header has no column named id"),
         ("Nr;Zeit;Ost;Nord\n1;1;0;0\n", "line 1: the header has no column.*Nr;Zeit.*accepted names.*x: x, pos_x"),
+        ("# walker tick east north\n1 0 0 0\n", "line 1: the header has no column.*walker tick"),
         ("Nr Zeit Ost Nord\n1 1 0 0\n", "line 1: the header has no column"),
         ("Ped No\tSim Time\tEast\tNorth\n-\ts\tm\tm\n1\t1\t0\t0\n", "line 1: the header has no column"),
         ("# Nr,Zeit,Ost,Nord,Hoehe\n1,1,0,0,0\n", "line 1: the header has no column"),
@@ -123,7 +124,7 @@ def test_what_is_broken_or_ambiguous_gets_its_line_number(tmp_path, text, messag
 def test_frames_need_a_rate_and_an_implausible_speed_warns(tmp_path):
     with pytest.raises(SteerGymError, match=r"obstacles.fps.*25.*15"):
         read(tmp_path, FRAMES["tabs"])
-    with pytest.warns(UserWarning, match=r"2.50 m/s is implausible.*fps = 25"):
+    with pytest.warns(UserWarning, match=r"2.5 m/s is implausible.*fps = 25"):
         make("Replay", obstacles={"recording": tmp_path / "tracks.txt", "fps": 25})
 
 
@@ -134,9 +135,14 @@ def test_a_stated_rate_yields_to_the_users_with_a_warning(tmp_path):
         read(tmp_path, "# 25 fps\n" + TIMES["juelich"])
 
 
-def test_a_comment_that_may_be_a_header_warns(tmp_path):
-    with pytest.warns(UserWarning, match="may name the recording's columns.*frame id x y"):
-        assert read(tmp_path, "# nr when east north\n" + FRAMES["spaces"], 10).people == 3
+def test_what_cannot_be_people_walking_is_refused(tmp_path):
+    for text, fps, message in (
+        (lines("{f} {p} {cm} {y}e2"), 10, "100 m/s is implausible.*metres"),
+        ("t,id,x,y\n" + lines("{f}00,{p},{x},{y}"), None, r"0\.001 m/s is implausible.*seconds"),
+        ("t,id,x,y\n" + lines("{f},{p},{x},{y}"), 10, "takes no fps.*name it frame"),
+    ):
+        with pytest.raises(SteerGymError, match=message):
+            read(tmp_path, text, fps)
 
 
 def test_nobody_is_invented_between_leaving_and_returning(tmp_path):
