@@ -12,13 +12,10 @@ from pathlib import Path
 
 import steer_gym
 from pages import ROOT, replace_section
-from steer_gym.evaluation.workers import InlineExecutor
-from steer_gym.learning.recipe import WarmStart, load_recipe
-from steer_gym.learning.run_files import RunFiles
-from steer_gym.learning.training import plan_runs, train_runs
 from steer_gym.scenario.settings import merge
 
-SHORT = {"steps": 2_000_000, "seeds": [0, 1], "validation": {"checks": 2, "episodes": 500}}
+# The trainer's closing comparison is not used here, so it is cut to one episode.
+SHORT = {"steps": 2_000_000, "validation": {"checks": 2, "episodes": 500}, "seeds": {"test_episodes": 1}}
 EPISODES = 2000
 FIRST_SEED = 1_500_000  # validation episodes that pick no checkpoint
 
@@ -27,7 +24,7 @@ def stage(until: float, **changes: dict) -> dict:
     return {"until": until, "set": merge({"reward": {"collision": -2.0}}, changes)}
 
 
-COLD = {"warm_start": WarmStart().model_dump()}
+COLD = {"warm_start": {"teacher": ""}}
 DENSE = {"network.ray_layers": []}
 OWN_REWARD = {"curriculum": []}
 FAR_SIGHTED = {"hyperparameters": {"gamma": 0.99, "gae_lambda": 0.9}}
@@ -49,12 +46,13 @@ VARIANTS = {
 
 
 def measure(name: str, folder: Path) -> list[str]:
-    recipe, scenario = load_recipe(str(ROOT / "train" / "PursuitHard.toml"), merge(SHORT, VARIANTS[name]))
-    train_runs(plan_runs(recipe, scenario, folder, resume=True), {}, InlineExecutor(), lambda *progress: None)
-    runs = RunFiles.of_seeds(folder)
-    figures = steer_gym.evaluate(scenario, [run.folder for run in runs], EPISODES, FIRST_SEED).policies.values()
+    settings = merge(SHORT, VARIANTS[name])
+    runs = steer_gym.train(
+        ROOT / "train" / "PursuitHard.toml", folder, seed=[0, 1], resume=True, progress=False, **settings
+    )
+    figures = steer_gym.evaluate("PursuitHard", runs, EPISODES, FIRST_SEED).policies.values()
     successes = [100 * each["success_rate"]["value"] for each in figures]
-    seconds = sum(run.record["cpu_seconds"] for run in runs) / len(runs)
+    seconds = sum(run.history[-1]["cpu_seconds"] for run in runs) / len(runs)
     return [name, f"{sum(successes) / len(runs):.1f}", ", ".join(f"{each:.1f}" for each in successes), f"{seconds:.0f}"]
 
 

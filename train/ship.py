@@ -9,13 +9,13 @@ import shutil
 from pathlib import Path
 
 from steer_gym._files import write_json
-from steer_gym.learning.run_files import RunFiles
+from steer_gym.learning.storage.writer import RunWriter
 from steer_gym.policies.loading import shipped_folder
 
 
-def ship(runs: list[RunFiles]) -> None:
+def ship(runs: list[RunWriter]) -> None:
     """The first seed is `ppo`, whatever its score. The others ship so that all can be published."""
-    scenario = runs[0].settings()[1]
+    scenario = runs[0].scenario()
     folder, records = shipped_folder(scenario), []
     for run in runs:
         seed = run.recipe().seeds[0]
@@ -31,7 +31,7 @@ def ship(runs: list[RunFiles]) -> None:
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("folders", type=Path, nargs="+", help="each holds a run, self-play, or those of several seeds")
 for source in parser.parse_args().folders:
-    seeds = [RunFiles(path) for path in sorted(source.glob("seed-*"))] or [RunFiles(source)]
+    seeds = [RunWriter(path) for path in sorted(source.glob("seed-*"))] or [RunWriter(source)]
     teams = [[seed.sides[team] for seed in seeds] for team in seeds[0].sides] or [seeds]
     for run in (run for runs in teams for run in runs):
         if not (run.exists and run.record["finished"] and run.recipe().algorithm == "ppo"):

@@ -1,4 +1,3 @@
-import shlex
 from collections.abc import Sequence
 from concurrent.futures import BrokenExecutor
 from pathlib import Path
@@ -6,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from steer_gym._shell import shell_line
 from steer_gym.cli import common
 
 
@@ -26,9 +26,10 @@ def command(
     cluster: common.Cluster = None,
     threads: Annotated[int, typer.Option(min=1, max=256, help="Threads for each run.")] = 1,
     device: Annotated[str, typer.Option(help="Where torch trains, such as cuda or mps.")] = "cpu",
+    trust: common.Trust = False,
 ) -> None:
     """Train a policy with Stable-Baselines3, and compare it with the baselines."""
-    from steer_gym.learning.run import train
+    from steer_gym.learning.train import train
 
     sections = common.changes_from(changes, team)
     try:
@@ -45,6 +46,7 @@ def command(
             plain=plain,
             threads=threads,
             device=device,
+            trust=trust,
             set=sections,
         )
     except (KeyboardInterrupt, OSError, BrokenExecutor):
@@ -59,12 +61,12 @@ def command(
             ("--threads", threads if threads > 1 else None),
             ("--device", device if device != "cpu" else None),
         ]
-        switches = ["--self-play"] * self_play + ["--plain"] * plain
+        switches = ["--self-play"] * self_play + ["--plain"] * plain + ["--trust"] * trust
         common.note(f"Stopped. To go on: {_resume_command(source, out, switches, options)}")
         raise
     first = trained[0] if isinstance(trained, list) else trained
-    for side in first._sides.values():
-        common.show_result(side.result)
+    for result in first._results.values():
+        common.show_result(result)
     common.note(f"Wrote {out}")
 
 
@@ -74,4 +76,4 @@ def _resume_command(source: str, out: Path, switches: Sequence[str], options: Se
     for flag, value in options:
         if value is not None:
             words += [flag, str(value)]
-    return shlex.join(words)
+    return shell_line(words)

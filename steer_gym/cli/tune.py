@@ -18,12 +18,24 @@ def command(
     cluster: common.Cluster = None,
     force: common.Force = False,
     team: common.Team = None,
+    trust: common.Trust = False,
 ) -> None:
     """Tune a scripted policy's numbers on validation seeds."""
     from steer_gym.learning.tuning import tune
+    from steer_gym.policies.loading import check_not_an_input
 
     world = common.scenario_from(scenario, changes, team)
+    check_not_an_input(out, None, [Path(scenario)])
     tuned = tune(
-        world, policy, out, trials=trials, episodes=episodes, seed=seed, jobs=jobs, cluster=cluster, force=force
+        world,
+        policy,
+        out,
+        trials=trials,
+        episodes=episodes,
+        seed=seed,
+        jobs=jobs,
+        cluster=cluster,
+        force=force,
+        trust=trust,
     )
     typer.echo(f"{tuned} Wrote {out}")

@@ -1,112 +1,74 @@
-"""The steps of a training command: score the baselines, complete the recipe, train, and compare."""
+"""The steps of a training command: plan, score the scripted policies, complete the recipes, train, and compare."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from concurrent.futures import Executor
 from pathlib import Path
 from typing import Any
 
-from steer_gym._errors import SteerGymError
-from steer_gym.evaluation import Result, evaluate
-from steer_gym.evaluation.workers import open_executor
-from steer_gym.learning.choosing import completed, describe
-from steer_gym.learning.objective import Score, objective_of, validation_seeds
-from steer_gym.learning.progress import Bars
-from steer_gym.learning.run_files import RunFiles
-from steer_gym.learning.stalls import stall_in
-from steer_gym.learning.training import Plan, Side, train_runs
-from steer_gym.policies.loading import built_in_names, make_policy, name_for
-from steer_gym.policies.run_folder import SUCCESS
-from steer_gym.scenario import Scenario
+from steer_gym.evaluation import Result
+from steer_gym.learning.planning import Job, Plan, with_teacher
+from steer_gym.learning.recipe import Request
+from steer_gym.learning.recipe.choosing import completed
+from steer_gym.learning.reporting import remarks
+from steer_gym.learning.reporting.comparison import compare
+from steer_gym.learning.reporting.progress import Bars
+from steer_gym.learning.sb3.hardware import Hardware
+from steer_gym.learning.scheduling import train_runs
+from steer_gym.learning.scoring.baselines import score_baselines
+from steer_gym.learning.scoring.objective import Score, objective_of
+from steer_gym.learning.scoring.stalls import stall_in
+from steer_gym.learning.storage.writer import RunWriter
+from steer_gym.policies.loading import BUILT_IN
+from steer_gym.scenario.settings import flatten
 
-# The comparison is against the first, and the progress bar shows the first two.
-BASELINES = ("reynolds", "planner", "velocity-obstacle", "context", "social-force", "social-force-rays", "dwa", "seek")
+Baselines = Mapping[str, Score]  # best first
 
 
 def train_and_compare(
-    plans: Sequence[Plan],
-    folder: Path,
-    flags: dict[str, Any],
-    jobs: int,
-    cluster: str | None,
-    progress: bool,
-    is_automatic: bool = False,
-) -> dict[str, Result]:
-    """Train the runs of each team's plan, and compare them with that team's baselines."""
-    bars = Bars(progress)
-    with open_executor(jobs, cluster) as executor:
-        scores = {plan.scenario.team: _score_baselines(plan, bars) for plan in plans}
-        baselines = {team: {name: score.value for name, score in each.items()} for team, each in scores.items()}
-        if is_automatic:
-            plans = [_with_choices(plan, scores[plan.scenario.team], flags, bars) for plan in plans]
-        sides = {side.run: side for plan in plans for side in plan.sides}
-        tasks = {run: bars.add(_title(side), side.recipe.steps) for run, side in sides.items()}
+    plan: Plan, request: Request, folder: Path, hardware: Hardware, executor: Executor, bars: Bars
+) -> tuple[Plan, dict[str, Result]]:
+    """Returns the plan as it was trained, and each team's comparison."""
+    baselines = {
+        team: score_baselines(job.run.against_copies(job.scenario), job.recipe.validation.episodes, bars.note)
+        for team, (job, *_) in plan.items()
+    }
+    plan = {team: _with_choices(jobs, request, baselines[team], bars) for team, jobs in plan.items()}
+    jobs = {job.run: job for each in plan.values() for job in each}
+    tasks = {run: bars.add(_title(job), job.recipe.steps) for run, job in jobs.items()}
 
-        def on_progress(run: RunFiles, done: int, history: list[dict[str, Any]]) -> None:
-            scenario = sides[run].scenario
-            status = _status(history[-1], scenario, baselines[scenario.team])
-            bars.update(tasks[run], done, status, log_line=f"{run.folder}: {done:,} steps, {status}")
-            if stall := stall_in(history, sides[run].recipe):
-                bars.note_once(f"{run.folder}: {stall}")
+    def on_progress(run: RunWriter, done: int, history: list[dict[str, Any]]) -> None:
+        _, recipe, scenario, *_ = jobs[run]
+        status = remarks.describe_check(history[-1], scenario)
+        for name, score in list(baselines[scenario.team].items())[:2]:
+            status += f", {name} {objective_of(scenario).show(score.value)}"
+        line = f"{run.folder}: {remarks.describe_steps(history[-1]['steps'], recipe)}, {status}"
+        bars.update(tasks[run], done, status, log_line=line)
+        if stall := stall_in(history, could_imitate=recipe.algorithm == "ppo" and not recipe.imitation_steps):
+            bars.note_once(f"{run.folder}: {stall}")
 
-        with bars.shown():
-            train_runs(plans[0], flags, executor, on_progress, plans[1:])
-    return {plan.scenario.team: _compare(plan, folder, baselines[plan.scenario.team], bars) for plan in plans}
-
-
-def _with_choices(plan: Plan, baselines: Mapping[str, Score], flags: dict[str, Any], bars: Bars) -> Plan:
-    recipe = completed(plan.recipe, plan.scenario, baselines, flags)
-    bars.note(describe(recipe, plan.scenario, baselines, flags))
-    return plan.with_recipe(recipe)
-
-
-def _title(side: Side) -> str:
-    title = f"Seed {side.recipe.seeds[0]}"
-    return f"{title}, {side.scenario.team}" if side.recipe.self_play else title
-
-
-def _status(check: dict[str, Any], scenario: Scenario, baselines: Mapping[str, float | None]) -> str:
-    objective = objective_of(scenario)
-    status = f"{objective.label.lower()} {objective.show(objective.value_in(check))}"
-    if scenario.teams and objective.metric == SUCCESS:  # a whole team succeeds long after its agents start to learn
-        status += f" (reward {check['mean_reward']:.2f})"
-    return status + "".join(f", {name} {objective.show(value)}" for name, value in list(baselines.items())[:2])
-
-
-def _compare(plan: Plan, folder: Path, baselines: Mapping[str, float | None], bars: Bars) -> Result:
-    """Write the learning curve and the results of the plan's runs to `folder`."""
-    from steer_gym.learning.curve import save_curve
-
-    recipe = plan.recipe
-    scenario = plan.sides[0].run.against_copies(plan.scenario)
-    team = f"-{scenario.team}" if recipe.self_play else ""
-    save_curve(list(plan.recipes), recipe.algorithm, objective_of(scenario), baselines, folder / f"curve{team}.png")
-    names = [name_for(run.folder.parent if recipe.self_play else run.folder, scenario) for run in plan.recipes]
-    groups = {name_for(folder, scenario): names} if len(names) > 1 else None
-    result = evaluate(scenario, [*baselines, *names], groups=groups)
-    result.save(folder / f"results{team}.json")
-    for run in plan.recipes:
+    with bars.shown():
+        train_runs(plan, sorted(name for name, _ in flatten(request.flags)), hardware, executor, on_progress)
+    for run, recipe, scenario, *_ in jobs.values():
+        best = run.record["best"]
         kept = "last" if recipe.self_play else "best"
-        bars.note(f"{run.folder} keeps its {kept} checkpoint: {describe_best(run, scenario)}.")
-        if not run.record["best"]["steps"]:
+        bars.note(f"{run.folder} keeps its {kept} checkpoint: {remarks.describe_best(best, recipe, scenario)}.")
+        if not best["steps"]:
             bars.note("Training never improved on its start; try more steps.")
-    return result
+    return plan, {team: compare(each, folder, baselines[team]) for team, each in plan.items()}
 
 
-def describe_best(run: RunFiles, scenario: Scenario) -> str:
-    objective = objective_of(scenario)
-    best = run.record["best"]
-    return f"{objective.label.lower()} {objective.show(objective.value_in(best))} at {best['steps']:,} steps"
+def _with_choices(jobs: list[Job], request: Request, baselines: Baselines, bars: Bars) -> list[Job]:
+    """Runs that go on, and seeds that join them, have no choices left."""
+    if not all(job.is_new for job in jobs):
+        return jobs
+    _, draft, scenario, *_ = jobs[0]
+    recipe = completed(draft, request, scenario, baselines)
+    was_teacher_free = recipe.algorithm == "ppo" and "warm_start.teacher" not in dict(flatten(request.fields))
+    bars.note(remarks.describe_recipe(recipe, scenario, baselines, was_teacher_free))
+    jobs = [job._replace(recipe=recipe.model_copy(update={"seeds": job.recipe.seeds})) for job in jobs]
+    return [with_teacher(job, BUILT_IN + recipe.warm_start.teacher) for job in jobs] if was_teacher_free else jobs
 
 
-def _score_baselines(plan: Plan, bars: Bars) -> dict[str, Score]:
-    """The scores on validation episodes of the unprivileged baselines that can run with this sensor."""
-    scenario = plan.scenario
-    seeds = validation_seeds(scenario, plan.recipe.validation.episodes)
-    values = {}
-    for name in BASELINES:
-        if name in built_in_names(scenario):
-            try:
-                if not (policy := make_policy(name, scenario)).privileged:
-                    values[name] = objective_of(scenario).score(policy, seeds, name)
-            except SteerGymError as error:
-                bars.note(f"Leaving a baseline out. {error}")
-    return values
+def _title(job: Job) -> str:
+    title = f"Seed {job.recipe.seeds[0]}"
+    return f"{title}, {job.scenario.team}" if job.recipe.self_play else title

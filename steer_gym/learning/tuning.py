@@ -12,12 +12,19 @@ from steer_gym._errors import SteerGymError, require, suggest
 from steer_gym._files import check_output
 from steer_gym.evaluation.opponents import load_opponents
 from steer_gym.evaluation.workers import open_executor, submit
-from steer_gym.learning.objective import Score, objective_of, validation_seeds
-from steer_gym.learning.progress import Bars
+from steer_gym.learning.reporting.progress import Bars
+from steer_gym.learning.scoring.objective import Score, objective_of, validation_seeds
 from steer_gym.policies import make_policy
 from steer_gym.policies.describing import describe
-from steer_gym.policies.loading import built_in_names, find_policy_file, name_for, refuse_other_tasks_policy
+from steer_gym.policies.loading import (
+    built_in_names,
+    check_not_an_input,
+    find_policy_file,
+    name_for,
+    refuse_other_tasks_policy,
+)
 from steer_gym.policies.policy_file import PolicyFile, Tunable
+from steer_gym.policies.sb3_files import trusting
 from steer_gym.policies.scripted import ScriptedPolicy
 from steer_gym.scenario import Scenario, ScenarioSource, load_scenario
 from steer_gym.steering import Steering
@@ -68,12 +75,14 @@ def tune(
     cluster: str | None = None,
     force: bool = False,
     progress: bool = True,
+    trust: bool = False,
     **sections: Any,
 ) -> TunedPolicy:
     """Search a scripted policy's numbers, with `trials` trials of `episodes` validation episodes each.
 
     `policy` is a scripted built-in's name, a policy file or a `Steering`. The result is also written to the
-    policy file `out`, which only `force` replaces. Other keywords change the scenario's sections.
+    policy file `out`, which only `force` replaces. With `trust`, an opponent's `.zip` may run code of its own.
+    Other keywords change the scenario's sections.
     """
     for name, value, least, most in (
         ("trials", trials, 1, 10**9),
@@ -86,6 +95,7 @@ def tune(
     start, tunables = _starting_point(policy, world)
     if out is not None:
         start.storable()
+        check_not_an_input(Path(out), world)
         check_output(Path(out), [".toml"], force)
     bars = Bars(progress)
     task = bars.add("Tuning", trials)
@@ -93,7 +103,7 @@ def tune(
     def on_progress(done: int, best: Score) -> None:
         bars.update(task, done, f"best {objective_of(world).show(best.value)}")
 
-    with open_executor(jobs, cluster) as executor, bars.shown():
+    with trusting(trust), open_executor(jobs, cluster) as executor, bars.shown():
         tuned = _search(start, tunables, world, trials, episodes, int(seed), executor, on_progress)
     if out is not None:
         tuned.save(out)

@@ -1,14 +1,13 @@
-"""Reading a training run's folder, which needs no torch. `learning/run_files.py` writes one."""
+"""Reading a training run's folder, which needs no torch. `learning/storage/` writes one."""
 
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
 from steer_gym._errors import SteerGymError
-from steer_gym._files import Format, unchanged
-from steer_gym.scenario.settings import Settings
+from steer_gym._files import Document, Format, unchanged
+from steer_gym.scenario.settings import Settings, flatten
 
-FORMAT = Format(unchanged)
 SUCCESS = "success_rate"
 RECORD = "run.json"
 SCENARIO = "scenario.toml"
@@ -21,6 +20,16 @@ CHECKPOINT = "latest.zip"
 POOL = "pool"  # a folder with the weights at every checkpoint, which only a side of self-play has
 
 
+def _naming_flags(record: Document) -> Document:
+    """The flags' values are those in the run's recipe and scenario, so only their names are kept."""
+    flags = record.get("flags")
+    names = [name for name, _ in flatten(flags)] if isinstance(flags, dict) else flags
+    return {"objective": SUCCESS, "preset_digest": "", "task_fingerprint": "", **record, "flags": names}
+
+
+FORMAT = Format(unchanged, _naming_flags)
+
+
 class Check(Settings):
     """One validation."""
 
@@ -29,7 +38,7 @@ class Check(Settings):
     success_rate: float
     mean_reward: float
     objective_value: float | None = None  # only where the objective is not success
-    failure_mode: str = ""  # how most of its episodes went wrong; version 2
+    failure_mode: str = ""  # how most of its episodes went wrong
 
 
 class RunRecord(Settings):
@@ -38,9 +47,12 @@ class RunRecord(Settings):
     finished: bool
     best: Check | None
     history: list[Check]
-    flags: dict[str, Any]  # what the command line said, so that `--resume` need not say it again
+    objective: str  # the metric that picks `best`
     versions: dict[str, str]
-    objective: str = SUCCESS  # the metric that picks `best`
+    # The rest is for checking that a command which resumes the run means the same run.
+    flags: list[str]  # the fields that flags or keywords gave, and so need not be given again
+    preset_digest: str
+    task_fingerprint: str  # of a task whose code the run could not copy
 
 
 @dataclass(frozen=True)

@@ -3,20 +3,22 @@
 import numpy as np
 import onnxruntime
 import pytest
+import tomli_w
 from stable_baselines3 import PPO
 
 import steer_gym
-from helpers import make
+from helpers import ROOT, make
 from own_tasks import task_with
 from steer_gym import SteerGymError, load_policy, load_scenario
 from steer_gym.envs.sb3 import SteerVecEnv
-from steer_gym.learning import pipeline
-from steer_gym.learning.choosing import completed, network_for
-from steer_gym.learning.objective import objective_of, validation_seeds
-from steer_gym.learning.recipe import load_recipe
-from steer_gym.learning.run_files import RunFiles
-from steer_gym.learning.stalls import stall_in
-from steer_gym.learning.wrappers import wrapped
+from steer_gym.learning.recipe import Recipe, Request, load_recipe
+from steer_gym.learning.recipe.choosing import completed
+from steer_gym.learning.recipe.fields import NetworkShape
+from steer_gym.learning.sb3.wrappers import wrapped
+from steer_gym.learning.scoring import baselines
+from steer_gym.learning.scoring.objective import objective_of, validation_seeds
+from steer_gym.learning.scoring.stalls import stall_in
+from steer_gym.learning.storage.writer import RunWriter
 from steer_gym.policies import make_policy
 
 SMALL = {"steps": 2048, "num_envs": 32, "validation": {"checks": 1, "episodes": 8}, "seeds": {"test_episodes": 4}}
@@ -24,37 +26,68 @@ SMALL = {"steps": 2048, "num_envs": 32, "validation": {"checks": 1, "episodes": 
 
 @pytest.fixture(autouse=True)
 def few_baselines(monkeypatch):
-    monkeypatch.setattr(pipeline, "BASELINES", ("seek", "planner"))
+    monkeypatch.setattr(baselines, "BASELINES", ("seek", "planner"))
 
 
-def test_the_best_script_teaches_and_the_choices_outlast_a_resume(tmp_path, capsys):
+def test_the_best_script_teaches_and_the_choices_outlast_a_resume(tmp_path, capsys, monkeypatch):
+    drawn = []
+    monkeypatch.setattr(
+        "matplotlib.figure.Figure.savefig", lambda figure, path: (drawn.extend(figure.axes), path.touch())
+    )
     trained = steer_gym.train("Pursuit", tmp_path, reward={"success": 500}, **SMALL)
-    assert "imitates planner (success 100.0%). The learner sees rewards times 0.0039" in capsys.readouterr().err
-    recipe = RunFiles(tmp_path).recipe()
+    said = capsys.readouterr().err
+    assert "imitates planner (success 100.0%) for 205 steps. The learner sees rewards times 0.0039" in said
+    assert "205 steps of imitation, success" in said and " 0 steps" not in said
+    assert list(trained.result.policies)[:2] == ["planner", "seek"] and trained.imitation_steps == 205
+    assert drawn[0].lines[0].get_xdata() == pytest.approx([205e-6, 2253e-6])
+    recipe = RunWriter(tmp_path).recipe()
     assert (recipe.network.moves, recipe.warm_start.teacher, recipe.reward_scale) == (True, "planner", 2**-8)
     assert steer_gym.train("Pursuit", tmp_path, resume=True, steps=4096, threads=2).steps == 4096
-    assert RunFiles(tmp_path).recipe() == recipe.model_copy(update={"steps": 4096})
-    with pytest.raises(SteerGymError, match=r"started with network.moves = True"):
+    assert RunWriter(tmp_path).recipe() == recipe.model_copy(update={"steps": 4096})
+    with pytest.raises(SteerGymError, match=r"started with \S+ = .*, not "):
         steer_gym.train("Pursuit", tmp_path, resume=True, plain=True)
     observation = make().reset(seed=0)[0]
     action = PPO.load(tmp_path / "model.zip").predict(observation, deterministic=True)[0]
     np.testing.assert_allclose(action, load_policy(trained, "Pursuit").predict(observation)[0], atol=1e-5)
 
 
-@pytest.mark.parametrize("settings", [{"plain": True}, {"network": {"layers": [128, 64]}}, {"initial_noise": 0.5}])
-def test_a_plain_network_starts_from_scratch_in_the_first_formats(tmp_path, settings):
-    steer_gym.train("Pursuit", tmp_path, progress=False, **SMALL, **settings)
-    recipe = RunFiles(tmp_path).recipe()
-    assert (recipe.network.layers, recipe.network.moves, recipe.warm_start.teacher) == ((128, 64), False, "")
-    assert (tmp_path / "recipe.toml").read_text("utf-8").startswith("version = 1")
-    with np.load(tmp_path / "policy.npz") as arrays:
-        assert str(arrays["header"]).startswith('{"version": 1')
+@pytest.mark.parametrize(
+    ("fields", "words", "network"),
+    [
+        ({}, [], (True, (), "planner")),
+        ({"plain": True}, ["--plain"], (False, (), "")),
+        ({"network": {"layers": [32, 32]}}, None, (True, (), "planner")),
+        ({"network": {"layers": [24]}}, None, (False, (16, 16), "planner")),
+    ],
+)
+def test_a_recipe_keywords_and_flags_mean_the_same(cli, tmp_path, monkeypatch, fields, words, network):
+    def stop(plan, *others):
+        recipes.append(plan[""][0].recipe)
+        raise SteerGymError("far enough")
+
+    recipes = []
+    monkeypatch.setattr("steer_gym.learning.pipeline.train_runs", stop)
+    (tmp_path / "near.toml").write_text("target = { motion = 'still', min_distance = 2 }\nworld.time_limit = 3")
+    (tmp_path / "recipe.toml").write_text(tomli_w.dumps({"scenario": "near.toml", "steps": 5000, **fields}))
+    cli("train", "recipe.toml", "--out", "run")
+    with pytest.raises(SteerGymError, match="far enough"):
+        steer_gym.train("near.toml", "run", steps=5000, **fields)
+    if words is not None:
+        cli("train", "near.toml", "--steps", 5000, "--out", "run", *words)
+    assert recipes == [recipes[0]] * (2 + (words is not None))
+    assert (recipes[0].network.moves, recipes[0].network.ray_layers, recipes[0].warm_start.teacher) == network
+
+
+def test_a_copy_of_an_old_runs_recipe_leaves_nothing_to_choose():
+    request = Request.of(ROOT / "tests/frozen/version-1/run/recipe.toml", {})
+    assert request.fields.keys() | {"scripted_share"} == Recipe.model_fields.keys()
+    assert request.fields["network"].keys() == NetworkShape.model_fields.keys()
 
 
 @pytest.mark.parametrize(
     ("name", "changes", "network"),
     [
-        ("Navigate", {}, {"moves": True, "own_route": False}),
+        ("Navigate", {}, {"moves": True}),
         ("Clutter", {}, {"moves": True, "own_route": True}),
         ("Pursuit", {"sensor.rays": 0, "sensor.neighbours": 4}, {}),
         ("Pursuit", {"agent.vehicle": "unicycle", "sensor.frame": "world"}, {"ray_layers": (16, 16)}),
@@ -62,7 +95,8 @@ def test_a_plain_network_starts_from_scratch_in_the_first_formats(tmp_path, sett
     ],
 )
 def test_the_network_suits_the_sensor(name, changes, network):
-    assert network_for(load_scenario(name, **changes)) == network
+    chosen = load_recipe(name, {"set": changes})[0].network
+    assert chosen.model_dump(include={"moves", "own_route", "ray_layers"}, exclude_defaults=True) == network
 
 
 @pytest.mark.parametrize(("sign", "teacher"), [(1, "seek"), (-1, "")])
@@ -70,7 +104,7 @@ def test_a_teacher_must_help_with_the_users_own_objective(sign, teacher):
     task = task_with(metrics=lambda state: {"pace": sign * state.speed}) | {"objective": "pace"}
     recipe, scenario = load_recipe(load_scenario(task=task), {"validation.episodes": 16})
     scores = {"seek": objective_of(scenario).score(make_policy("seek", scenario), validation_seeds(scenario, 16))}
-    assert completed(recipe, scenario, scores, {}).warm_start.teacher == teacher
+    assert completed(recipe, Request.of(scenario, {}), scenario, scores).warm_start.teacher == teacher
 
 
 @pytest.mark.parametrize(
@@ -83,12 +117,12 @@ def test_validation_recognises_a_failure_mode(policy, mode):
 
 
 def test_a_stall_is_a_failure_mode_that_lasts_with_no_gain():
-    def said(*rates, **changes):
+    def said(*rates, could_imitate=True):
         history = [{"success_rate": rate, "failure_mode": "hiding"} for rate in rates]
-        return stall_in(history, load_recipe("Pursuit", changes)[0])
+        return stall_in(history, could_imitate)
 
     assert "start from a teacher" in said(0, 0, 0, 0)
-    assert "reward.progress" in said(0, 0, 0, 0, algorithm="sac") and "teacher" not in said(0, 0, 0, 0, algorithm="sac")
+    assert "in a new run, raise reward.progress" in said(0, 0, 0, 0, could_imitate=False)
     assert said(0, 0, 0) == said(0, 0, 0.1, 0.2) == ""
 
 
@@ -100,23 +134,15 @@ def test_a_stalled_run_says_so_once(tmp_path, capsys):
     assert capsys.readouterr().err.count("Training has stalled") == 1
 
 
-@pytest.mark.parametrize(
-    ("words", "message"),
-    [
-        (["Pursuit", "--device", "abacus"], "cannot use the device 'abacus'"),
-        (["recipe.toml", "--plain"], "Drop --plain"),
-    ],
-)
-def test_flags_that_cannot_be_met_are_refused(cli, tmp_path, words, message):
-    (tmp_path / "recipe.toml").write_text("steps = 5")
-    status, _, error = cli("train", *words, "--out", "run")
-    assert status == 2 and message in error and not (tmp_path / "run").exists()
+def test_a_device_that_torch_lacks_is_refused(cli, tmp_path):
+    status, _, error = cli("train", "Pursuit", "--device", "abacus", "--out", "run")
+    assert status == 2 and "cannot use the device 'abacus'" in error and not (tmp_path / "run").exists()
 
 
 def test_a_network_finds_in_play_the_route_that_it_saw_in_training(tmp_path):
     short = {"world": {"time_limit": 2, "layouts": 2}, "warm_start": {"teacher": ""}, "progress": False}
     trained = steer_gym.train("Clutter", tmp_path, **SMALL, **short)
-    recipe = RunFiles(tmp_path).recipe()
+    recipe = RunWriter(tmp_path).recipe()
     model, bare = PPO.load(tmp_path / "model.zip"), SteerVecEnv(trained.scenario, 2, seed=5)
     env, twin = wrapped(bare, recipe), SteerVecEnv(trained.scenario, 2, seed=5)
     policies = [load_policy(source, twin) for source in (trained, tmp_path / "model.zip")]
@@ -126,12 +152,33 @@ def test_a_network_finds_in_play_the_route_that_it_saw_in_training(tmp_path):
         for policy in policies:
             np.testing.assert_allclose(policy.predict(observations, episode_start=dones)[0], actions, atol=1e-3)
         inputs, (observations, _, dones, _) = env.step(actions)[0], twin.step(actions)
-    with pytest.warns(UserWarning, match="takes a point on the route"):
-        steer_gym.export(trained, tmp_path / "policy.onnx", units="si")
+    steer_gym.export(trained, tmp_path / "policy.onnx", units="si")
     assert "route" in {each.name for each in onnxruntime.InferenceSession(tmp_path / "policy.onnx").get_inputs()}
 
 
-def test_a_setting_that_a_lasting_stage_outranks_gets_a_warning(tmp_path):
-    (tmp_path / "recipe.toml").write_text("curriculum = [{ until = 1.0, set.reward.collision = -2.0 }]")
-    with pytest.warns(UserWarning, match="sets reward.collision until the end"):
-        steer_gym.train(tmp_path / "recipe.toml", tmp_path / "run", reward={"collision": -9}, **SMALL)
+STAGES = """
+[[curriculum]]
+until = 0.5
+set = { reward.collision = -2.0, obstacles.count = 1 }
+[[curriculum]]
+until = 1.0
+set.reward = { collision = -2.0, time = -0.5 }
+"""
+
+
+@pytest.mark.parametrize(
+    ("name", "field"), [("Pursuit", "reward.collision"), ("Tag", "teams.chasers.reward.collision")]
+)
+def test_a_flag_outranks_a_lasting_stage_and_an_earlier_stage_leads_up_to_it(tmp_path, name, field):
+    (tmp_path / "recipe.toml").write_text(f"scenario = '{name}'\n{STAGES}")
+    recipe, scenario = load_recipe(tmp_path / "recipe.toml", {"set": {field: -9, "obstacles.count": 3}})
+    early, late, _ = (stage for _, stage in recipe.stages(scenario))
+    assert [(each.reward.collision, each.obstacles.count) for each in (early, late)] == [(-9, 1), (-9, 3)]
+    assert late.reward.time == -0.5
+
+
+def test_a_collisions_cost_that_was_asked_for_is_not_tripled():
+    for changes, costs in (({}, [-3]), ({"reward.collision": -1}, [])):
+        recipe, scenario = load_recipe("Pursuit", {"set": changes})
+        chosen = completed(recipe, Request.of("Pursuit", {"set": changes}), scenario, {})
+        assert [stage.set["reward"]["collision"] for stage in chosen.curriculum] == costs

@@ -2,6 +2,7 @@
 
 import json
 import random
+import shutil
 from contextlib import closing
 from types import SimpleNamespace
 from typing import Annotated
@@ -13,10 +14,11 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import steer_gym
 from steer_gym import SteerGymError, load_policy, load_scenario
-from steer_gym.learning import choosing, objective, pipeline, run_files, trainer, training, tuning
-from steer_gym.learning.objective import Objective
-from steer_gym.learning.tensorboard_log import TensorBoardLog
-from steer_gym.policies.adapters import load_sb3_model
+from steer_gym.learning import tuning
+from steer_gym.learning.sb3 import learner
+from steer_gym.learning.sb3.tensorboard_log import TensorBoardLog
+from steer_gym.learning.storage.writer import RunWriter
+from steer_gym.policies.sb3_files import load_sb3_model
 from steer_gym.steering import AvoidObstacles, Blend, Pursue, Seek, Steering, Switch, Tune
 
 SMALL = {"steps": 4096, "num_envs": 32, "validation": {"checks": 2, "episodes": 8}, "seeds": {"test_episodes": 8}}
@@ -31,8 +33,7 @@ def validated(scenario, policy, episodes, metric="success_rate"):
     return steer_gym.evaluate(scenario, {"it": policy}, episodes, 1_000_000).policies["it"][metric]["value"]
 
 
-def test_a_run_is_a_policy_and_needs_only_its_scenario_object(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(run_files, "load_scenario", None)  # as if the folder's scenario.toml could not be loaded
+def test_a_run_is_a_policy_and_can_be_extended(tmp_path, capsys):
     states = (random.getstate(), torch.get_rng_state().tolist())
     scenario = load_scenario(obstacles={"count": 3})
     trained = train(tmp_path, scenario, seed=np.int64(2), reward={"collision": -3}, plain=True, progress=False)
@@ -51,35 +52,34 @@ def test_a_run_is_a_policy_and_needs_only_its_scenario_object(tmp_path, monkeypa
     rates = EventAccumulator(str(tmp_path / "tensorboard")).Reload().Scalars("train/learning_rate")
     assert [each.value for each in rates] == pytest.approx([5.5e-4, 1e-4, 3.25e-4, 1e-4])  # from 1e-3 to 1e-4
     assert steer_gym.train(scenario, tmp_path, resume=True).history == trained.history
-    assert json.loads((tmp_path / "run.json").read_text()).keys() == {
-        *("version", "steps", "cpu_seconds", "finished", "best", "history", "flags", "versions")
-    }
 
 
 def test_the_command_trains_the_same_weights_and_extends_without_repeating_a_stage(cli, tmp_path, monkeypatch):
     (tmp_path / "recipe.toml").write_text(
-        "num_envs = 32\nvalidation = {checks = 2, episodes = 8}\nset.seeds.test_episodes = 8\n"
+        "plain = true\nnum_envs = 32\nvalidation = {checks = 2, episodes = 8}\nset.seeds.test_episodes = 8\n"
         "curriculum = [{until = 0.5, set.obstacles.count = 2}, {until = 1.0, set.obstacles.count = 5}]"
     )
     assert cli("train", "recipe.toml", "--out", "command", "--steps", 4096)[0] == 0
-    with pytest.warns(UserWarning, match="python holds no run to resume"):
-        steer_gym.train("recipe.toml", "python", steps=4096, resume=True)
+    steer_gym.train("recipe.toml", "python", steps=4096, resume=True)
     weights = (load_sb3_model(tmp_path / name / "latest.zip").policy for name in ("command", "python"))
     np.testing.assert_equal(*(each.parameters_to_vector() for each in weights))
 
     counts = []
-    step = trainer.SteerVecEnv.step_wait
+    step = learner.SteerVecEnv.step_wait
     monkeypatch.setattr(
-        trainer.SteerVecEnv, "step_wait", lambda env: counts.append(env.scenario.obstacles.count) or step(env)
+        learner.SteerVecEnv, "step_wait", lambda env: counts.append(env.scenario.obstacles.count) or step(env)
     )
     assert cli("train", "recipe.toml", "--out", "command", "--resume", "--steps", 16384)[0] == 0
     assert counts == [5] * ((16384 - 4096) // 32)
     assert cli("train", "recipe.toml", "--out", "command", "--resume")[0] == 0
-    assert run_files.RunFiles(tmp_path / "command").record["steps"] == 16384
+    assert RunWriter(tmp_path / "command").record["steps"] == 16384
 
 
 def test_several_seeds_give_several_runs(tmp_path):
-    runs = train(tmp_path, seed=range(2), steps=1)
+    runs = train(tmp_path, seed=range(2), steps=1, plain=True)
+    shutil.rmtree(tmp_path / "seed-1")
+    (tmp_path / "seed-1").mkdir()  # as a kill leaves it
+    assert [each.history for each in runs[:1]] == [steer_gym.train("Pursuit", tmp_path, resume=True)[0].history]
     assert [each.folder.name for each in runs] == ["seed-0", "seed-1"]
     assert runs[0].result.groups == {str(tmp_path): tuple(map(str, runs))}
     again = steer_gym.evaluate(runs[0].scenario, {"mine": tmp_path, "last": runs[1]})
@@ -139,16 +139,15 @@ def test_a_bad_keyword_is_named(tmp_path, settings, message):
         train(tmp_path, **settings)
 
 
-def test_another_objective_picks_checkpoints_and_parameters(tmp_path, monkeypatch, capsys):
-    for module in (choosing, objective, pipeline, run_files, trainer, training, tuning):
-        monkeypatch.setattr(module, "objective_of", lambda scenario: Objective("path_length", is_maximised=False))
-    trained = train(tmp_path)
+def test_another_objective_picks_checkpoints_and_parameters(tmp_path, capsys):
+    shortest = {"objective": "-path_length"}
+    trained = train(tmp_path, task=shortest)
     assert trained.best["objective_value"] == min(check["objective_value"] for check in trained.history)
     assert trained.best["objective_value"] == pytest.approx(validated("Pursuit", trained, 8, "path_length"))
     record = json.loads((tmp_path / "run.json").read_text())
-    assert (record["version"], record["objective"]) == (2, "path_length")
+    assert record["objective"] == "path_length"
     assert "path length" in capsys.readouterr().err
-    tuned = steer_gym.tune("Pursuit", Lean(0.2), trials=8, episodes=10, **EMPTY)
+    tuned = steer_gym.tune("Pursuit", Lean(0.2), trials=8, episodes=10, task=shortest, **EMPTY)
     assert tuned.objective == "path_length" and tuned.after < tuned.before
 
 

@@ -5,13 +5,11 @@ import pytest
 import torch
 
 import steer_gym
+from bare_training import carry_out, planned
 from own_teams import PLAIN
-from steer_gym.evaluation.workers import InlineExecutor
-from steer_gym.learning import imitation, trainer
-from steer_gym.learning.models import ALGORITHMS
-from steer_gym.learning.recipe import load_recipe
-from steer_gym.learning.training import plan_runs, train_runs
-from steer_gym.policies.adapters import load_sb3_model
+from steer_gym.learning.sb3 import imitation, learner
+from steer_gym.learning.sb3.models import ALGORITHMS
+from steer_gym.policies.sb3_files import load_sb3_model
 from steer_gym.scenario.settings import merge
 
 LIMIT, LIFE, GAMMA = 8, 3, 0.7
@@ -42,9 +40,7 @@ SCENARIO = steer_gym.load_scenario("Pursuit", **merge(PLAIN, CHANGES))
 
 def trained(folder, **fields):
     small = {"num_envs": 8, "network.layers": [16], "validation": {"checks": 1, "episodes": 1}}
-    plan = plan_runs(*load_recipe(SCENARIO, merge(small, fields)), folder, resume=False)
-    train_runs(plan, {}, InlineExecutor(), lambda *progress: None)
-    return next(iter(plan.recipes))
+    return carry_out(planned(SCENARIO, folder, merge(small, fields)))[0]
 
 
 def ages(observations):
@@ -117,7 +113,7 @@ def test_a_warm_start_learns_from_played_steps_alone(tmp_path, monkeypatch):
     fitted = []
     monkeypatch.setattr(imitation, "_fit", lambda student, optimiser, samples: fitted.append(samples))
     monkeypatch.setattr(
-        trainer.Trainer, "_train_to_checkpoint", lambda self, *_: setattr(self.model, "num_timesteps", 1)
+        learner.Learner, "_train_to_checkpoint", lambda self, *_: setattr(self.model, "num_timesteps", 1)
     )
     warm_start = {"teacher": "random", "steps": imitation.ROUNDS * imitation.ROWS * LIMIT}
     trained(tmp_path, steps=1, warm_start=warm_start, hyperparameters={"gamma": GAMMA})

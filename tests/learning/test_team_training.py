@@ -13,14 +13,16 @@ import onnxruntime
 import pytest
 
 import steer_gym
+from bare_training import carry_out, planned
 from own_maps import room, saved
 from steer_gym import SteerGymError, load_policy, load_scenario
 from steer_gym.envs.sb3 import SteerVecEnv
-from steer_gym.evaluation.workers import InlineExecutor
-from steer_gym.learning import curve, pipeline, pool
 from steer_gym.learning.recipe import load_recipe
-from steer_gym.learning.run_files import RunFiles
-from steer_gym.learning.training import plan_runs, train_runs
+from steer_gym.learning.reporting import comparison
+from steer_gym.learning.sb3 import self_play
+from steer_gym.learning.scoring import baselines
+from steer_gym.learning.storage.copies import opponent_files
+from steer_gym.learning.storage.writer import RunWriter
 
 GAME = """
 extends = "Tag"
@@ -31,6 +33,7 @@ teams.runners = { policy = "reynolds", task.duration = 2.0 }
 """
 RECIPE = """
 scenario = "game.toml"
+plain = true
 steps = 256
 num_envs = 4
 network.layers = [8]
@@ -43,8 +46,8 @@ TEAMS = ("chasers", "runners")
 @pytest.fixture(autouse=True)
 def game(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(pipeline, "BASELINES", ("reynolds",))
-    monkeypatch.setattr(curve, "save_curve", lambda *arguments: arguments[-1].touch())
+    monkeypatch.setattr(baselines, "BASELINES", ("reynolds",))
+    monkeypatch.setattr(comparison, "save_curve", lambda *arguments: arguments[-1].touch())
     Path("game.toml").write_text(GAME)
     Path("recipe.toml").write_text(RECIPE)
 
@@ -67,7 +70,7 @@ def test_the_defaults_give_a_team_about_as_many_rows_as_a_lone_agent():
 def test_a_run_is_an_opponent_and_the_next_one_outlives_it(cli):
     assert cli("train", "recipe.toml", "--team", "runners", "--out", "runner")[0] == 0
     assert cli("train", "recipe.toml", "--set", "teams.runners.policy=runner", "--out", "chasers")[0] == 0
-    best = RunFiles(Path("chasers")).record["best"]["mean_reward"]
+    best = RunWriter(Path("chasers")).record["best"]["mean_reward"]
     against = {
         name: reward("game.toml", "chasers", **{"teams.runners.policy": name}) for name in ("runner", "reynolds")
     }
@@ -82,9 +85,9 @@ def test_a_run_is_an_opponent_and_the_next_one_outlives_it(cli):
     assert "set teams.runners.policy to chasers" in cli(*again)[2]
     assert cli("train", "recipe.toml", "--out", "chasers", "--resume")[0] == 0
     shutil.rmtree("runner")
-    assert cli(*again, "--steps", 512)[0] == 0 and RunFiles(Path("chasers")).record["steps"] >= 512
+    assert cli(*again, "--steps", 512)[0] == 0 and RunWriter(Path("chasers")).record["steps"] >= 512
     moved = Path("chasers").rename("moved")
-    assert reward(moved / "scenario.toml", moved) == pytest.approx(RunFiles(moved).record["best"]["mean_reward"])
+    assert reward(moved / "scenario.toml", moved) == pytest.approx(RunWriter(moved).record["best"]["mean_reward"])
     (moved / "opponent-runners.npz").unlink()
     status, _, error = cli("eval", "moved/scenario.toml", "moved")
     assert status == 2 and "teams.runners.policy" in error and "opponent-runners.npz" in error
@@ -128,7 +131,7 @@ def test_self_play_takes_turns_against_the_pool_and_gives_a_policy_for_either_te
     turns, set_policy = [], SteerVecEnv._set_policy
 
     def spy(env, team, lineup):
-        turns.append((env.scenario.team, lineup.sources, RunFiles(Path("both", team)).pool()))
+        turns.append((env.scenario.team, lineup.sources, RunWriter(Path("both", team)).pool()))
         set_policy(env, team, lineup)
 
     monkeypatch.setattr(SteerVecEnv, "_set_policy", spy)
@@ -139,7 +142,7 @@ def test_self_play_takes_turns_against_the_pool_and_gives_a_policy_for_either_te
     for team in TEAMS:
         side = both.of_team(team)
         assert side.steps >= 512 and side.best == side.history[-1] and side.result.scenario.team == team
-        assert [int(path.stem) for path in RunFiles(Path("both", team)).pool()] == [
+        assert [int(path.stem) for path in RunWriter(Path("both", team)).pool()] == [
             each["steps"] for each in side.history
         ]
         assert reward("both/scenario.toml", both, team=team) == pytest.approx(side.best["mean_reward"])
@@ -172,7 +175,7 @@ def test_self_play_takes_turns_against_the_pool_and_gives_a_policy_for_either_te
 @pytest.mark.slow
 def test_self_play_goes_on_after_a_kill(cli):
     Path("recipe.toml").write_text(RECIPE.replace("checks = 2", "checks = 8").replace("256", "1024"))
-    command, sides = ["train", "recipe.toml", "--out", "both"], [RunFiles(Path("both", team)) for team in TEAMS]
+    command, sides = ["train", "recipe.toml", "--out", "both"], [RunWriter(Path("both", team)) for team in TEAMS]
     with subprocess.Popen(
         [sys.executable, "-m", "steer_gym", *command, "--self-play"], stderr=subprocess.DEVNULL
     ) as process:
@@ -190,27 +193,40 @@ def test_self_play_goes_on_after_a_kill(cli):
         assert len(side.pool()) >= 8 and int(side.pool()[-1].stem) == history[-1]["steps"]
 
 
+def test_self_play_that_was_killed_before_a_side_was_made_gives_it_the_same_recipe():
+    small = {"steps": 64, "num_envs": 2, "validation": {"checks": 1, "episodes": 2}, "hyperparameters.batch_size": 64}
+    steer_gym.train("game.toml", "both", self_play=True, team="runners", reward={"time": -0.5}, progress=False, **small)
+    before = {name: Path("both/chasers", name).read_text() for name in ("recipe.toml", "scenario.toml")}
+    shutil.rmtree("both/chasers")
+    assert steer_gym.train("game.toml", "both", resume=True, progress=False).scenario.team == "runners"
+    assert {name: Path("both/chasers", name).read_text() for name in before} == before
+    assert "moves = true" in before["recipe.toml"]
+
+
+@pytest.mark.parametrize(("text", "is_copied"), [('"Seek"  # type = "a:b"', True), ("'''own:Seek'''", False)])
+def test_a_policy_file_is_copied_unless_it_names_a_module(text, is_copied):
+    Path("rival.toml").write_text(f'[steering]\ntype = "Blend"\n[[steering.parts]]\n"type" = {text}')
+    assert bool(opponent_files(load_scenario("game.toml", **{"teams.runners.policy": "rival.toml"}))) == is_copied
+
+
 @pytest.mark.parametrize("algorithm", ["dqn", "recurrent-ppo"])
 def test_other_algorithms_play_themselves_on_workers(algorithm):
     changes = {"algorithm": algorithm, "self_play": True, "steps": 64}
     if algorithm == "dqn":
         changes["hyperparameters"] = {"buffer_size": 200, "learning_starts": 10}
-    first, second = (plan_runs(*load_recipe("recipe.toml", changes, side=team), Path("both"), False) for team in TEAMS)
+    plan = planned("recipe.toml", "both", changes)
     with ThreadPoolExecutor(1) as executor:
-        train_runs(first, {}, executor, lambda *progress: None, [second])
-    for plan in (first, second):
-        record = plan.sides[0].run.record
-        assert record["finished"] and len(plan.sides[0].run.pool()) == len(record["history"])
-        assert reward(plan.scenario, "both") == pytest.approx(record["best"]["mean_reward"])
+        carry_out(plan, executor)
+    for (job,) in plan.values():
+        record = job.run.record
+        assert record["finished"] and len(job.run.pool()) == len(record["history"])
+        assert reward(job.scenario, "both") == pytest.approx(record["best"]["mean_reward"])
 
 
 def test_the_same_seed_plays_the_same_match():
     weights = []
     for name in "ab":
-        plans = [
-            plan_runs(*load_recipe("recipe.toml", {"self_play": True}, side=team), Path(name), False) for team in TEAMS
-        ]
-        train_runs(plans[0], {}, InlineExecutor(), lambda *progress: None, plans[1:])
+        carry_out(planned("recipe.toml", name, {"self_play": True}))
         weights.append([dict(np.load(Path(name, team, "policy.npz"))) for team in TEAMS])
     np.testing.assert_equal(*weights)
 
@@ -226,17 +242,17 @@ def test_each_world_meets_its_own_opponent_as_it_would_alone():
         return np.array([envs.step(np.zeros((4, 2)))[0] for _ in range(45)])  # more than two episodes
 
     alone = [seen(source) for source in sources]
-    together = seen(pool.Lineup(scenario.of_team("chasers"), sources, choices))
+    together = seen(self_play.Lineup(scenario.of_team("chasers"), sources, choices))
     for world, choice in enumerate(choices):
         assert [np.array_equal(together[:, world], each[:, world]) for each in alone] == list(np.arange(3) == choice)
 
 
 def test_the_shares_of_the_opponents(monkeypatch):
-    monkeypatch.setattr(pool, "Lineup", lambda scenario, sources, choices: [sources[each] for each in choices])
+    monkeypatch.setattr(self_play, "Lineup", lambda scenario, sources, choices: [sources[each] for each in choices])
     generator, scenario = np.random.default_rng(0), load_scenario("game.toml")
 
     def shares(past):
-        met = [each for _ in range(300) for each in pool.draw_opponents(scenario, past, 0.2, 50, generator)]
+        met = [each for _ in range(300) for each in self_play.draw_opponents(scenario, past, 0.2, 50, generator)]
         return [met.count(each) / len(met) for each in ("reynolds", *past)]
 
     assert shares(list("abcdefghz")) == pytest.approx([0.2, *[0.05] * 8, 0.4], abs=0.015)

@@ -11,39 +11,45 @@ import onnxruntime
 import pytest
 
 import steer_gym
+from bare_training import carry_out, planned
 from helpers import make, python, random_episode
 from steer_gym import SteerGymError, load_policy
-from steer_gym.evaluation.workers import InlineExecutor
-from steer_gym.learning import trainer
-from steer_gym.learning.models import ALGORITHMS
+from steer_gym._shell import shell_line
 from steer_gym.learning.recipe import load_recipe
-from steer_gym.learning.run_files import RunFiles
-from steer_gym.learning.training import plan_runs, train_runs
-from steer_gym.policies.adapters import load_sb3_model
+from steer_gym.learning.sb3 import learner
+from steer_gym.learning.sb3.models import ALGORITHMS
+from steer_gym.learning.storage.writer import RunWriter
+from steer_gym.policies.sb3_files import load_sb3_model
 from steer_gym.scenario.settings import merge
 
-SMALL = {"steps": 4096, "num_envs": 32, "validation": {"checks": 2, "episodes": 8}}
-FEW_EPISODES = "num_envs = 32\nvalidation = {checks = 8, episodes = 8}\nset = {seeds.test_episodes = 8}"
+SMALL = {"plain": True, "steps": 4096, "num_envs": 32, "validation": {"checks": 2, "episodes": 8}}
+FEW_EPISODES = "plain = true\nnum_envs = 32\nvalidation = {checks = 8, episodes = 8}\nset = {seeds.test_episodes = 8}"
 QUICK_START = {"hyperparameters": {"learning_starts": 500, "buffer_size": 5000}}
 
 
 def trained(folder, changes=(), source="Pursuit", resume=False):
-    recipe, scenario = load_recipe(str(source), merge(SMALL, dict(changes)))
-    train_runs(plan_runs(recipe, scenario, folder, resume), {}, InlineExecutor(), lambda *progress: None)
-    return RunFiles(folder)
+    return carry_out(planned(source, folder, merge(SMALL, dict(changes)), resume))[0]
 
 
 def weights(path):
     return np.concatenate([each.detach().numpy().ravel() for each in load_sb3_model(path).policy.parameters()])
 
 
+@pytest.mark.parametrize("network", [{"moves": False}, {"moves": True}], ids=["dense", "moves"])
+def test_training_from_scratch_improves(tmp_path, network):
+    task = {"obstacles.count": 4, "target.motion": "still", "world.time_limit": 10}
+    learning = {"steps": 24_000, "hyperparameters": {"n_steps": 32, "batch_size": 256}, "validation.episodes": 100}
+    first, *_, last = trained(tmp_path, {"set": task, "network": network, "learning_rate": 3e-3, **learning}).record[
+        "history"
+    ]
+    assert first["success_rate"] < 0.3 and last["success_rate"] > 0.6
+
+
 @pytest.mark.slow
-def test_a_short_real_run_improves_and_works_without_torch(cli, tmp_path):
+def test_a_run_works_without_torch(cli, tmp_path):
     (tmp_path / "recipe.toml").write_text("validation = {checks = 4, episodes = 100}\nset = {seeds.test_episodes = 50}")
-    status, table, _ = cli("train", "recipe.toml", "--steps", 400_000, "--out", "run")
-    history = RunFiles(tmp_path / "run").record["history"]
+    status, table, _ = cli("train", "recipe.toml", "--steps", 40_000, "--out", "run")
     assert status == 0 and "reynolds" in table
-    assert history[-1]["success_rate"] > history[0]["success_rate"] + 0.3
     assert all((tmp_path / "run" / name).stat().st_size for name in ("curve.png", "results.json", "tensorboard"))
     code = (
         "import sys, steer_gym; result = steer_gym.evaluate('Pursuit', 'run', 50); "
@@ -57,7 +63,7 @@ def test_a_short_real_run_improves_and_works_without_torch(cli, tmp_path):
     before = (tmp_path / "run" / "latest.zip").read_bytes()
     status, _, error = cli("train", "Pursuit", "--out", "run")
     assert status == 2 and "--resume" in error
-    assert "steps = 400000, not 5" in cli("train", "recipe.toml", "--out", "run", "--resume", "--steps", 5)[2]
+    assert "steps = 40000, not 5" in cli("train", "recipe.toml", "--out", "run", "--resume", "--steps", 5)[2]
     assert (tmp_path / "run" / "latest.zip").read_bytes() == before
     with pytest.raises(SteerGymError, match=r"trained with sensor.rays = 32, but the scenario has 16"):
         load_policy(tmp_path / "run", make(sensor={"rays": 16}))
@@ -78,7 +84,8 @@ def test_a_short_real_run_improves_and_works_without_torch(cli, tmp_path):
 )
 @pytest.mark.parametrize("ray_layers", [[], [6, 5]], ids=["dense", "ray layers"])
 def test_plain_arrays_and_onnx_act_as_sb3_does(tmp_path, changes, ray_layers):
-    recipe, scenario = trained(tmp_path, changes | {"network.ray_layers": ray_layers}).settings()
+    run = trained(tmp_path, changes | {"network.ray_layers": ray_layers})
+    recipe, scenario = run.recipe(), run.scenario()
     frames, model = recipe.network.frames, load_sb3_model(tmp_path / "model.zip")
     assert frames == (1 if "normal" in scenario.sensor.channels else 4)
     observations = np.array([step[0] for step in random_episode(make(scenario=scenario), 0)])
@@ -140,7 +147,7 @@ def test_the_same_seed_gives_the_same_weights(tmp_path):
 )
 def test_a_stopped_run_resumes_with_its_optimiser_and_schedule(cli, tmp_path, stop):
     (tmp_path / "recipe.toml").write_text(FEW_EPISODES)
-    command, run = ["-m", "steer_gym", "train", "recipe.toml", "--out", "run"], RunFiles(tmp_path / "run")
+    command, run = ["-m", "steer_gym", "train", "recipe.toml", "--out", "run"], RunWriter(tmp_path / "run")
     with subprocess.Popen(
         [sys.executable, *command, "--steps", "65536"],
         cwd=tmp_path,
@@ -176,7 +183,7 @@ def test_a_full_disk_leaves_the_last_checkpoint(tmp_path, monkeypatch, changes):
     with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
         patch.setattr(algorithm, "save", save_until_full)
         trained(tmp_path, changes)
-    assert RunFiles(tmp_path).record["steps"] == 4096 and not list(tmp_path.glob(".partial*"))
+    assert RunWriter(tmp_path).record["steps"] == 4096 and not list(tmp_path.glob(".partial*"))
     halfway = weights(tmp_path / "latest.zip")
     assert trained(tmp_path, changes, resume=True).record["finished"]
     assert not np.array_equal(weights(tmp_path / "latest.zip"), halfway)
@@ -191,24 +198,24 @@ def test_a_warm_start_begins_near_its_teacher(tmp_path):
 
 
 def test_a_curriculum_trains_on_each_stage_and_never_on_test_seeds(tmp_path, monkeypatch):
-    seen, step = [], trainer.SteerVecEnv.step_wait
+    seen, step = [], learner.SteerVecEnv.step_wait
 
     def spy(env):
         seen.append((env.scenario.obstacles.count, env._simulation.stats["seed"].min()))
         return step(env)
 
-    monkeypatch.setattr(trainer.SteerVecEnv, "step_wait", spy)
+    monkeypatch.setattr(learner.SteerVecEnv, "step_wait", spy)
     (tmp_path / "recipe.toml").write_text(
         "\ufeff[[curriculum]]\r\nuntil = 0.5\r\nset.obstacles.count = 2\r\n", "utf-8", newline=""
     )
-    trained(tmp_path / "run", source=tmp_path / "recipe.toml")
+    trained(tmp_path / "run", {"plain": False, "network.moves": False}, tmp_path / "recipe.toml")
     assert [count for count, _ in seen] == [2] * 64 + [16] * 64
     assert min(seed for _, seed in seen) >= 2**31
 
 
 def test_a_run_keeps_its_recording_and_admits_one_trainer(tmp_path):
     run = trained(tmp_path, source="Replay")
-    assert run.settings()[1].recording.digest == steer_gym.load_scenario("Replay").recording.digest
+    assert run.scenario().recording.digest == steer_gym.load_scenario("Replay").recording.digest
     with run.locked(), pytest.raises(SteerGymError, match="Another process"):
         trained(tmp_path, source="Replay", resume=True)
 
@@ -274,27 +281,51 @@ def test_resuming_never_overwrites_better_weights(tmp_path, problem):
         assert trained(tmp_path, resume=True).record["finished"]
 
 
-@pytest.mark.parametrize(("resume", "message"), [(False, "already holds a run"), (True, "started with seeds")])
-def test_a_run_that_appears_after_the_first_check_is_left_alone(tmp_path, resume, message):
-    late = plan_runs(*load_recipe("Pursuit", SMALL | {"seeds": [1]}), tmp_path, resume)
+@pytest.mark.parametrize("resume", [False, True])
+def test_a_run_that_appears_after_the_first_check_is_left_alone(tmp_path, resume):
+    late = planned("Pursuit", tmp_path, SMALL | {"seeds": [1]}, resume)
     before = trained(tmp_path).pack()
-    with pytest.raises(SteerGymError, match=message):
-        train_runs(late, {}, InlineExecutor(), lambda *progress: None)
-    assert RunFiles(tmp_path).pack() == before
+    with pytest.raises(SteerGymError, match="already holds a run"):
+        carry_out(late)
+    assert RunWriter(tmp_path).pack() == before
 
 
 def test_the_hint_after_a_failure_repeats_the_flags(cli, monkeypatch):
     def fail(*arguments, **keywords):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr("steer_gym.learning.run.train", fail)
+    monkeypatch.setattr("steer_gym.learning.train.train", fail)
     flags = ["--algo", "sac", "--steps", "9", "--seed", "0", "--seed", "4", "--set", "obstacles.speed=[1, 2]"]
     hint = cli("train", "Pursuit", "--out", "my run", *flags)[2].splitlines()[0].partition("To go on: ")[2]
     assert shlex.split(hint) == ["steer-gym", "train", "Pursuit", "--out", "my run", "--resume", *flags]
 
 
+@pytest.mark.parametrize(
+    ("word", "quoted"),
+    [
+        ("runs/first", "runs/first"),
+        ("my run", '"my run"'),
+        ("a&b", '"a&b"'),
+        ('world.map="x y"', '"world.map=""x y"""'),
+        ("C:\\my runs\\", '"C:\\my runs\\\\"'),
+        ("a%PATH%b", '"a"^%"PATH"^%"b"'),
+    ],
+)
+def test_on_windows_a_hint_is_quoted_for_cmd(monkeypatch, word, quoted):
+    monkeypatch.setattr("steer_gym._shell.IS_WINDOWS", True)
+    assert shell_line(["--out", word]) == f"--out {quoted}"
+
+
+def test_a_start_that_was_cut_short_is_made_again_where_the_lock_leaves_no_file(tmp_path, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(RunWriter, "write_record", lambda *arguments: 1 / 0)
+        trained(tmp_path)
+    (tmp_path / ".lock").unlink(missing_ok=True)
+    assert (tmp_path / "scenario.toml").is_file() and trained(tmp_path).record["finished"]
+
+
 def test_an_unwritable_output_is_refused_before_the_work(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr("steer_gym.learning.objective.play_episodes", None)
+    monkeypatch.setattr("steer_gym.learning.scoring.objective.play_episodes", None)
     (tmp_path / "file").write_text("")
     for words in (["train", "Pursuit", "--out", "file/run"], ["tune", "Pursuit", "reynolds", "--out", "file/a.toml"]):
         status, _, error = cli(*words)

@@ -99,6 +99,33 @@ def test_a_run_does_not_go_on_with_an_edited_task(folder):
         load_scenario(run.folder)
 
 
+def test_a_run_keeps_its_tasks_helpers_and_notices_an_edit_to_one(folder):
+    (folder / "project").mkdir()
+    (folder / "project" / "gap_sizes.py").write_text("SCALE = 10")
+    (folder / "project" / "gaps.py").write_text("import gap_sizes\n" + MODULE.replace("/ 10", "/ gap_sizes.SCALE"))
+    (folder / "project" / "own.toml").write_text('extends = "../escort.toml"\ntask.type = "gaps:Escort"')
+    run = steer_gym.train("project/own.toml", "run", plain=True, **TINY_RUN)
+    (folder / "project" / "gap_sizes.py").write_text("SCALE = 0.125")
+    again = steer_gym.evaluate("run/scenario.toml", "run").episodes["run"]
+    np.testing.assert_equal(again, run.result.episodes["run"])
+    with pytest.raises(SteerGymError, match=r"gap_sizes.py has changed"):
+        steer_gym.train("project/own.toml", "run", resume=True)
+    with pytest.raises(SteerGymError, match="edited"):
+        steer_gym.evaluate("project/own.toml", "run")
+    assert steer_gym.train("run/recipe.toml", "run", resume=True, steps=4096, progress=False).steps == 4096
+
+
+def test_a_run_does_not_go_on_with_a_task_that_was_edited_in_a_notebook(folder):
+    def scenario(text):
+        cell = {}
+        exec(text, cell)
+        return load_scenario("escort.toml", task={"type": cell["Escort"]()})
+
+    steer_gym.train(scenario(MODULE), "run", plain=True, **TINY_RUN)
+    with pytest.raises(SteerGymError, match="The code of Escort has changed"):
+        steer_gym.train(scenario(MODULE.replace("> 25", "> 20")), "run", resume=True)
+
+
 def test_options_stay_with_their_class_and_their_team(folder):
     (folder / "away").mkdir()
     (folder / "away" / "leashes.py").write_text("from own_tasks import Escort")

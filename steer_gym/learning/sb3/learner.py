@@ -16,17 +16,17 @@ from steer_gym._errors import SteerGymError
 from steer_gym._files import write_bytes
 from steer_gym.envs.sb3 import SteerVecEnv
 from steer_gym.evaluation.workers import PROCESS_LOCK
-from steer_gym.learning.checkpoint import RunProgress, load_model, read_progress, save_checkpoint
-from steer_gym.learning.hardware import Hardware
-from steer_gym.learning.imitation import imitate
-from steer_gym.learning.models import learning_rate_of, network_of, new_model
-from steer_gym.learning.objective import objective_of, validation_seeds
-from steer_gym.learning.parked import SkipParked
-from steer_gym.learning.pool import draw_opponents
 from steer_gym.learning.recipe import Recipe
-from steer_gym.learning.run_files import RunFiles
-from steer_gym.learning.tensorboard_log import TensorBoardLog
-from steer_gym.learning.wrappers import wrapped
+from steer_gym.learning.sb3.hardware import Hardware
+from steer_gym.learning.sb3.imitation import imitate
+from steer_gym.learning.sb3.models import learning_rate_of, network_of, new_model
+from steer_gym.learning.sb3.parked import SkipParked
+from steer_gym.learning.sb3.self_play import draw_opponents
+from steer_gym.learning.sb3.tensorboard_log import TensorBoardLog
+from steer_gym.learning.sb3.wrappers import wrapped
+from steer_gym.learning.scoring.objective import objective_of, validation_seeds
+from steer_gym.learning.storage.checkpoint import RunProgress, load_model, read_progress, save_checkpoint
+from steer_gym.learning.storage.writer import RunWriter
 from steer_gym.policies import Policy
 from steer_gym.policies.adapters import ModelPolicy
 from steer_gym.policies.interface import interface_of
@@ -34,7 +34,7 @@ from steer_gym.policies.network import NetworkPolicy
 from steer_gym.policies.network_file import save_network
 from steer_gym.policies.own_route import finding_route
 from steer_gym.policies.preprocessing import Preprocessing
-from steer_gym.policies.run_folder import CHECKPOINT, MODEL, POOL, WEIGHTS
+from steer_gym.policies.run_folder import CHECKPOINT, MODEL, POOL, WEIGHTS, Check
 from steer_gym.scenario import Scenario
 from steer_gym.sim.maths.formulas import episode_seed
 
@@ -73,11 +73,11 @@ class _OnRolloutStart(BaseCallback):
         return True
 
 
-class Trainer:
+class Learner:
     """The recipe has exactly one seed, the run has been created, and the caller holds its lock and is `isolated`."""
 
     def __init__(
-        self, run: RunFiles, recipe: Recipe, scenario: Scenario, teacher: Policy | None, hardware: Hardware
+        self, run: RunWriter, recipe: Recipe, scenario: Scenario, teacher: Policy | None, hardware: Hardware
     ) -> None:
         self.run = run
         self.hardware = hardware
@@ -90,17 +90,19 @@ class Trainer:
         self.stage: Scenario | None = None  # what the model's env now plays
         self.refill_until = 0
         self.interval = math.ceil(recipe.steps / recipe.validation.checks)  # steps between checkpoints
+        self.interface = interface_of(recipe.as_seen(scenario))
+        progress = read_progress(self.checkpoint) if self.checkpoint.is_file() else RunProgress()
+        self.history = progress.checks
+        self.cpu_seconds = progress.cpu_seconds
         if self.checkpoint.is_file():
-            self.progress = read_progress(self.checkpoint)
-            self.progress.first_length = self.progress.first_length or recipe.steps
             self.model = load_model(self.checkpoint, self._env(scenario, 0), learning_rate_of(recipe), hardware.device)
             self.model.set_random_seed((self.seed + self.model.num_timesteps) % 2**32)
             if hasattr(self.model, "replay_buffer"):  # too large to save: the policy refills it before it learns
                 self.refill_until = self.model.num_timesteps + self.model.learning_starts
         else:
-            self.progress = RunProgress(interface_of(recipe.as_seen(scenario)), recipe.steps)
             self.model = new_model(recipe, scenario, self._env(scenario, 0), self.seed, hardware.device)
-        self.stages = recipe.stages(scenario, self.progress.first_length)
+        self.first_length = progress.first_length if self.steps else recipe.steps
+        self.stages = recipe.stages(scenario, self.first_length)
 
     @property
     def steps(self) -> int:
@@ -109,10 +111,10 @@ class Trainer:
     @contextmanager
     def started(self) -> Iterator[None]:
         """Open the log, and see that the run has its first checkpoint."""
-        with closing(TensorBoardLog(self.run.folder / "tensorboard", self.model)) as board:
+        with closing(TensorBoardLog(self.run.folder / "tensorboard", self.model, self.recipe.imitation_steps)) as board:
             self.model.set_logger(board)
             self._start_clock()
-            if self.progress.history:
+            if self.history:
                 self._publish()  # a kill may have come between the checkpoint and the files made from it
             else:
                 if self.teacher is not None:
@@ -120,17 +122,17 @@ class Trainer:
                 self._save_checkpoint()
             yield
 
-    def take_turn(self, on_progress: OnProgress, rivals: Mapping[str, RunFiles]) -> None:
+    def take_turn(self, on_progress: OnProgress, rivals: Mapping[str, RunWriter]) -> None:
         """Train up to the next validation or the end of the stage. `rivals` are the other sides of self-play."""
         self._start_clock()
         self._train_to_checkpoint(on_progress, rivals)
         self._save_checkpoint()
-        on_progress(self.steps, self.progress.history)
+        on_progress(self.steps, self.history)
 
     def _start_clock(self) -> None:
-        self.began = self.hardware.cpu_seconds() - self.progress.cpu_seconds
+        self.began = self.hardware.cpu_seconds() - self.cpu_seconds
 
-    def _train_to_checkpoint(self, on_progress: OnProgress, rivals: Mapping[str, RunFiles]) -> None:
+    def _train_to_checkpoint(self, on_progress: OnProgress, rivals: Mapping[str, RunWriter]) -> None:
         model = self.model
         recipe = self.recipe
         done = model.num_timesteps
@@ -148,7 +150,7 @@ class Trainer:
         gradient_steps = getattr(model, "gradient_steps", None)  # only off-policy algorithms have it
 
         def on_rollout_start() -> None:
-            on_progress(model.num_timesteps, self.progress.history)
+            on_progress(model.num_timesteps, self.history)
             if gradient_steps is not None:
                 model.gradient_steps = gradient_steps if model.num_timesteps >= self.refill_until else 0
             if model.num_timesteps >= stop:
@@ -185,14 +187,13 @@ class Trainer:
         return wrapped(env, self.recipe)
 
     def _policy(self) -> Policy:
-        frames, interface = self.recipe.network.frames, self.progress.interface
+        frames, interface = self.recipe.network.frames, self.interface
         if network := network_of(self.model.policy, frames, interface):
             return finding_route(self.scenario, interface, partial(NetworkPolicy, network=network, name="The network"))
         return ModelPolicy(self.scenario, self.model, Preprocessing(frames), interface)
 
     def _save_checkpoint(self) -> None:
         model = self.model
-        progress = self.progress
         seeds = validation_seeds(self.scenario, self.recipe.validation.episodes)
         score = self.objective.score(self._policy(), seeds, "The network")
         model.logger.record("validation/success_rate", score.success_rate)
@@ -200,22 +201,24 @@ class Trainer:
         if score.value is not None:
             model.logger.record(f"validation/{self.objective.metric}", score.value)
         model.logger.dump(model.num_timesteps)
-        progress.cpu_seconds = self.hardware.cpu_seconds() - self.began
-        check = {"steps": model.num_timesteps, "cpu_seconds": round(progress.cpu_seconds, 1)}
-        progress.history.append(check | self.objective.recorded(score))
-        save_checkpoint(model, progress, self.checkpoint)
+        self.cpu_seconds = self.hardware.cpu_seconds() - self.began
+        check = {"steps": model.num_timesteps, "cpu_seconds": round(self.cpu_seconds, 1)}
+        self.history.append(check | self.objective.recorded(score))
+        history = tuple(Check(**each) for each in self.history)
+        progress = RunProgress(first_length=self.first_length, history=history, cpu_seconds=self.cpu_seconds)
+        save_checkpoint(model, self.interface, progress, self.checkpoint)
         self._publish()
 
     def _publish(self) -> None:
         """Bring the best weights and the record up to the checkpoint, which alone decides where training resumes."""
-        history = self.progress.history
+        history = self.history
         last = history[-1]
         # Validation meets only the scripted opponent, so in self-play its best may lose to every learned one.
         best = last if self.recipe.self_play else max(history, key=self.objective.rank_check)
         if best is last:
             weights = self.run.folder / MODEL
             write_bytes(weights, self.checkpoint.read_bytes())
-            if network := network_of(self.model.policy, self.recipe.network.frames, self.progress.interface):
+            if network := network_of(self.model.policy, self.recipe.network.frames, self.interface):
                 weights = self.run.folder / WEIGHTS
                 save_network(network, weights)
             if self.recipe.self_play:

@@ -12,8 +12,8 @@ from steer_gym.evaluation.rollout import Rollout
 from steer_gym.learning.move_policy import MovePolicy
 from steer_gym.learning.recipe import Recipe
 from steer_gym.policies import Policy
-from steer_gym.policies.interface import stack_frames
 from steer_gym.policies.own_route import RouteFinder
+from steer_gym.policies.preprocessing import stack_frames
 from steer_gym.sim.maths.formulas import episode_seed
 from steer_gym.steering.memory import Memory
 

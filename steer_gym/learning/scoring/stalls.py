@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from steer_gym.evaluation.columns import Columns
-from steer_gym.learning.recipe import Recipe
 from steer_gym.scenario import Scenario
 
 MOSTLY = 0.6  # of episodes
@@ -41,7 +40,7 @@ def failure_mode_in(columns: Columns, scenario: Scenario) -> str:
     return "crashing" if (columns["outcome"] == "collision").mean() >= MOSTLY else ""
 
 
-def stall_in(history: Sequence[Mapping[str, Any]], recipe: Recipe) -> str:
+def stall_in(history: Sequence[Mapping[str, Any]], could_imitate: bool) -> str:
     """What to tell the user, if the latest validations share a failure mode and show no gain."""
     latest = history[1:][-CHECKS:]
     modes = {check.get("failure_mode", "") for check in latest}
@@ -50,6 +49,6 @@ def stall_in(history: Sequence[Mapping[str, Any]], recipe: Recipe) -> str:
     if latest[-1]["success_rate"] - latest[0]["success_rate"] >= LEAST_GAIN:
         return ""
     cure = CURES[mode]
-    if recipe.algorithm == "ppo" and not recipe.warm_start.teacher:
+    if could_imitate:
         cure = f"start from a teacher (warm_start.teacher, in a recipe), or {cure}"
     return f"Training has stalled: {SYMPTOMS[mode]}. To cure that in a new run, {cure}."

@@ -25,6 +25,3 @@ class Hardware(NamedTuple):
     def cpu_seconds(self) -> float:
         # The process's clock also counts threads that have nothing to do with training.
         return time.thread_time() if self.threads == 1 else time.process_time()
-
-
-ONE_CORE = Hardware()

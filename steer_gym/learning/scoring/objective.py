@@ -9,7 +9,7 @@ from steer_gym._errors import SteerGymError
 from steer_gym.evaluation.columns import episode_columns
 from steer_gym.evaluation.metrics import METRICS, objective_among, own_names_of, summarise
 from steer_gym.evaluation.rollout import Others, play_episodes
-from steer_gym.learning.stalls import failure_mode_in
+from steer_gym.learning.scoring.stalls import failure_mode_in
 from steer_gym.policies import Policy
 from steer_gym.policies.run_folder import SUCCESS
 from steer_gym.scenario import Scenario

@@ -12,9 +12,10 @@ OUTCOMES = ("success", "collision", "timeout")  # logged even while they do not 
 class TensorBoardLog(Logger):
     """Adds outcome rates and reward terms to what SB3 logs, over the same recent episodes as its mean reward."""
 
-    def __init__(self, folder: Path, model: Any) -> None:
+    def __init__(self, folder: Path, model: Any, imitation_steps: int = 0) -> None:
         super().__init__(None, [TensorBoardOutputFormat(str(folder))])
         self._model = model
+        self._imitation_steps = imitation_steps  # which SB3 does not count
         self._outcomes = set(OUTCOMES)
 
     def dump(self, step: int = 0) -> None:
@@ -27,4 +28,4 @@ class TensorBoardLog(Logger):
         terms = [episode["terms"] for episode in episodes if "terms" in episode]
         for name in set().union(*terms):
             self.record(f"reward_terms/{name}", fmean(each.get(name, 0.0) for each in terms))
-        super().dump(step)
+        super().dump(self._imitation_steps + step)

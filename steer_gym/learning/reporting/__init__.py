@@ -1,0 +1,1 @@
+"""What the user sees of training: progress, the learning curve and the final comparison."""
