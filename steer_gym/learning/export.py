@@ -84,7 +84,7 @@ def _network(source: Any, policy: Policy) -> tuple[Network, Preprocessing, list[
     if isinstance(policy, NetworkPolicy):
         return policy.network, Preprocessing(policy.network.frames), []
     if isinstance(policy, ModelPolicy) and hasattr(policy.model, "features_extractor_class"):
-        from steer_gym.learning.models import lstm_of, network_without_lstm
+        from steer_gym.learning.sb3.models import lstm_of, network_without_lstm
 
         if network := network_without_lstm(policy.model, policy.preprocessing.frames, interface_of(policy.scenario)):
             return network, policy.preprocessing, lstm_of(policy.model)
