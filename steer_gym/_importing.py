@@ -23,6 +23,7 @@ _INSTALLED = (
     *site.getsitepackages(),
 )
 _OURS: set[str] = set()  # the users' modules that were imported here, and not by users themselves
+_TEXTS: dict[Path, bytes] = {}  # of their files, when last imported
 
 
 def import_object(name: str, folder: Path | None = None) -> Any:
@@ -107,7 +108,7 @@ def _send(sources: dict[str, Path]) -> None:
 
 @contextmanager
 def _importing_from(folders: Sequence[Path], sources: dict[str, Path]) -> Iterator[None]:
-    """Other files' modules of the same names make way. Those that users imported themselves come back afterwards."""
+    """Modules of the same names from other or since edited files make way. Those that users imported come back."""
 
     def loaded_under(tops: set[str]) -> list[str]:
         return [name for name in list(sys.modules) if name.partition(".")[0] in tops]
@@ -115,6 +116,8 @@ def _importing_from(folders: Sequence[Path], sources: dict[str, Path]) -> Iterat
     names = {source: _module_name(source) for source in sources}
     tops = {name.partition(".")[0] for name in names.values()}
     is_clash = any(name in sys.modules and not _is_loaded(source, sources[source]) for source, name in names.items())
+    texts = {file: file.read_bytes() for file in sources.values()}
+    is_clash |= any(_TEXTS.get(file, text) != text for file, text in texts.items())
     theirs = (tops & sys.modules.keys()) - _OURS
     displaced = {name: sys.modules.pop(name) for name in loaded_under(tops) if is_clash}
     _OURS.update(tops - theirs)
@@ -122,6 +125,8 @@ def _importing_from(folders: Sequence[Path], sources: dict[str, Path]) -> Iterat
     importlib.invalidate_caches()
     try:
         yield
+        if not theirs:  # or their own, older version is about to come back
+            _TEXTS.update(texts)
     finally:
         del sys.path[: len(folders)]
         for name in loaded_under(theirs) if is_clash else ():

@@ -96,6 +96,13 @@ def test_a_folders_modules_win_over_imported_ones_and_leave_them_in_place(tmp_pa
     assert import_object("edited:read", tmp_path / "notebook") is theirs.read
 
 
+def test_an_edited_helper_is_imported_again(tmp_path):
+    first = import_object("edited:read", project(tmp_path, 1))
+    assert import_object("edited:read", tmp_path) is first
+    (tmp_path / "tools" / "deep.py").write_text("EDITION = 22")
+    assert (first(), import_object("edited:read", tmp_path)()) == (1, 22)
+
+
 def test_helpers_travel_to_a_worker_that_lacks_them(tmp_path):
     job = cloudpickle.dumps(import_object("edited:read", project(tmp_path / "run", 3)))
     code = "import pickle, sys; sys.exit(pickle.load(sys.stdin.buffer)())"

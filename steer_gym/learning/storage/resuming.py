@@ -52,7 +52,7 @@ def with_first_flags(request: Request, folder: Path, runs: list[RunWriter]) -> R
     for field, partner in READ_WITH.items():
         name, copy = again.get(f"set.{field}"), stored[f"set.{field}"]
         has_gone = "." in str(name) and "." in copy and not named_path(str(name)).exists()
-        if has_gone or (name is None and f"set.{field}" in first):
+        if has_gone or (name is None and first.keys() & {f"set.{field}", f"set.{partner}"}):
             again |= {f"set.{field}": copy, f"set.{partner}": stored[f"set.{partner}"]}
     return dataclasses.replace(request, flags=merge({}, first | again))
 
