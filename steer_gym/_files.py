@@ -1,9 +1,10 @@
 """Reading files as people save them, and writing files so that none is ever left half-done."""
 
-import codecs
 import json
 import os
 import re
+import signal
+import threading
 import time
 import tomllib
 import unicodedata
@@ -18,6 +19,7 @@ from steer_gym._errors import SteerGymError
 MAX_SETTINGS_BYTES = 16_000_000
 MAX_NESTING = 100  # far deeper would exhaust Python's stack
 Document = dict[str, Any]
+_SCRATCH_FILES: set[Path] = set()  # that are being written
 
 
 def named_path(name: str, folder: Path = Path()) -> Path:
@@ -31,12 +33,14 @@ def named_path(name: str, folder: Path = Path()) -> Path:
 
 
 def printable(name: str) -> str:
-    """A name that any file or font can hold. Bytes of a file's name that are not UTF-8 are shown as `\\xe9`."""
-    return re.sub("[\ud800-\udfff]", lambda found: f"\\x{ord(found[0]) & 0xFF:02x}", name)
+    """Control characters, and the bytes of a file's name that are not UTF-8, are shown as `\\xe9`."""
+    return re.sub("[\0-\x1f\x7f-\x9f\ud800-\udfff]", lambda found: f"\\x{ord(found[0]) & 0xFF:02x}", name)
 
 
 def read_text(path: Path, max_bytes: int = MAX_SETTINGS_BYTES) -> str:
     """The text of a UTF-8, UTF-16 or Windows-1252 file, without its BOM and with plain newlines."""
+    from bs4 import UnicodeDammit
+
     try:
         with path.open("rb") as file:
             size = path.stat().st_size if path.is_file() else max_bytes  # a pipe has no size
@@ -45,11 +49,7 @@ def read_text(path: Path, max_bytes: int = MAX_SETTINGS_BYTES) -> str:
         raise SteerGymError(f"Cannot read {path}: {error.strerror}.") from None
     if len(data) > max_bytes:
         raise SteerGymError(f"{path} is larger than the limit of {max_bytes // 1_000_000} MB.")
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        text = data.decode("utf-16" if wide else "utf-8-sig")
-    except UnicodeDecodeError:
-        text = data.decode("cp1252", errors="replace")
+    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
     if "\0" in text:
         raise SteerGymError(f"{path} is not a text file.")
     return text.replace("\r\n", "\n").replace("\r", "\n")
@@ -144,10 +144,8 @@ def check_output(path: Path, suffixes: Sequence[str] = (), may_replace: bool = T
         with suppress(FileNotFoundError):
             path.lstat()  # raises for a name that the file system cannot hold
         trial = _scratch_beside(path)
-        try:
+        with _removed_afterwards(trial):
             trial.write_bytes(b"\n")  # a full disk still takes an empty file
-        finally:
-            trial.unlink(missing_ok=True)
     except (FileExistsError, NotADirectoryError):
         raise SteerGymError(f"Cannot write '{path}': a file stands where its folder should be.") from None
     except (OSError, ValueError) as error:
@@ -167,13 +165,37 @@ def atomic(path: Path) -> Iterator[Path]:
     """Yield a scratch path beside `path`, which replaces it only once the block has succeeded."""
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = _scratch_beside(path)
-    try:
+    with _removed_afterwards(scratch):
         yield scratch
         with scratch.open("r+b") as file:
             os.fsync(file.fileno())
         _replace(path, scratch)
+
+
+@contextmanager
+def _removed_afterwards(scratch: Path) -> Iterator[None]:
+    """SIGTERM and SIGHUP end Python without running any `finally`, unless the program handles them itself."""
+    names = ("SIGTERM", "SIGHUP") if threading.current_thread() is threading.main_thread() else ()
+    numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
+    unhandled = [number for number in numbers if signal.getsignal(number) == signal.SIG_DFL]
+    _SCRATCH_FILES.add(scratch)
+    for number in unhandled:
+        signal.signal(number, _remove_scratch_files_and_end)
+    try:
+        yield
     finally:
         scratch.unlink(missing_ok=True)
+        _SCRATCH_FILES.remove(scratch)
+        for number in unhandled:
+            signal.signal(number, signal.SIG_DFL)
+
+
+def _remove_scratch_files_and_end(number: int, frame: object) -> None:
+    for scratch in list(_SCRATCH_FILES):
+        with suppress(OSError):
+            scratch.unlink()
+    signal.signal(number, signal.SIG_DFL)
+    signal.raise_signal(number)
 
 
 def _replace(path: Path, scratch: Path) -> None:

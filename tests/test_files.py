@@ -1,4 +1,7 @@
 import os
+import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -69,3 +72,22 @@ def test_a_slip_that_is_hard_to_see_is_named(tmp_path, line, cause):
     (tmp_path / "typed.toml").write_text(f"# A comment\n{line}\n", "utf-8")
     with pytest.raises(SteerGymError, match=f"line 2.*{cause}"):
         load_scenario(tmp_path / "typed.toml")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_text_is_read_as_people_save_it(tmp_path, encoding):
+    text = "name = 'Caf\xe9 \u2013 5 \u20ac'\n"
+    (tmp_path / "a.toml").write_text(text, encoding, newline="\r\n")
+    assert _files.read_text(tmp_path / "a.toml") == text
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows ends a process without a signal")
+def test_sigterm_leaves_the_old_file_and_no_partial_one(tmp_path):
+    (tmp_path / "kept.txt").write_text("old")
+    program = (
+        "import pathlib, signal; from steer_gym._files import atomic\n"
+        "with atomic(pathlib.Path('kept.txt')) as scratch:\n"
+        "    scratch.write_text('new'); signal.raise_signal(signal.SIGTERM)"
+    )
+    assert subprocess.run([sys.executable, "-c", program], cwd=tmp_path).returncode == -signal.SIGTERM
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]

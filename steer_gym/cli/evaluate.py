@@ -38,11 +38,13 @@ def command(
         list[str] | None,
         typer.Option(metavar="POLICY,...", help="Cross-play: meet each of these as the other team. Repeatable."),
     ] = None,
+    trust: common.Trust = False,
 ) -> None:
     """Compare policies on the same episodes. The first is the baseline."""
     from steer_gym.evaluation import evaluate
-    from steer_gym.evaluation.arguments import opposing_field, scenario_words
+    from steer_gym.evaluation.arguments import opposing_field, scenario_words, with_seeds_apart
     from steer_gym.evaluation.result import SUFFIXES
+    from steer_gym.policies.loading import check_not_an_input
 
     files = list(out or [])
     for file in files:
@@ -54,10 +56,13 @@ def command(
         from steer_gym.render import backend  # noqa: F401 (says now if replays cannot be drawn)
     names, groups = _gather(policies, group or [])
     swept = _swept_values(sweep or [])
-    rivals, _ = _gather([name for option in against or [] for name in option.split(",")], [])
+    rivals = [name for option in against or [] for name in option.split(",")]
     with contextlib.redirect_stdout(sys.stderr):  # users' policies may print
+        loaded = common.scenario_from(scenario, changes, team)
+        for file in files:
+            check_not_an_input(file, loaded)
         result = evaluate(
-            common.scenario_from(scenario, changes, team),
+            loaded,
             names,
             episodes,
             seed,
@@ -67,9 +72,11 @@ def command(
             against=rivals or None,
             jobs=jobs,
             cluster=cluster,
+            trust=trust,
         )
     if rivals:  # replays are against the first
-        changes = [*(changes or []), f"{opposing_field(result.scenario)}={json.dumps(rivals[0], ensure_ascii=False)}"]
+        first = next(iter(with_seeds_apart({rivals[0]: rivals[0]}, loaded)[0].values()))
+        changes = [*(changes or []), f"{opposing_field(loaded)}={json.dumps(first, ensure_ascii=False)}"]
     result = dataclasses.replace(result, scenario_words=scenario_words(scenario, common.changes_from(changes, team)))
     try:
         with contextlib.redirect_stdout(sys.stderr):
@@ -99,15 +106,8 @@ def _swept_values(options: list[str]) -> dict[str, list[Any]]:
 
 
 def _gather(policies: list[str], options: list[str]) -> tuple[list[str], dict[str, list[str]]]:
-    """All policies, and the groups among them. A folder of several seeds' runs is a group by itself."""
-    from steer_gym.policies.run_folder import RunFolder
-
-    names, groups = [], {}
-    for name in policies:
-        runs = [str(run.folder) for run in RunFolder.of_seeds(Path(name))]
-        names += runs or [name]
-        if runs:
-            groups[name] = runs
+    """All policies, and the groups among them."""
+    names, groups = list(policies), {}
     for option in options:
         name, members = _split("--group", option)
         groups[name] = members.split(",")

@@ -80,9 +80,10 @@ def _describe_map(
     grid: "OccupancyMap", title: str, as_json: bool, out: Path | None, force: bool, more_facts: dict[str, float]
 ) -> None:
     if out is not None:
+        from steer_gym.policies.loading import check_not_an_input
         from steer_gym.render import map_picture
 
-        # A map's own image is often a .png of the same name, so nothing is replaced unasked.
+        check_not_an_input(out, None, getattr(grid, "files", ()))
         common.check_output(out, map_picture.SUFFIXES, may_replace=force)
         map_picture.save_map_picture(grid, title, out)
         common.note(f"Wrote {out}")

@@ -1,4 +1,4 @@
-"""Comparing policies on the episodes that both played."""
+"""Comparing policies on the episodes that both played. An interval leaves out 0 exactly where there is a verdict."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from steer_gym.evaluation import statistics
-from steer_gym.evaluation.columns import Columns
+from steer_gym.evaluation.columns import Columns, has_collided
 from steer_gym.evaluation.metrics import MORE_IS_BETTER
 from steer_gym.evaluation.statistics import Estimate
 
 UNCLEAR = "no clear difference"
 SIGNIFICANCE = 0.05
 FEWEST_SHARED_WINS = 10  # for a verdict on time
-RATES = {"success_rate": "success", "collision_rate": "collision"}  # and the outcome that each counts
+RATES = {"success_rate": lambda columns: columns["outcome"] == "success", "collision_rate": has_collided}
 Objective = tuple[str, bool]  # a column to compare too, and whether more of it is better
 Differences = dict[str, dict[str, Any]]  # by metric
 
@@ -21,14 +21,11 @@ Differences = dict[str, dict[str, Any]]  # by metric
 def compare(policy: Columns, baseline: Columns, objective: Objective | None = None) -> Differences:
     """For each compared metric: the policy's figure minus the baseline's, its interval, and a verdict."""
     results: Differences = {}
-    for name, outcome in RATES.items():
-        ours = policy["outcome"] == outcome
-        theirs = baseline["outcome"] == outcome
-        estimate = statistics.mean(ours.astype(float) - theirs)
+    for name, happened in RATES.items():
+        ours, theirs = happened(policy), happened(baseline)
         p_value = statistics.mcnemar(ours, theirs)
-        verdict = _direction(estimate, name in MORE_IS_BETTER) if p_value < SIGNIFICANCE else UNCLEAR
-        results[name] = {**estimate, "p_value": p_value, "verdict": verdict}
-
+        judged = _judged(statistics.rate_difference(ours, theirs), p_value < SIGNIFICANCE, name in MORE_IS_BETTER)
+        results[name] = {**judged, "p_value": p_value}
     results["time_to_success"] = _compare_means(_gains("time_to_success", policy, baseline), more_is_better=False)
     if objective:
         name, more_is_better = objective
@@ -40,13 +37,11 @@ def _compare_means(differences: np.ndarray, more_is_better: bool) -> dict[str, A
     """`differences` is NaN for an episode in which either policy has no figure."""
     episodes = int((~np.isnan(differences)).sum())
     estimate = statistics.student(differences)
-    is_clear = episodes >= FEWEST_SHARED_WINS and _excludes_zero(estimate)
     # Times are whole steps, so many differences can be 0, and the t-interval alone would trust a few that are not.
-    is_clear = is_clear and statistics.sign_flip(differences) < SIGNIFICANCE
+    is_clear = episodes >= FEWEST_SHARED_WINS and statistics.sign_flip(differences) < SIGNIFICANCE
     # It would also favour a policy that is usually quick but now and then very slow.
     is_clear = is_clear and statistics.skew_corrected_t(differences) < SIGNIFICANCE
-    verdict = _direction(estimate, more_is_better) if is_clear else UNCLEAR
-    return {**estimate, "episodes": episodes, "verdict": verdict}
+    return {**_judged(estimate, is_clear, more_is_better), "episodes": episodes}
 
 
 def compare_group(runs: Sequence[Columns], baseline: Columns, objective: Objective | None = None) -> Differences:
@@ -60,14 +55,16 @@ def compare_group(runs: Sequence[Columns], baseline: Columns, objective: Objecti
     for name in alone[0]:
         estimate = statistics.student([run[name]["value"] for run in alone])
         column, more_is_better = objective if objective and name == "objective" else (name, name in MORE_IS_BETTER)
-        verdict = _direction(estimate, more_is_better) if _excludes_zero(estimate) else UNCLEAR
-        if sum(run[name]["verdict"] == verdict for run in alone) <= len(runs) / 2:
-            verdict = UNCLEAR
+        direction = _direction(estimate, more_is_better)
+        is_clear = sum(run[name]["verdict"] == direction for run in alone) > len(runs) / 2
         if name in RATES:
-            results[name] = {**statistics.clipped(estimate, -1.0, 1.0), "p_value": None, "verdict": verdict}
+            # Runs that agree with each other are still no surer than their episodes allow.
+            low, high = (float(np.mean([run[name][end] for run in alone])) for end in ("low", "high"))
+            estimate = statistics.widened(statistics.clipped(estimate, -1, 1), Estimate(value=None, low=low, high=high))
+            results[name] = {**_judged(estimate, is_clear, more_is_better), "p_value": None}
         else:
-            is_shared = ~np.isnan([_gains(column, run, baseline) for run in runs])
-            results[name] = {**estimate, "episodes": int(is_shared.any(axis=0).sum()), "verdict": verdict}
+            is_shared = ~np.isnan([_gains(column, run, baseline) for run in runs]).all(axis=0)
+            results[name] = {**_judged(estimate, is_clear, more_is_better), "episodes": int(is_shared.sum())}
     if objective:
         results["objective"] = {"metric": objective[0], **results["objective"]}
     return results
@@ -78,9 +75,12 @@ def _gains(column: str, policy: Columns, baseline: Columns) -> np.ndarray:
     return policy[column].astype(float) - baseline[column]
 
 
-def _excludes_zero(difference: Estimate) -> bool:
+def _judged(difference: Estimate, passes_tests: bool, more_is_better: bool) -> dict[str, Any]:
+    """With its verdict. Where a stricter test cannot rule out 0, the interval reaches that far."""
     low, high = difference["low"], difference["high"]
-    return low is not None and high is not None and not low <= 0 <= high
+    if passes_tests and low is not None and high is not None and not low <= 0 <= high:
+        return {**difference, "verdict": _direction(difference, more_is_better)}
+    return {**statistics.widened(difference, Estimate(value=None, low=0.0, high=0.0)), "verdict": UNCLEAR}
 
 
 def _direction(difference: Estimate, more_is_better: bool) -> str:

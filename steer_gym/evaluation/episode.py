@@ -16,16 +16,19 @@ from steer_gym._files import check_output, write_text
 from steer_gym.evaluation import arguments
 from steer_gym.evaluation.columns import all_names
 from steer_gym.evaluation.frames import short_gif, whole_paths
-from steer_gym.evaluation.opponents import Opponents, labels_of, load_opponents, match_title, name_opponents
+from steer_gym.evaluation.opponents import Opponents, labels_of, load_opponents, name_opponents
 from steer_gym.evaluation.rollout import Moment, watch_episode
 from steer_gym.evaluation.writers.files import csv_cell
+from steer_gym.evaluation.writers.titles import match_title
 from steer_gym.policies import make_policy
 from steer_gym.policies.base import marked
+from steer_gym.policies.loading import check_not_an_input
+from steer_gym.policies.sb3_files import trusting
 from steer_gym.render import video
 from steer_gym.render.viewer import Viewer
 from steer_gym.scenario import Scenario, ScenarioSource, load_scenario
 from steer_gym.sim.data.records import Array
-from steer_gym.sim.data.scene import Disc, Snapshot
+from steer_gym.sim.data.scene import Disc, Member, Snapshot
 
 if TYPE_CHECKING:
     import pandas
@@ -33,17 +36,20 @@ if TYPE_CHECKING:
 INLINE_SIZE = 400  # pixels
 
 
-def rollout(scenario: ScenarioSource, policy: Any, seed: int | None = None, **sections: Any) -> "Episode":
+def rollout(
+    scenario: ScenarioSource, policy: Any, seed: int | None = None, *, trust: bool = False, **sections: Any
+) -> "Episode":
     """Play the very episode that `evaluate` scores for this seed, which defaults to the first test seed.
 
-    `policy` is anything that `load_policy` takes. Other keywords change the scenario, as in `load_scenario`:
-    `team` names the team that it drives.
+    `policy` is anything that `load_policy` takes, and so is `trust`. Other keywords change the scenario, as in
+    `load_scenario`: `team` names the team that it drives.
     """
     loaded = load_scenario(scenario, **sections)
     seed = arguments.first_seed(seed, loaded)
     (name,) = arguments.name_policies([policy])
-    loaded_policy = make_policy(policy, loaded)
-    others = load_opponents(loaded)
+    with trusting(trust):
+        loaded_policy = make_policy(policy, loaded)
+        others = load_opponents(loaded)
     moments = list(watch_episode(loaded_policy, seed, name, others))
     return Episode(loaded, seed, marked(name, loaded_policy.privileged), name_opponents(loaded, others), moments)
 
@@ -111,6 +117,7 @@ class Episode:
         """
         file = Path(path)
         check_output(file, (*video.SUFFIXES, ".csv"))
+        check_not_an_input(file, self.scenario)
         if file.suffix.lower() == ".csv":
             write_text(file, self._csv_text())
             return
@@ -137,55 +144,39 @@ class Episode:
     def _viewer(self, size: int) -> Viewer:
         return Viewer(self.scenario, size, self._title, labels_of(self._opponents))
 
-    def _team_columns(self) -> dict[str, Array]:
+    def _columns(self) -> dict[str, Array]:
         """A row for each agent of each team at each step. Only the team in play has actions and rewards."""
-        rows = [(state, member) for state in self.states for member in state.members]
-        is_own = np.array([member.team == self.scenario.team for _, member in rows])
+        scenario = self.scenario
+        rows = [(state, member) for state in self.states for member in state.members or [_lone_member(state)]]
+        is_own = np.array([member.team == scenario.team for _, member in rows])
 
         def own(values: Array, at_start: float) -> Array:
             column = np.full(len(rows), np.nan)
-            column[is_own] = np.append(np.full(self.scenario.agents, at_start), values)
+            column[is_own] = np.append(np.full(scenario.agents, at_start), values)
             return column
 
         is_running = np.array([member.outcome == "running" for _, member in rows])
         has_acted = is_running[is_own].reshape(self.steps + 1, -1)[:-1]
+        parts = np.moveaxis(self.actions.reshape(*has_acted.shape, -1), -1, 0)
+        actions = dict(zip(["action"] if len(parts) == 1 else ["action_0", "action_1"], parts, strict=True))
         nowhere = Disc((np.nan, np.nan), (np.nan, np.nan))
-        actions = {"action": self.actions}
-        if self.actions.ndim == 3:
-            actions = {f"action_{axis}": self.actions[..., axis] for axis in range(self.actions.shape[-1])}
-        return {
+        targets = _motion_columns("target_", [member.target or nowhere for _, member in rows])
+        columns = {
             "step": np.array([state.steps for state, _ in rows]),
             "time": np.round([state.time for state, _ in rows], 9),
             "agent": np.array([member.name for _, member in rows], object),
             "team": np.array([member.team for _, member in rows], object),
             **_motion_columns("", [member.body for _, member in rows]),
             "heading": np.array([member.heading for _, member in rows]),
-            **_motion_columns("target_", [member.target or nowhere for _, member in rows]),
+            **(targets if scenario.has_target or scenario.teams else {}),
             **{name: own(np.where(has_acted, values, np.nan), np.nan) for name, values in actions.items()},
             **{name: own(values, 0.0) for name, values in {"reward": self.rewards, **self.reward_terms}.items()},
+            "collisions": np.array([state.collisions for state, _ in rows]),
             "outcome": np.array([member.outcome for _, member in rows], object),
             "is_present": np.array([member.is_present for _, member in rows]),
         }
-
-    def _columns(self) -> dict[str, Array]:
-        if self.scenario.teams:
-            return self._team_columns()
-        columns = {
-            "step": np.arange(self.steps + 1),
-            "time": np.round([state.time for state in self.states], 9),
-            **_motion_columns("", [state.agent for state in self.states]),
-            "heading": np.array([state.heading for state in self.states]),
-        }
-        if self.scenario.has_target:
-            columns |= _motion_columns("target_", [state.target for state in self.states if state.target])
-        names = ["action"] if self.actions.ndim == 1 else [f"action_{axis}" for axis in range(self.actions.shape[1])]
-        for name, values in zip(names, self.actions.reshape(self.steps, -1).T, strict=True):
-            columns[name] = np.append(np.nan, values)
-        for name, values in {"reward": self.rewards, **self.reward_terms}.items():
-            columns[name] = np.append(0.0, values)
-        columns["collisions"] = np.array([state.collisions for state in self.states])
-        columns["outcome"] = np.array([state.outcome for state in self.states], object)
-        return columns
+        left_out = ["collisions"] if scenario.teams else ["agent", "team", "is_present"]
+        return {name: column for name, column in columns.items() if name not in left_out}
 
     def _csv_text(self) -> str:
         columns = self._columns()
@@ -193,6 +184,10 @@ class Episode:
         rows = zip(*(column.tolist() for column in columns.values()), strict=True)
         csv.writer(text).writerows([csv_cell(cell) for cell in row] for row in (columns, *rows))
         return text.getvalue()
+
+
+def _lone_member(state: Snapshot) -> Member:
+    return Member("", "", state.agent, state.heading, state.target, state.outcome, is_present=True)
 
 
 def _motion_columns(prefix: str, bodies: list[Disc]) -> dict[str, Array]:

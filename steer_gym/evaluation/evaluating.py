@@ -8,17 +8,18 @@ from typing import Any, NamedTuple
 from steer_gym._errors import SteerGymError
 from steer_gym._version import versions
 from steer_gym.evaluation import arguments
-from steer_gym.evaluation.columns import Columns, all_names, concatenate, episode_columns, with_names
-from steer_gym.evaluation.findings import Sweep
+from steer_gym.evaluation.columns import Columns, all_names, concatenate, with_names
 from steer_gym.evaluation.opponents import load_opponents, name_opponents
 from steer_gym.evaluation.result import Result
-from steer_gym.evaluation.rollout import DEFAULT_NUM_ENVS, play_episodes
-from steer_gym.evaluation.row_mixing import warn_if_rows_mix
+from steer_gym.evaluation.result_data import Digests, SweepData
+from steer_gym.evaluation.rollout import DEFAULT_NUM_ENVS, score_episodes
+from steer_gym.evaluation.row_mixing import refuse_mixed_rows
 from steer_gym.evaluation.workers import InlineExecutor, open_executor, submit
 from steer_gym.policies import Policy, make_policy
+from steer_gym.policies.loading import input_files
+from steer_gym.policies.sb3_files import trusting
 from steer_gym.scenario import Scenario, ScenarioSource, load_scenario
 from steer_gym.scenario.settings import merge
-from steer_gym.sim.data.records import Array
 
 MAX_EPISODES = 10_000_000
 FEWEST_IN_A_JOB = 250  # episodes, counted once for each agent of a team
@@ -37,6 +38,7 @@ def evaluate(
     against: Any = None,
     jobs: int = 1,
     cluster: str | None = None,
+    trust: bool = False,
     **sections: Any,
 ) -> Result:
     """Play the episodes `seed`, `seed + 1`, ... with each policy, and compare the others with the first.
@@ -47,7 +49,8 @@ def evaluate(
     `sweep` gives values for fields, such as `{"obstacles.count": [8, 16], "sensor.noise": [0, 0.1]}`, and every
     combination is played too. `against` gives policies for the other team, and each of `policies` meets each of them.
     `jobs` local processes, or the Dask scheduler at `cluster`, share the work. Neither they nor `num_envs` change the
-    result. Other keywords change the scenario, as in `load_scenario`: `team` names the team that `policies` drive.
+    result. `trust` lets a `.zip` or a `.pkl` run code of its own.
+    Other keywords change the scenario, as in `load_scenario`: `team` names the team that `policies` drive.
     """
     base = load_scenario(scenario, **sections)
     episodes = base.seeds.test_episodes if episodes is None else episodes
@@ -59,33 +62,52 @@ def evaluate(
     runs_by_group = arguments.checked_groups({**seed_groups, **(groups or {})}, sources)
     plan = _plan(base, sweep, against)
     base = plan.points[0].scenario
+    digests = [_digests(each.scenario) for each in plan.points]
 
-    policy_sets = [
-        {name: make_policy(source, each.scenario) for name, source in sources.items()} for each in plan.points
-    ]
-    others = [load_opponents(each.scenario) for each in plan.points]
+    with trusting(trust):
+        policy_sets = [
+            {name: make_policy(source, each.scenario) for name, source in sources.items()} for each in plan.points
+        ]
+        others = [load_opponents(each.scenario) for each in plan.points]
+    if min(num_envs, episodes) > 1:
+        _refuse_mixing(policy_sets, others)
     with open_executor(jobs, cluster) as executor:
         main, *swept = _play_all(executor, policy_sets, others, seeds, num_envs)
-    if min(num_envs, episodes) > 1:
-        for name, policy in policy_sets[0].items():
-            warn_if_rows_mix(policy, seeds, name)
+    values = [tuple(each.shown.values()) for each in plan.points[1:]]
     return Result(
         scenario=base,
         seeds=seeds,
         episodes=main,
         privileged=tuple(name for name, policy in policy_sets[0].items() if policy.privileged),
         groups=runs_by_group,
-        sweep=Sweep(plan.fields, [tuple(each.shown.values()) for each in plan.points[1:]], swept) if swept else None,
+        sweep=SweepData(plan.fields, values, swept, digests[1:]) if swept else None,
         opponents=[
             name_opponents(each.scenario, loaded, each.shown) for each, loaded in zip(plan.points, others, strict=True)
         ],
         versions=versions(),
-        recording_sha256=base.recording.digest if base.recording else None,
-        map_sha256=base.map.digest if base.map else None,
+        digests=digests[0],
+        input_files=tuple({file: None for each in plan.points for file in input_files(each.scenario)}),
         loaded_policies=policy_sets[0],
+        loaded_opponents=others[0],
         policy_words=arguments.policy_words(sources, base),
         scenario_words=arguments.scenario_words(scenario, merge(merge({}, sections), plan.changes)),
     )
+
+
+def _digests(scenario: Scenario) -> Digests:
+    return Digests(*(None if file is None else file.digest for file in (scenario.recording, scenario.map)))
+
+
+def _refuse_mixing(policy_sets: list[dict[str, Policy]], others: list[dict[str, Policy]]) -> None:
+    """Of a sweep's points, only those that bring another task or opponent are checked."""
+    checked = set()
+    for policies, opponents in zip(policy_sets, others, strict=True):
+        for name, policy in policies.items():
+            teams = policy.scenario.teams.values()
+            code = repr((name, policy.scenario.task.type, [(team.task.type, team.policy) for team in teams]))
+            if code not in checked:
+                checked.add(code)
+                refuse_mixed_rows(policy, name, opponents)
 
 
 class _Point(NamedTuple):
@@ -132,18 +154,18 @@ def _play_all(
     num_envs: int,
 ) -> list[dict[str, Columns]]:
     """For each scenario's policies and opponents, the episodes. Every job is sent before any is awaited."""
-    jobs: dict[tuple[int, str], list[Future[Array]]] = {}  # by the scenario's identity: one that recurs is played once
+    jobs: dict[tuple[int, str], list[Future[Columns]]] = {}  # by the scenario's identity, as one may recur
     for policies, opponents in zip(policy_sets, others, strict=True):
         for name, policy in policies.items():
             if (key := (id(policy.scenario), name)) not in jobs:
                 parts = _parts(executor, seeds, policy.scenario)
-                jobs[key] = [submit(executor, play_episodes, policy, part, num_envs, name, opponents) for part in parts]
+                jobs[key] = [
+                    submit(executor, score_episodes, policy, part, num_envs, name, opponents) for part in parts
+                ]
     played = []
     for policies in policy_sets:
         episodes = {
-            name: concatenate(
-                [episode_columns(job.result(), policy.scenario) for job in jobs[id(policy.scenario), name]]
-            )
+            name: concatenate([job.result() for job in jobs[id(policy.scenario), name]])
             for name, policy in policies.items()
         }
         names = all_names(episodes.values())

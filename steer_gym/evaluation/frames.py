@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 import numpy as np
 
 from steer_gym.evaluation.opponents import labels_of, load_opponents, name_opponents
-from steer_gym.evaluation.rollout import Moment, watch_episode
+from steer_gym.evaluation.rollout import Moment, Others, watch_episode
 from steer_gym.policies.base import Policy, marked
 from steer_gym.render.video import Picture, write_gif
 from steer_gym.render.viewer import Viewer
@@ -18,9 +18,11 @@ PAGE_FRAME_RATE = 20  # at most, per second
 MOST_PAGE_FRAMES = 300
 
 
-def episode_frames(policies: Mapping[str, Policy], seed: int, size: int, overlay: bool = False) -> Iterator[Picture]:
+def episode_frames(
+    policies: Mapping[str, Policy], seed: int, size: int, overlay: bool = False, others: Others = None
+) -> Iterator[Picture]:
     """A picture for the start and for each step, until the last policy's episode has ended."""
-    sequences = [_panel_frames(name, policy, seed, size, overlay) for name, policy in policies.items()]
+    sequences = [_panel_frames(name, policy, seed, size, overlay, others) for name, policy in policies.items()]
     panels = [next(sequence) for sequence in sequences]
     while True:
         yield _tile(panels)
@@ -61,14 +63,14 @@ def short_gif(viewer: Viewer, snapshots: Sequence[Snapshot]) -> bytes:
     return file.getvalue()
 
 
-def viewer_for(name: str, policy: Policy, size: int) -> Viewer:
-    opponents = name_opponents(policy.scenario, load_opponents(policy.scenario))
+def viewer_for(name: str, policy: Policy, size: int, others: Others = None) -> Viewer:
+    opponents = name_opponents(policy.scenario, others or load_opponents(policy.scenario))
     return Viewer(policy.scenario, size, marked(name, policy.privileged), labels_of(opponents))
 
 
-def _panel_frames(name: str, policy: Policy, seed: int, size: int, overlay: bool) -> Iterator[Picture]:
-    viewer = viewer_for(name, policy, size)
-    for moment in watch_episode(policy, seed, name):
+def _panel_frames(name: str, policy: Policy, seed: int, size: int, overlay: bool, others: Others) -> Iterator[Picture]:
+    viewer = viewer_for(name, policy, size, others)
+    for moment in watch_episode(policy, seed, name, others):
         yield viewer.picture(moment.snapshot, moment.marks if overlay else None)
 
 

@@ -9,14 +9,14 @@ import pydantic
 from pydantic import Field, TypeAdapter
 
 from steer_gym._errors import SteerGymError
-from steer_gym.evaluation.columns import IS_FAILURE, STANDARD, Columns, is_draw
-from steer_gym.evaluation.findings import Figures, Summaries, Sweep
+from steer_gym.evaluation.columns import COUNTS, IS_FAILURE, STANDARD, Columns, is_draw
 from steer_gym.evaluation.metrics import HEADLINE
 from steer_gym.evaluation.opponents import Opponent, Opponents
 from steer_gym.evaluation.result import Result
-from steer_gym.evaluation.team_columns import COUNTS
+from steer_gym.evaluation.result_data import Digests, Figures, Summaries, SweepData
 from steer_gym.evaluation.writers.files import FORMAT
 from steer_gym.scenario import Scenario
+from steer_gym.scenario.loading import FORMAT as SCENARIO_FORMAT
 from steer_gym.scenario.settings import Settings
 from steer_gym.sim.data.records import Array
 
@@ -84,6 +84,11 @@ class StoredOpponent(Settings):
 StoredOpponents = dict[str, StoredOpponent]
 
 
+class StoredDigests(Settings):
+    recording_sha256: str | None
+    map_sha256: str | None
+
+
 class StoredSweep(Settings):
     """Of one `field` with its values, or of several `fields` with a list of values for each point."""
 
@@ -91,7 +96,8 @@ class StoredSweep(Settings):
     fields: tuple[str, ...] = ()
     values: list[Any]
     policies: list[dict[str, StoredMetrics]]
-    opponents: list[StoredOpponents] = Field(default_factory=list)
+    opponents: list[StoredOpponents]
+    digests: list[StoredDigests]
 
     @pydantic.model_validator(mode="after")
     def _check_points(self) -> "StoredSweep":
@@ -99,23 +105,21 @@ class StoredSweep(Settings):
             raise ValueError("a sweep has either field or fields")
         if self.fields and not all(isinstance(each, list) and len(each) == len(self.fields) for each in self.values):
             raise ValueError("each entry of values needs a value for each of fields")
-        if self.opponents and len(self.opponents) != len(self.values):
-            raise ValueError("opponents needs an entry for each of values")
+        if not len(self.opponents) == len(self.digests) == len(self.values):
+            raise ValueError("opponents and digests need an entry for each of values")
         return self
 
 
-class StoredResult(Settings):
+class StoredResult(StoredDigests):
     policies: dict[str, StoredMetrics]
     comparisons: list[StoredComparison]
     groups: dict[str, StoredGroup]
     sweep: StoredSweep | None
     privileged: tuple[str, ...]
-    opponents: StoredOpponents = Field(default_factory=dict)
+    opponents: StoredOpponents
     seed: Count
     episodes: Annotated[int, Field(ge=1)]
     scenario: Scenario
-    recording_sha256: str | None
-    map_sha256: str | None = None
     versions: dict[str, str]
     # The scenario's own episodes, then each swept point's: by policy, then by column.
     rows: Annotated[list[dict[str, dict[str, Any]]], Field(min_length=1)]
@@ -129,6 +133,9 @@ def load_result(path: str | os.PathLike[str]) -> Result:
     document = FORMAT.read(Path(path), MAX_BYTES, is_json=True)
     if "rows" not in document:
         raise SteerGymError(f"{path} holds no episodes. Result.save and `eval --out FILE.json` write them.")
+    version = document.pop("scenario_version", None)
+    if isinstance(document.get("scenario"), dict):
+        document["scenario"] = SCENARIO_FORMAT.migrated(document["scenario"] | {"version": version}, Path(path))
     stored = StoredResult.parse(document, str(path))
     _check_whole(stored, path)
     main, *swept = (
@@ -149,8 +156,7 @@ def load_result(path: str | os.PathLike[str]) -> Result:
         sweep=_sweep(stored.sweep, swept) if stored.sweep else None,
         opponents=_opponents(stored),
         versions=stored.versions,
-        recording_sha256=stored.recording_sha256,
-        map_sha256=stored.map_sha256,
+        digests=_digests(stored),
         saved_figures=figures,
     )
 
@@ -175,17 +181,22 @@ def _summaries(stored: dict[str, StoredMetrics]) -> Summaries:
 
 
 def _opponents(stored: StoredResult) -> list[Opponents]:
-    swept = (stored.sweep.opponents or [{}] * len(stored.sweep.values)) if stored.sweep else []
+    swept = stored.sweep.opponents if stored.sweep else []
     return [
         {team: Opponent(each.policy, each.privileged) for team, each in opponents.items()}
         for opponents in (stored.opponents, *swept)
     ]
 
 
-def _sweep(stored: StoredSweep, episodes: list[dict[str, Columns]]) -> Sweep:
+def _digests(stored: StoredDigests) -> Digests:
+    return Digests(stored.recording_sha256, stored.map_sha256)
+
+
+def _sweep(stored: StoredSweep, episodes: list[dict[str, Columns]]) -> SweepData:
+    digests = list(map(_digests, stored.digests))
     if stored.field is not None:
-        return Sweep((stored.field,), [(value,) for value in stored.values], episodes)
-    return Sweep(stored.fields, list(map(tuple, stored.values)), episodes)
+        return SweepData((stored.field,), [(value,) for value in stored.values], episodes, digests)
+    return SweepData(stored.fields, list(map(tuple, stored.values)), episodes, digests)
 
 
 def _columns(cells: dict[str, Any], episodes: int, path: object) -> Columns:

@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 from steer_gym._errors import SteerGymError, suggest
 from steer_gym.evaluation import statistics
-from steer_gym.evaluation.columns import IS_FAILURE, STANDARD, Columns, is_draw
+from steer_gym.evaluation.columns import IS_FAILURE, STANDARD, TEAM_COLUMNS, Columns, has_collided, is_draw
 from steer_gym.evaluation.statistics import Estimate
-from steer_gym.evaluation.team_columns import TEAM_COLUMNS
 from steer_gym.scenario import Scenario
 from steer_gym.sim.data.records import Array
 from steer_gym.sim.simulation import outline_of
@@ -71,9 +70,10 @@ TEAM_METRICS: dict[str, Metric] = {
 }
 METRICS: dict[str, Metric] = {
     "success_rate": _rate("Success", lambda columns: columns["outcome"] == "success"),
-    "collision_rate": _rate("Collision", lambda columns: columns["outcome"] == "collision"),
+    "collision_rate": _rate("Collision", has_collided),
     "timeout_rate": _rate("Timeout", lambda columns: columns["outcome"] == "timeout"),
     "failure_rate": _rate("Failure", lambda columns: columns["outcome"] == "failure"),
+    "ended_by_collision_rate": _rate("Ended by a collision", lambda columns: columns["outcome"] == "collision"),
     "time_to_success": _mean("Time to success", "s", "time_to_success"),
     "time_to_success_median": _time_quantile("Time to success, median", 0.5),
     "time_to_success_p90": _time_quantile("Time to success, 90th percentile", 0.9),
@@ -112,7 +112,7 @@ MORE_IS_BETTER = (
 HEADLINE = ("success_rate", "collision_rate", "timeout_rate", "time_to_success")
 # Names that stand beside the columns and metrics in CSV files and data frames.
 _LABELS = ("policy", "privileged", "sweep", "version", "scenario", "versions", "opponents", "privileged_opponent")
-RESERVED_NAMES = frozenset((*METRICS, *STANDARD, *TEAM_COLUMNS, *_LABELS))
+RESERVED_NAMES = frozenset((*METRICS, *STANDARD, *TEAM_COLUMNS, IS_FAILURE, *_LABELS))
 
 
 def metric(name: str) -> Metric:
@@ -162,10 +162,13 @@ def own_names_of(scenario: Scenario) -> list[str]:
 
 
 def check_own_names(scenario: Scenario) -> None:
-    objective_among(scenario, own_names_of(scenario))
-    for name in RESERVED_NAMES.intersection(own_names_of(scenario)):
+    names = own_names_of(scenario)
+    objective_among(scenario, names)
+    bounds = {f"{name}_{end}" for name in (*METRICS, *names) for end in ("low", "high")}  # as data frames name them
+    for name in (RESERVED_NAMES | bounds).intersection(names):
         task = type(scenario.own_task).__name__
-        raise SteerGymError(f"{task}.metrics returned the key '{name}', which is a built-in name. Choose another.")
+        method, key = ("reward", name.removeprefix("reward_")) if name.startswith("reward_") else ("metrics", name)
+        raise SteerGymError(f"{task}.{method} returned the key '{key}', which is a built-in name. Choose another.")
 
 
 def swept_among(names: Sequence[str]) -> list[str]:
@@ -174,7 +177,7 @@ def swept_among(names: Sequence[str]) -> list[str]:
 
 
 def headline_among(names: Iterable[str]) -> list[str]:
-    """The rate of each outcome that can happen, and the time."""
+    """The rates, of failure only where a task can fail, and the time."""
     return [name for name in names if name in HEADLINE or name == "failure_rate"]
 
 

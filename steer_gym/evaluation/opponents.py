@@ -61,12 +61,6 @@ def labels_of(opponents: Opponents) -> dict[str, str]:
     return {team: opponent.label for team, opponent in opponents.items()}
 
 
-def match_title(scenario: Scenario, opponents: Opponents) -> str:
-    """Such as `Tag, chasers against runners driven by planner`."""
-    others = " and ".join(f"{team} driven by {opponent.label}" for team, opponent in opponents.items())
-    return f"{scenario.name}, {scenario.team} against {others}" if others else scenario.name
-
-
 def opponent_columns(opponents: Opponents) -> dict[str, Any]:
     """What a row of a CSV file or a data frame says of them, if there are any."""
     if not opponents:

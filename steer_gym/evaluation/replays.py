@@ -9,11 +9,10 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from steer_gym._files import printable
-from steer_gym.evaluation.columns import Columns
-from steer_gym.evaluation.findings import Findings, Replay, Replays
+from steer_gym.evaluation.columns import Columns, shares_catch
 from steer_gym.evaluation.frames import short_gif, viewer_for
-from steer_gym.evaluation.rollout import watch_episode
-from steer_gym.evaluation.team_columns import shares_catch
+from steer_gym.evaluation.result_data import Replay, Replays, ResultData
+from steer_gym.evaluation.rollout import Others, watch_episode
 from steer_gym.policies.base import Policy, marked
 from steer_gym.scenario.saving import command_words
 from steer_gym.sim.data.records import Array
@@ -28,33 +27,37 @@ UNNAMED_POLICY = "MODULE:OBJECT"
 
 
 def replay_failures(
-    findings: Findings, policies: Mapping[str, Policy], policy_words: Mapping[str, str], scenario_words: Sequence[str]
+    result: ResultData,
+    policies: Mapping[str, Policy],
+    others: Others,
+    policy_words: Mapping[str, str],
+    scenario_words: Sequence[str],
 ) -> Replays | None:
     """None if there are no policies to play, as in a loaded result."""
     if not policies:
         return None
-    scenario, *changes = scenario_words or command_words(findings.scenario)
+    scenario, *changes = scenario_words or command_words(result.scenario)
     is_offered = len(shlex.join(changes)) > LONGEST_SCENARIO
     if is_offered:
         scenario, changes = OFFERED_FILE, []
     shown = []
-    for name, seed, kind, caption in itertools.islice(_typical_failures(findings), MOST_REPLAYS):
+    for name, seed, kind, caption in itertools.islice(_typical_failures(result), MOST_REPLAYS):
         policy = policies[name]
         if name not in policy_words:
             caption += f" Put where your policy is defined in place of {UNNAMED_POLICY}."
         arguments = [_as_argument(scenario), _as_argument(policy_words.get(name, UNNAMED_POLICY))]
         command = ["steer-gym", "render", *arguments, *changes, "--seed", str(seed), "--out", f"seed-{seed}.gif"]
-        last = deque(_until_lost(policy, seed, name), maxlen=policy.scenario.world.steps_in(SECONDS))
+        last = deque(_until_lost(policy, seed, name, others), maxlen=policy.scenario.world.steps_in(SECONDS))
         caption = f"{kind} at {round(last[-1].time, 9):g} s, {caption}"
-        gif = short_gif(viewer_for(name, policy, SIZE), last)
+        gif = short_gif(viewer_for(name, policy, SIZE, others), last)
         shown.append(Replay(marked(name, policy.privileged), caption, gif, printable(shlex.join(command))))
     return Replays(shown, SECONDS, OFFERED_FILE if is_offered else None)
 
 
-def _until_lost(policy: Policy, seed: int, name: str) -> Iterator[Snapshot]:
+def _until_lost(policy: Policy, seed: int, name: str, others: Others) -> Iterator[Snapshot]:
     """A team that needs all its members has lost with the first that fails, though the others play on."""
     scenario = policy.scenario
-    for moment in watch_episode(policy, seed, name):
+    for moment in watch_episode(policy, seed, name, others):
         own = [] if shares_catch(scenario) else [each for each in moment.snapshot.members if each.team == scenario.team]
         lost = [member.outcome for member in own if member.outcome not in ("running", "success")]
         if lost and moment.snapshot.outcome == "running":
@@ -68,13 +71,13 @@ def _as_argument(path: str) -> str:
     return f"./{path}" if path.startswith("-") else path
 
 
-def _typical_failures(findings: Findings) -> Iterator[tuple[str, int, str, str]]:
+def _typical_failures(result: ResultData) -> Iterator[tuple[str, int, str, str]]:
     """(policy, seed, kind, caption) for a failure of each kind, from episodes that others won if there are any."""
-    winners = sum(columns["outcome"] == "success" for columns in findings.episodes.values())
-    slides = findings.scenario.task.on_collision == "slide"
-    failures = {name: _failures_by_kind(columns, slides) for name, columns in findings.episodes.items()}
+    winners = sum(columns["outcome"] == "success" for columns in result.episodes.values())
+    slides = result.scenario.task.on_collision == "slide"
+    failures = {name: _failures_by_kind(columns, slides) for name, columns in result.episodes.items()}
     for kind in next(iter(failures.values())):
-        for name, columns in findings.episodes.items():
+        for name, columns in result.episodes.items():
             is_of_kind = failures[name][kind]
             if not is_of_kind.any():
                 continue

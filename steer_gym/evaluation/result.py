@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from steer_gym._errors import SteerGymError
 from steer_gym._files import check_output, write_json, write_text
-from steer_gym.evaluation.findings import Findings, Summaries
+from steer_gym.evaluation.result_data import ResultData, Summaries
 from steer_gym.evaluation.writers import files, tables, text
 from steer_gym.policies import Policy
+from steer_gym.policies.loading import check_not_an_input
 
 if TYPE_CHECKING:
     import pandas
@@ -19,13 +20,15 @@ GIF_SIZE = 480  # pixels across each policy's panel
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Result(Findings):
+class Result(ResultData):
     """`print` it for the table. `result.policies[name][metric]` has `value`, `low` and `high`."""
 
     # What the report needs to replay episodes, and to say how. A loaded result has none of it.
     loaded_policies: dict[str, Policy] = field(default_factory=dict)
+    loaded_opponents: dict[str, Policy] = field(default_factory=dict)  # by team
     policy_words: dict[str, str] = field(default_factory=dict)  # of those that a command line can name
     scenario_words: tuple[str, ...] = ()  # the scenario as it was named, then its `--set` options
+    input_files: tuple[Path, ...] = ()  # the maps and recordings of every swept point
 
     @property
     def policies(self) -> Summaries:
@@ -59,6 +62,7 @@ class Result(Findings):
         """
         file = Path(path)
         check_output(file, SUFFIXES)
+        check_not_an_input(file, self.scenario, self.input_files)
         match file.suffix.lower():
             case ".json":
                 write_json(file, files.whole_document(self))
@@ -67,12 +71,14 @@ class Result(Findings):
             case ".md":
                 write_text(file, text.markdown([*tables.tables_of(self, every_metric=True), tables.origin(self)]))
             case ".tex":
-                write_text(file, text.latex(tables.tables_of(self), tables.origin(self)))
+                write_text(file, text.latex(tables.tables_of(self), tables.origin(self), tables.subject(self)))
             case ".html":
                 from steer_gym.evaluation.replays import replay_failures
                 from steer_gym.evaluation.writers.report import report_page
 
-                replays = replay_failures(self, self.loaded_policies, self.policy_words, self.scenario_words)
+                replays = replay_failures(
+                    self, self.loaded_policies, self.loaded_opponents, self.policy_words, self.scenario_words
+                )
                 write_text(file, report_page(self, replays))
             case ".gif":
                 from steer_gym.evaluation.frames import episode_frames
@@ -80,7 +86,9 @@ class Result(Findings):
 
                 if not self.loaded_policies:
                     raise SteerGymError("A saved result holds no policies to draw. Use steer-gym render.")
-                pictures = episode_frames(self.loaded_policies, self.seeds.start, GIF_SIZE)
+                pictures = episode_frames(
+                    self.loaded_policies, self.seeds.start, GIF_SIZE, others=self.loaded_opponents
+                )
                 video.save(pictures, file, self.scenario.world.step)
 
     def __repr__(self) -> str:

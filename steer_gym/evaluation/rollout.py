@@ -7,10 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from steer_gym._errors import SteerGymError, users_line
-from steer_gym.evaluation.columns import Columns, blank_column, is_draw
+from steer_gym.evaluation.columns import Columns, blank_column, concatenate, deciding_agents, episode_columns, is_draw
 from steer_gym.evaluation.flocking import FlockMeter
 from steer_gym.evaluation.metrics import check_own_names
-from steer_gym.evaluation.team_columns import deciding_agents
 from steer_gym.policies import Policy
 from steer_gym.policies.opponents import TeamView, open_simulation
 from steer_gym.render.marks import Mark
@@ -22,6 +21,7 @@ from steer_gym.sim.data.state import EpisodeStats, Outcome
 
 DEFAULT_NUM_ENVS = 256
 MOST_AGENTS = 4096  # of all worlds together
+MOST_RECORDS = 250_000  # of agents' episodes, before they are reduced to columns
 MOST_NODES = 40_000_000  # of all worlds' floors together; a route takes 5 bytes for each, and a generated map about 15
 Others = Mapping[str, Policy] | None  # by team
 
@@ -88,12 +88,21 @@ class Rollout:
         return {f"reward_{name}": values for name, values in self.simulation.reward_terms().items()}
 
 
+def score_episodes(
+    policy: Policy, seeds: range, num_envs: int | None = None, name: str = "The policy", others: Others = None
+) -> Columns:
+    """Play these episodes. `name` is for errors."""
+    size = max(MOST_RECORDS // policy.scenario.agents, 1)
+    parts = (play_episodes(policy, seeds[at : at + size], num_envs, name, others) for at in range(0, len(seeds), size))
+    return concatenate([episode_columns(stats, policy.scenario) for stats in parts])
+
+
 def play_episodes(
     policy: Policy, seeds: range, num_envs: int | None = None, name: str = "The policy", others: Others = None
 ) -> Array:
     """Each episode's last EpisodeStats, in the order of `seeds`, with a further field for each optional column.
 
-    With teams, an episode has a record for each agent of the team in play, one after the other.
+    An episode has a record for each agent of the team in play, one after the other.
     A row whose episode ends takes the next seed, and every episode is played out, so none is favoured.
     """
     size = min(num_envs or DEFAULT_NUM_ENVS, len(seeds), _most_worlds(policy.scenario)) if policy.is_batched else 1

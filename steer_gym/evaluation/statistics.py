@@ -8,6 +8,7 @@ import numpy as np
 
 from steer_gym.sim.data.records import Array
 
+Z = 1.959963984540054  # standard errors on either side of a 95% interval
 RESAMPLES = 1000
 BATCH_NUMBERS = 1_000_000  # resampled at once, which bounds the memory
 MOST_EXACT_FLIPS = 12  # differences for which every choice of signs is tried
@@ -55,6 +56,29 @@ def ratio(counts: Array, amounts: Array) -> Estimate:
     if not amounts.any():
         return NOTHING
     return _bootstrap([counts, amounts], lambda a, b, axis: a.sum(axis) / np.maximum(b.sum(axis), 1e-12))
+
+
+def rate_difference(first: Array, second: Array) -> Estimate:
+    """Of two paired series of yes and no: the first's rate minus the second's, with Tango's score interval.
+
+    It has a continuity correction of half an episode, without which it covers as little as 92%.
+    """
+    from scipy.optimize import brentq
+
+    count, gained, lost = len(first), int((first & ~second).sum()), int((second & ~first).sum())
+
+    def upper_end(gained: int, lost: int) -> float:
+        def excess(difference: float) -> float:
+            """Positive where the score test rejects this difference as too large."""
+            linear = (2 * count - gained + lost) * difference - gained - lost
+            root = math.sqrt(max(linear**2 + 8 * count * lost * difference * (1 - difference), 0))
+            loss_rate = (root - linear) / (4 * count)  # the likeliest one, given the difference
+            variance = count * (2 * loss_rate + difference * (1 - difference))
+            return count * difference - (gained - lost + 0.5) - Z * math.sqrt(max(variance, 0))
+
+        return 1.0 if gained == count else float(brentq(excess, (gained - lost) / count, 1))
+
+    return Estimate(value=(gained - lost) / count, low=-upper_end(lost, gained), high=upper_end(gained, lost))
 
 
 def mcnemar(first: Array, second: Array) -> float:

@@ -21,11 +21,23 @@ def parameters_of(cls: type) -> dict[str, Any]:
     }
 
 
+def has_users_code(value: Any) -> bool:
+    """Whether `value` is a behaviour or a function of the user's own, or holds one among its parameters."""
+    if isinstance(value, list | tuple):
+        return any(map(has_users_code, value))
+    if not isinstance(value, Steering):
+        return callable(value)
+    return not type(value).__module__.startswith("steer_gym.") or has_users_code(_arguments_of(value))
+
+
+def _arguments_of(behaviour: Steering) -> list[Any]:
+    return [getattr(behaviour, name, None) for name in parameters_of(type(behaviour))]
+
+
 def is_privileged(value: Any) -> bool:
     """Whether `value` is a behaviour that reads the true state, or holds one among its parameters."""
     if isinstance(value, list | tuple):
         return any(map(is_privileged, value))
     if not isinstance(value, Steering):
         return False
-    arguments = [getattr(value, name, None) for name in parameters_of(type(value))]
-    return isinstance(value, PRIVILEGED) or is_privileged(arguments)
+    return isinstance(value, PRIVILEGED) or is_privileged(_arguments_of(value))

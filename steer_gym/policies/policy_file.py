@@ -4,7 +4,6 @@ import copy
 import inspect
 import sys
 import typing
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,8 +14,8 @@ import tomli_w
 
 from steer_gym import steering
 from steer_gym._errors import SteerGymError, suggest
-from steer_gym._files import Format, write_text
-from steer_gym._importing import import_object
+from steer_gym._files import Format, write_bytes, write_text
+from steer_gym._importing import import_object, own_sources, search_folders
 from steer_gym.policies.parameters import PRIVILEGED, is_privileged, parameters_of
 from steer_gym.policies.scripted import RESPONSE_TIME, ScriptedPolicy
 from steer_gym.scenario import Scenario
@@ -101,13 +100,23 @@ class PolicyFile:
 
     def save(self, path: Path) -> None:
         stored = self.storable()
+        for copy_path, content in stored._missing_modules(path.parent).items():
+            write_bytes(copy_path, content)
         write_text(path, tomli_w.dumps({"version": FORMAT.version, **stored.document}))
-        folder = stored.folder
-        if folder and folder.resolve() != path.parent.resolve():
-            kinds = [table["type"] for table in _tables_in(stored.document["steering"])]
-            for module in sorted({kind.partition(":")[0].removesuffix(".py") for kind in kinds if ":" in kind}):
-                if (folder / f"{module}.py").is_file() and not (path.parent / f"{module}.py").is_file():
-                    warnings.warn(f"{path} needs {module}.py beside it; copy that from {folder}.", stacklevel=2)
+
+    def _missing_modules(self, folder: Path) -> dict[Path, bytes]:
+        """The user's modules that a file in `folder` would not find, there or in the working folder."""
+        kinds = [table["type"] for table in _tables_in(self.document["steering"])]
+        missing = {}
+        for module in {kind.partition(":")[0].removesuffix(".py") for kind in kinds if ":" in kind}:
+            found = own_sources(module, search_folders(folder))
+            for name, file in own_sources(module, search_folders(self.folder)).items():
+                if name in found and found[name].read_bytes() == file.read_bytes():
+                    continue
+                if (folder / name).exists():
+                    raise SteerGymError(f"A policy file in {folder} would use the {name} there, and not {file}.")
+                missing[folder / name] = file.read_bytes()
+        return missing
 
     def behaviour(self) -> Steering:
         return self._behaviour(PolicyFields.parse(self.document, self.source).steering, "steering", [])

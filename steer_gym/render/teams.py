@@ -3,23 +3,21 @@
 import cmath
 import math
 from collections import Counter
-from typing import TYPE_CHECKING
 
 from steer_gym._files import printable
 from steer_gym.render import palette
 from steer_gym.render.backend import pygame
+from steer_gym.render.canvas import Canvas
 from steer_gym.render.marks import Legend
 from steer_gym.render.trail import Trail
 from steer_gym.render.view import MARGIN
 from steer_gym.scenario import Scenario
 from steer_gym.sim.data.scene import Disc, Member, Snapshot
 
-if TYPE_CHECKING:
-    from steer_gym.render.painter import Painter
-
 COLOURS = (palette.BLUE, palette.ORANGE, palette.PURPLE, palette.SKY, palette.GREEN, palette.INK)
 TRAIL_SECONDS = 2.0
 MOST_TRAILS = 100  # agents; more trails would hide the agents, and take long to draw
+MOST_THICK_TRAILS = 12
 LEGEND_ROW, TEAMS_IN_A_ROW = 22, 2  # pixels, teams
 
 
@@ -41,31 +39,34 @@ def legend_height(scenario: Scenario) -> int:
 
 
 class TeamLayer:
-    def __init__(self, painter: "Painter") -> None:
-        self.painter = painter
-        self.teams = painter.scenario.teams
+    def __init__(self, canvas: Canvas, scenario: Scenario) -> None:
+        self.canvas = canvas
+        self.scenario = scenario
+        self.teams = scenario.teams
         self.colours = {name: COLOURS[index % len(COLOURS)] for index, name in enumerate(self.teams)}
 
     def draw(self, snapshot: Snapshot, trail: Trail, is_whole: bool, has_player: bool) -> None:
         if is_whole or len(snapshot.members) <= MOST_TRAILS:
+            steps = None if is_whole else self.scenario.world.steps_in(TRAIL_SECONDS)
+            is_thick = len(trail.members) <= MOST_THICK_TRAILS
             for member in snapshot.members:
-                self._draw_trail(member, trail, is_whole)
+                self.canvas.draw_trail(trail.members[member.name], self._tint(member, 0.55), steps, is_thick)
         self._draw_targets(snapshot)
         for member in sorted(snapshot.members, key=lambda member: member.is_present):
             self._draw_member(member)
         if has_player:
-            radius = (snapshot.agent.radius or 0.0) + 8 / self.painter.scale
-            self.painter._circle(palette.INK, complex(*snapshot.agent.position), radius, 2)
+            radius = (snapshot.agent.radius or 0.0) + 8 / self.canvas.scale
+            self.canvas.circle(palette.INK, complex(*snapshot.agent.position), radius, 2)
 
     def draw_legend(self, snapshot: Snapshot, legend: Legend, top: int) -> None:
         """Each team's colour and who drives it. A lone team has room for its agents' outcomes."""
-        surface, font = self.painter._surface, self.painter._font
-        surface.fill(palette.PAGE, (0, top, surface.get_width(), legend_height(self.painter.scenario)))
+        surface, font = self.canvas.surface, self.canvas.font
+        surface.fill(palette.PAGE, (0, top, surface.get_width(), legend_height(self.scenario)))
         left = MARGIN
         for index, name in enumerate(self.teams):
             row, column = divmod(index, TEAMS_IN_A_ROW)
             left, middle = left if column else MARGIN, top + row * LEGEND_ROW + 7
-            driver = printable(f": {legend.drivers[name]}").replace("\0", "") if name in legend.drivers else ""
+            driver = printable(f": {legend.drivers[name]}") if name in legend.drivers else ""
             parts = [(name + driver, palette.INK)]
             if len(self.teams) == 1:
                 counts = Counter(member.outcome for member in snapshot.members)
@@ -77,14 +78,8 @@ class TeamLayer:
                 surface.blit(text, text.get_rect(midleft=(left, middle)))
                 left += text.get_width() + 12
 
-    def _draw_trail(self, member: Member, trail: Trail, is_whole: bool) -> None:
-        painter, points = self.painter, trail.members[member.name]
-        painter._draw_trail(
-            points, self._tint(member, 0.55), is_whole, TRAIL_SECONDS, is_thick=len(trail.members) <= 12
-        )
-
     def _draw_targets(self, snapshot: Snapshot) -> None:
-        painter, has_drawn_shared = self.painter, False
+        canvas, has_drawn_shared = self.canvas, False
         for member in snapshot.members:
             team = self.teams[member.team]
             if member.target is None or team.target in self.teams:
@@ -93,23 +88,23 @@ class TeamLayer:
                 is_touched = team.task.goal not in ("reach", "arrive")
                 reach = member.target.radius or 0.0 if is_touched else team.task.tolerance
                 centre = complex(*member.target.position)
-                painter._circle(self._tint(member, 0.3), centre, max(reach, 4 / painter.scale), 1)
-                painter._circle(self._tint(member, 0.3), centre, 1 / painter.scale)
+                canvas.circle(self._tint(member, 0.3), centre, max(reach, 4 / canvas.scale), 1)
+                canvas.circle(self._tint(member, 0.3), centre, 1 / canvas.scale)
             elif not has_drawn_shared:
-                painter._draw_target(member.target, team.task)
+                canvas.draw_target(member.target, team.task)
                 has_drawn_shared = True
 
     def _draw_member(self, member: Member) -> None:
-        painter = self.painter
+        canvas = self.canvas
         centre, heading = complex(*member.body.position), cmath.rect(1, member.heading)
-        radius = max(member.body.radius or 0.0, 3 / painter.scale)
-        painter._circle(self._tint(member, 0.0 if member.is_present else 0.65), centre, radius)
-        if radius * painter.scale >= 5:
-            painter._triangle(palette.FLOOR, centre + heading * radius * 0.75, heading * radius * 1.15)
+        radius = max(member.body.radius or 0.0, 3 / canvas.scale)
+        canvas.circle(self._tint(member, 0.0 if member.is_present else 0.65), centre, radius)
+        if radius * canvas.scale >= 5:
+            canvas.triangle(palette.FLOOR, centre + heading * radius * 0.75, heading * radius * 1.15)
         elif member.is_present:
-            painter._line(self.colours[member.team], centre, centre + heading * radius * 2.2, 2)
+            canvas.line(self.colours[member.team], centre, centre + heading * radius * 2.2, 2)
         if member.outcome in ("collision", "failure") or (member.outcome == "success" and member.is_present):
-            painter._circle(palette.OUTCOMES[member.outcome], centre, radius + 4 / painter.scale, 2)
+            canvas.circle(palette.OUTCOMES[member.outcome], centre, radius + 4 / canvas.scale, 2)
 
     def _tint(self, member: Member, share: float) -> str:
         """The team's colour, this share of the way to the floor's."""

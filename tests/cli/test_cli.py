@@ -144,8 +144,7 @@ def test_a_run_named_like_a_built_in_is_not_mistaken_for_it(cli, tmp_path):
     assert "ppo keeps its best checkpoint" in cli("train", "recipe.toml", "--steps", 1, "--out", "ppo")[2]
     result = load_result(tmp_path / "ppo" / "results.json")
     assert result.policies["./ppo"]["success_rate"]["value"] < 0.5
-    with pytest.warns(UserWarning, match=r"write \./ppo"):
-        built_in = load_policy("ppo", "Pursuit")
+    built_in = load_policy("built-in:ppo", "Pursuit")
     own, observation = load_policy(Path("ppo"), "Pursuit"), [0.5] * 167
     assert own.predict(observation)[0].tolist() != built_in.predict(observation)[0].tolist()
 

@@ -14,7 +14,6 @@ import steer_gym
 from helpers import OPEN, PRESETS, STILL, make, shortened
 from steer_gym import SteerGymError, evaluate, load_scenario
 from steer_gym.policies.loading import SHIPPED, built_in_names
-from steer_gym.steering import Steering
 
 TRACK = {
     "world.step": 0.5,
@@ -68,6 +67,7 @@ def test_metrics_of_hand_worked_collisions():
     assert [bumps[name] for name in ("timeout_rate", "collisions_per_minute", "collisions_per_100m")] == pytest.approx(
         [1, 40, 200 / 3.5]
     )
+    assert (bumps["collision_rate"], bumps["ended_by_collision_rate"]) == (1, 0)
     assert evaluate("PursuitHard", "seek", 20).policies["seek"]["spl"]["value"] is None
 
 
@@ -79,7 +79,8 @@ def test_results_are_identical_for_any_batch_size(task):
     for other in others:
         np.testing.assert_equal(other.episodes, first.episodes)
     for each in first.policies.values():
-        assert sum(each[f"{kind}_rate"]["value"] for kind in ("success", "collision", "timeout")) == pytest.approx(1)
+        outcomes = ("success", "ended_by_collision", "timeout")
+        assert sum(each[f"{kind}_rate"]["value"] for kind in outcomes) == pytest.approx(1)
 
 
 def test_episode_i_is_the_reset_with_seed_s_plus_i():
@@ -108,7 +109,7 @@ def test_a_policy_that_never_succeeds_gives_null_times(tmp_path):
     result.save(tmp_path / "result.json"), result.save(tmp_path / "result.html")
     saved = json.loads((tmp_path / "result.json").read_text())
     assert saved["policies"]["<lambda>"]["time_to_success"] == {"value": None, "low": None, "high": None}
-    assert (saved["seed"], saved["episodes"], saved["version"]) == (2_000_000, 10, 1) and "numba" in saved["versions"]
+    assert (saved["seed"], saved["episodes"], saved["version"]) == (2_000_000, 10, 3) and "numba" in saved["versions"]
     assert steer_gym.Scenario(**saved["scenario"]) == result.scenario
 
 
@@ -188,14 +189,14 @@ def test_a_grid_plays_every_combination_and_loads_again(cli, tmp_path):
     assert cli("eval", "Pursuit", "seek", "--episodes", 6, *sweeps, "--out", "a.json", "--out", "a.csv")[0] == 0
     loaded = steer_gym.load_result(tmp_path / "a.json")
     table = loaded.to_pandas("sweep").set_index(["obstacles.count", "agent.vehicle"])
-    assert len(table) == 4 and loaded.to_dict()["version"] == 2
+    assert len(table) == 4
     for count, vehicle in table.index:
         alone = evaluate("Pursuit", "seek", 6, obstacles={"count": count}, agent={"vehicle": vehicle})
         assert table["success_rate"][count, vehicle] == np.mean(alone.episodes["seek"]["outcome"] == "success")
     assert "obstacles.count=30; agent.vehicle=velocity" in (tmp_path / "a.csv").read_text()
     by_dict = evaluate("Pursuit", "seek", 3, sweep={"sensor.noise": [0.1]})
     by_tuple = evaluate("Pursuit", "seek", 3, sweep=("sensor.noise", [0.1]))
-    assert by_dict.to_dict() == by_tuple.to_dict() and by_dict.to_dict()["version"] == 1
+    assert by_dict.to_dict() == by_tuple.to_dict()
 
 
 @pytest.mark.parametrize("sweep", [{"obstacles.count": []}, {"obstacles.count": 3}, ("agent.vehicle", "unicycle"), "x"])
@@ -214,25 +215,56 @@ def test_a_loaded_result_keeps_the_figures_and_verdicts_that_it_was_saved_with(t
     assert steer_gym.load_result(file).to_dict() == saved
 
 
-def test_a_behaviour_that_mixes_rows_is_warned_of():
-    class Normalised(Steering):
-        axis = None
+def test_collisions_that_end_no_episode_count_in_the_table_and_the_verdict():
+    result = evaluate("Pursuit", ["velocity-obstacle", "seek"], 40, task={"on_collision": "slide"})
+    columns = result.episodes["seek"]
+    share = np.mean(columns["obstacle_collisions"] + columns["wall_collisions"] > 0)
+    assert result.policies["seek"]["collision_rate"]["value"] == share > 0.3 and f" {100 * share:.1f} [" in str(result)
+    assert result.comparisons[0]["collision_rate"]["verdict"] == "worse"
 
-        def get_steering(self, obs):
-            direction = obs.target_offset / np.linalg.norm(obs.target_offset, axis=self.axis, keepdims=True)
-            return obs.agent.max_speed * direction - obs.velocity
 
-    class Noisy:
-        random = np.random.default_rng(0)
+def test_a_crashed_member_counts_even_if_its_team_wins():
+    result = evaluate("Tag", "seek", 20, teams={"runners": {"policy": "random"}})
+    columns = result.episodes["seek"]
+    crashed = columns["obstacle_collisions"] + columns["wall_collisions"] + columns["agent_collisions"] > 0
+    assert (crashed & (columns["outcome"] == "success")).any()
+    assert result.policies["seek"]["collision_rate"]["value"] == crashed.mean()
 
-        def predict(self, observations, **options):
-            return self.random.uniform(-1, 1, (len(observations), 2)), None
 
-    with pytest.warns(UserWarning, match="Normalised acts differently in a batch"):
-        evaluate("Pursuit", Normalised(), 4)
-    evaluate("Pursuit", Normalised(), 4, num_envs=1)
-    Normalised.axis = -1
-    evaluate("Pursuit", [Normalised(), Noisy()], 4)
+def test_every_title_and_caption_shows_a_changed_scenario(tmp_path):
+    result = evaluate("Pursuit", ["seek", "random"], 2, obstacles={"count": 3}, sensor={"noise": 0.1})
+    title = "Pursuit with obstacles.count=3, sensor.noise=0.1"
+    for suffix in ("tex", "json"):
+        result.save(tmp_path / f"a.{suffix}")
+    steer_gym.load_result(tmp_path / "a.json").save(tmp_path / "a.html")
+    captions = re.findall(r"caption\{(.*)", (tmp_path / "a.tex").read_text())
+    assert len(captions) == 2 and all(each.startswith(title) for each in (*captions, str(result)))
+    assert f"<h1>{title}</h1>" in (tmp_path / "a.html").read_text("utf-8")
+
+
+def test_control_characters_reach_no_table(tmp_path):
+    result = evaluate("Pursuit", {"a\x1b[31m\n": "seek"}, 1, name="b\x07", sweep={"description": ["c\x9b"]})
+    for suffix in ("tex", "md", "csv"):
+        result.save(tmp_path / f"a.{suffix}")
+    for text in (str(result), result._repr_html_(), *(path.read_text("utf-8") for path in tmp_path.iterdir())):
+        assert "x1b[31m" in text and text.replace("\n", "").isprintable()
+
+
+@pytest.mark.parametrize("names", [["success_rate_low"], ["gap", "gap_high"]])
+def test_a_metric_named_like_the_end_of_an_interval_is_refused(names):
+    class Named(steer_gym.Task):
+        def metrics(self, state):
+            return dict.fromkeys(names, 7)
+
+    with pytest.raises(SteerGymError, match=f"'{names[-1]}', which is a built-in name"):
+        evaluate("Pursuit", "seek", 1, task={"type": Named()})
+
+
+def test_episodes_are_reduced_in_parts_with_the_same_result(monkeypatch):
+    scenario = load_scenario("Swap", teams={"robots": {"count": 3}}, world={"time_limit": 1})
+    whole = evaluate(scenario, "seek", 5).episodes
+    monkeypatch.setattr("steer_gym.evaluation.rollout.MOST_RECORDS", 7)
+    np.testing.assert_equal(evaluate(scenario, "seek", 5).episodes, whole)
 
 
 def test_a_result_prints_in_any_encoding_and_stays_text_in_latex_and_notebooks(tmp_path):

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from steer_gym import SteerGymError, evaluate, load_result
+from steer_gym import SteerGymError, Task, evaluate, load_result
 from steer_gym.evaluation.rollout import Rollout
 from steer_gym.evaluation.writers.charts import against_draws
 
@@ -22,7 +22,6 @@ def result(monkeypatch):
             "target.speed": stats["seed"] / 10,
             "reward_near": stats["seed"] * 2.0,
             "in_place": stats["seed"] % 2 == 0,
-            "is_failure": ~stats["is_success"] & (stats["seed"] % 2 == 1),
         },
     )
     policies = {"seek": "seek", "a": "reynolds", "b": "random"}
@@ -32,23 +31,20 @@ def result(monkeypatch):
 def test_draws_are_columns_and_the_rest_are_metrics(result):
     assert result.episodes["seek"]["obstacles.count"].tolist() == [0, 1, 2] * 4
     row = result.to_pandas().loc["b"]
-    assert (row["reward_near"], row["in_place"], row["failure_rate"]) == (11, 0.5, 0.5)
-    assert row[["success_rate", "collision_rate", "timeout_rate", "failure_rate"]].sum() == pytest.approx(1)
-    assert "obstacles.count" not in row and "is_failure" not in row
+    assert (row["reward_near"], row["in_place"]) == (11, 0.5)
+    assert "obstacles.count" not in row
     assert result.to_pandas("groups").loc["g", "reward_near"] == result.to_pandas("sweep")["reward_near"][0] == 11
-    assert "Failure (%)" in str(result) and "11.000 [" in str(result)
+    assert "11.000 [" in str(result)
 
 
 def test_every_file_has_them(result, tmp_path):
     for suffix in ("json", "csv", "tex"):
         result.save(tmp_path / f"a.{suffix}")
     loaded = load_result(tmp_path / "a.json")
-    assert loaded.to_dict() == result.to_dict() and result.to_dict()["version"] == 2
+    assert loaded.to_dict() == result.to_dict()
     pd.testing.assert_frame_equal(loaded.to_pandas("episodes"), result.to_pandas("episodes"))
     rows = pd.read_csv(tmp_path / "a.csv")
-    assert (rows["reward_near"] == 2 * rows["seed"]).all() and (
-        rows["is_failure"] == (rows["outcome"] == "failure")
-    ).all()
+    assert (rows["reward_near"] == 2 * rows["seed"]).all()
     assert r"reward\_near & in\_place" in (tmp_path / "a.tex").read_text()
     loaded.save(tmp_path / "a.html")
     assert "Success against each randomised field" in (tmp_path / "a.html").read_text("utf-8")
@@ -61,9 +57,17 @@ def test_the_report_plots_success_against_each_draw(result):
     assert speeds.lines[0].get_xdata() == pytest.approx([0.25, 0.85])
 
 
-def test_without_them_a_result_has_no_failure_rate_and_is_version_1():
-    plain = evaluate("Pursuit", "seek", 2)
-    assert "failure_rate" not in plain.policies["seek"] and plain.to_dict()["version"] == 1
+def test_only_a_task_that_can_fail_has_a_failure_rate(tmp_path):
+    class Impatient(Task):
+        def outcome(self, state):
+            return {"failure": state.time > 3}
+
+    evaluate("Pursuit", "seek", 12, task={"type": Impatient()}).save(tmp_path / "a.json")
+    loaded = load_result(tmp_path / "a.json")
+    row, columns = loaded.to_pandas().loc["seek"], loaded.episodes["seek"]
+    assert row["failure_rate"] == columns["is_failure"].mean() == np.mean(columns["outcome"] == "failure") > 0
+    assert row[["success_rate", "collision_rate", "failure_rate"]].sum() == pytest.approx(1)
+    assert "Failure (%)" in str(loaded) and "failure_rate" not in evaluate("Pursuit", "seek", 2).policies["seek"]
 
 
 @pytest.mark.parametrize("name", ["time", "spl", "success_rate", "policy"])

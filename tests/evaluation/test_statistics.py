@@ -3,7 +3,7 @@ import math
 
 import numpy as np
 import pytest
-from scipy.stats import ttest_1samp
+from scipy.stats import multinomial, ttest_1samp
 
 from steer_gym.evaluation import statistics
 from steer_gym.evaluation.comparison import UNCLEAR, compare, compare_group
@@ -45,7 +45,7 @@ def test_intervals_cover_the_truth_about_95_percent_of_the_time(estimate, truth)
 
 def test_times_are_compared_only_where_both_won():
     def columns(times):
-        return {"outcome": np.where(np.isnan(times), "timeout", "success"), "time_to_success": np.array(times)}
+        return episodes(~np.isnan(times), np.array(times), "timeout")
 
     found = compare(columns([4.0] * 12 + [20.0] * 30), columns([5.0] * 12 + [np.nan] * 30))
     assert found["time_to_success"] == {"value": -1, "low": -1, "high": -1, "episodes": 12, "verdict": "better"}
@@ -54,16 +54,49 @@ def test_times_are_compared_only_where_both_won():
 
 def test_runs_that_agree_on_one_lucky_episode_are_not_better():
     def winning(count):
-        won = np.arange(100) < count
-        return {"outcome": np.where(won, "success", "timeout"), "time_to_success": np.where(won, 5.0, np.nan)}
+        return episodes(np.arange(100) < count)
 
     assert compare_group([winning(51)] * 3, winning(50))["success_rate"]["verdict"] == "no clear difference"
     assert compare_group([winning(n) for n in (69, 70, 71)], winning(50))["success_rate"]["verdict"] == "better"
     assert compare_group([winning(0)] * 2, winning(50))["time_to_success"]["value"] is None
 
 
-def episodes(won, times=5.0):
-    return {"outcome": np.where(won, "success", "collision"), "time_to_success": np.where(won, times, np.nan)}
+def episodes(won, times=5.0, otherwise="collision"):
+    outcomes = np.where(won, "success", otherwise)
+    return {
+        "outcome": outcomes,
+        "time_to_success": np.where(won, times, np.nan),
+        "collision_x": np.where(outcomes == "collision", 0.0, np.nan),
+    }
+
+
+def pairs(gained, lost, count):
+    return np.array([[1, 0]] * gained + [[0, 1]] * lost + [[1, 1]] * (count - gained - lost), bool).T
+
+
+@pytest.mark.parametrize(("gained", "lost", "count"), [(12, 2, 50), (0, 1, 44), (3, 3, 6), (0, 0, 5), (0, 4, 200)])
+def test_tangos_ends_are_where_a_numerical_score_test_turns(gained, lost, count):
+    found = statistics.rate_difference(*pairs(gained, lost, count))
+    for difference, sign in ((found["low"], 1), (found["high"], -1)):
+        losses = np.linspace(max(0, -difference), (1 - difference) / 2, 200_001)[1:-1]
+        chances = np.array([losses + difference, losses, 1 - 2 * losses - difference])
+        likeliest = losses[(np.array([gained, lost, count - gained - lost]) @ np.log(chances)).argmax()]
+        deviation = math.sqrt(count * (2 * likeliest + difference - difference**2))
+        assert (sign * (gained - lost - count * difference) - 0.5) / deviation == pytest.approx(1.96, abs=2e-3)
+
+
+@pytest.mark.parametrize(
+    ("count", "gain", "loss"), [(200, 0.005, 0), (200, 0.02, 0.005), (1000, 0.002, 0.002), (30, 0.3, 0.1), (5, 0.9, 0)]
+)
+def test_a_difference_in_rates_covers_the_truth_and_agrees_with_its_verdict(count, gain, loss):
+    drawn = multinomial(count, [gain, loss, 1 - gain - loss], seed=0).rvs(20_000)
+    covered = 0
+    for (gained, lost, _), times in zip(*np.unique(drawn, axis=0, return_counts=True), strict=True):
+        found = compare(*map(episodes, pairs(gained, lost, count)))["success_rate"]
+        assert -1 <= found["low"] < found["high"] <= 1 and found["low"] <= found["value"] <= found["high"]
+        assert (found["low"] <= 0 <= found["high"]) == (found["verdict"] == UNCLEAR) == (found["p_value"] >= 0.05)
+        covered += times * (found["low"] <= gain - loss <= found["high"])
+    assert covered / len(drawn) >= 0.945
 
 
 def test_the_sign_flip_test_matches_a_plain_count():
@@ -82,6 +115,8 @@ def false_rates(draw, runs, trials):
     for _ in range(trials):
         baseline, *others = (draw(random) for _ in range(runs + 1))
         found = compare_group(others, baseline) if runs > 1 else compare(others[0], baseline)
+        known = [each for each in found.values() if each["low"] is not None]
+        assert all((each["low"] <= 0 <= each["high"]) == (each["verdict"] == UNCLEAR) for each in known)
         verdicts.append([each["verdict"] != UNCLEAR for each in found.values()])
     return np.mean(verdicts, axis=0)
 
@@ -97,15 +132,13 @@ EQUALS = {
 
 @pytest.mark.parametrize(("runs", "trials", "most"), [(1, 600, 0.07), (3, 150, 0.06)], ids=["policy", "group"])
 @pytest.mark.parametrize("case", EQUALS)
-def test_equal_policies_get_a_verdict_at_most_one_time_in_twenty(case, runs, trials, most, monkeypatch):
-    monkeypatch.setattr(statistics, "mean", statistics.student)  # quicker, and no verdict rests on the bootstrap
+def test_equal_policies_get_a_verdict_at_most_one_time_in_twenty(case, runs, trials, most):
     rates = false_rates(EQUALS[case], runs, trials)
     assert rates.max() <= most  # 5%, and the simulation's own error
 
 
 @pytest.mark.parametrize(("wins", "most"), [(10, 0.075), (30, 0.055)])
-def test_a_steady_and_an_erratic_policy_with_equal_mean_times_seldom_get_a_verdict(wins, most, monkeypatch):
-    monkeypatch.setattr(statistics, "mean", statistics.student)
+def test_a_steady_and_an_erratic_policy_with_equal_mean_times_seldom_get_a_verdict(wins, most):
     random = np.random.default_rng(0)
     won = np.ones(wins, bool)
 
@@ -126,7 +159,8 @@ def test_without_skew_the_corrected_test_is_students():
 def test_runs_that_share_four_extra_wins_are_no_better_than_each_of_them():
     run, baseline = (episodes(np.arange(1000) < wins) for wins in (904, 900))
     assert compare(run, baseline)["success_rate"]["p_value"] == 0.125
-    assert compare_group([run] * 3, baseline)["success_rate"]["verdict"] == UNCLEAR
+    found = compare_group([run] * 3, baseline)["success_rate"]
+    assert found["verdict"] == UNCLEAR and found["low"] == 0 and found["high"] > 0.01
 
 
 def test_a_groups_interval_holds_only_possible_values_and_is_never_a_point():

@@ -121,7 +121,7 @@ def test_every_output_has_them(tmp_path):
     for suffix in ("json", "csv", "tex"):
         result.save(tmp_path / f"a.{suffix}")
     loaded = load_result(tmp_path / "a.json")
-    assert loaded.to_dict() == result.to_dict() and result.to_dict()["version"] == 2
+    assert loaded.to_dict() == result.to_dict()
     pd.testing.assert_frame_equal(loaded.to_pandas("episodes"), result.to_pandas("episodes"))
     assert pd.read_csv(tmp_path / "a.csv")["spacing"][:4].tolist() == pytest.approx(result.episodes["orca"]["spacing"])
     loaded.save(tmp_path / "a.html")

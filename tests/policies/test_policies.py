@@ -155,8 +155,10 @@ def test_modules_of_one_name_in_two_folders_stay_apart(tmp_path):
     assert old > 5 > new
     policy_file = PolicyFile.read(tmp_path / "new" / "it.toml")
     assert [tunable.label for tunable in policy_file.tunables()] == ["lean gain"]
-    with pytest.warns(UserWarning, match=r"needs twin\.py beside it"):
-        policy_file.save(tmp_path / "elsewhere.toml")
+    policy_file.save(tmp_path / "elsewhere.toml")
+    assert successes("Pursuit", tmp_path / "elsewhere.toml", 50) == new
+    with pytest.raises(SteerGymError, match=r"would use the twin\.py there"):
+        policy_file.save(tmp_path / "old" / "saved.toml")
 
 
 def test_a_list_of_weights_can_be_tuned():

@@ -92,3 +92,6 @@ def test_a_users_policy_class_plays_with_trust(cli, tmp_path):
     with pytest.raises(SteerGymError, match=r"own\.zip holds code of its own.*--trust"):
         load_policy("own.zip", "Pursuit")
     assert load_policy("own.zip", "Pursuit", trust=True).predict(np.zeros(167))[0].shape == (2,)
+    for command in (["eval", "--episodes", 1, "--report", "a.html"], ["render", "--out", "a.png"]):
+        words = [command[0], "Pursuit", "own.zip", "--set", "world.time_limit=0.2", *command[1:]]
+        assert "--trust" in cli(*words)[2] and cli(*words, "--trust")[0] == 0

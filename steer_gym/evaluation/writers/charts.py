@@ -11,8 +11,8 @@ from matplotlib.figure import Figure
 
 from steer_gym._errors import SteerGymError
 from steer_gym.evaluation import metrics
-from steer_gym.evaluation.columns import all_names, is_draw
-from steer_gym.evaluation.findings import Findings
+from steer_gym.evaluation.columns import all_names, has_collided, is_draw
+from steer_gym.evaluation.result_data import ResultData
 from steer_gym.evaluation.writers import tables
 from steer_gym.maps import OccupancyMap
 from steer_gym.render import map_picture, palette, plots
@@ -27,43 +27,43 @@ MOST_BINS = 8
 FEWEST_IN_A_BIN = 20  # episodes
 
 
-def success_over_time(findings: Findings) -> Figure:
+def success_over_time(result: ResultData) -> Figure:
     figure, (axes,) = plots.chart(width=8)
-    end = 1.02 * max(columns["time"].max() for columns in findings.episodes.values())
-    for index, (name, columns) in enumerate(findings.episodes.items()):
+    end = 1.02 * max(columns["time"].max() for columns in result.episodes.values())
+    for index, (name, columns) in enumerate(result.episodes.items()):
         times = np.sort(columns["time"][columns["outcome"] == "success"])
         wins = np.append(np.arange(len(times) + 1), len(times))
-        shares = 100 * wins / len(findings.seeds)
-        axes.step([0, *times, end], shares, where="post", label=_legend(findings, name), **plots.style(index))
+        shares = 100 * wins / len(result.seeds)
+        axes.step([0, *times, end], shares, where="post", label=_legend(result, name), **plots.style(index))
     axes.set(xlabel="Time (s)", ylabel="Episodes won by then (%)", xlim=(0, end), ylim=(0, 102))
     _add_legend(figure)
     return figure
 
 
-def collision_maps(findings: Findings) -> Figure:
-    count = len(findings.episodes)
-    grid = _map_played_on(findings)
+def collision_maps(result: ResultData) -> Figure:
+    count = len(result.episodes)
+    grid = _map_played_on(result)
     if grid is None:
         figure, panels = _panels(count, most_across=4, width=2.6, height=3.1, spare_width=max(4 - 2.6 * count, 0))
     else:
         span = grid.bounds[1] - grid.bounds[0]
         span *= MAP_INCHES / max(span.real, span.imag)
         figure, panels = _panels(count, 2, width=max(span.real + 0.5, 2.6), height=span.imag + 0.9, spare_width=0)
-    walls = wall_segments(findings.scenario.world)[0]
+    walls = wall_segments(result.scenario.world)[0]
     limits = {}
     with suppress(SteerGymError):  # a loaded result may have lost its recording or its map
-        low, high = findings.scenario.bounds
+        low, high = result.scenario.bounds
         limits = {"xlim": (low.real - 0.3, high.real + 0.3), "ylim": (low.imag - 0.3, high.imag + 0.3)}
-    if grid is None and findings.map_sha256:
+    if grid is None and result.digests.map_sha256:
         limits = {}  # the file now holds another map
-    for axes, (name, columns) in zip(panels, findings.episodes.items(), strict=True):
+    for axes, (name, columns) in zip(panels, result.episodes.items(), strict=True):
         if grid is not None:
             map_picture.draw_map(axes, grid, MAP_CELLS, is_pale=True)
         axes.add_collection(LineCollection(walls, colors=palette.WALL))
-        collided = int((~np.isnan(columns["collision_x"])).sum())
+        collided = int(has_collided(columns).sum())
         size, alpha = (30, 0.9) if grid is not None and collided < FEW_COLLISIONS else (12, 0.5)
         axes.scatter(columns["collision_x"], columns["collision_y"], size, palette.VERMILLION, alpha=alpha, lw=0)
-        label = _shortened(tables.label(findings, name), LONGEST_TICK)
+        label = _shortened(tables.label(result, name), LONGEST_TICK)
         title = f"{label}\n{collided:,} episode{'s' * (collided != 1)} with a collision"
         axes.set_title(title, fontsize=9)
         axes.set(aspect="equal", **limits)
@@ -71,19 +71,19 @@ def collision_maps(findings: Findings) -> Figure:
     return figure
 
 
-def _map_played_on(findings: Findings) -> OccupancyMap | None:
+def _map_played_on(result: ResultData) -> OccupancyMap | None:
     """Nothing if each episode had its own, or if a loaded result's file has gone or changed."""
     with suppress(SteerGymError):
-        grid = findings.scenario.map
-        return grid if grid is not None and grid.digest == findings.map_sha256 else None
+        grid = result.scenario.map
+        return grid if grid is not None and grid.digest == result.digests.map_sha256 else None
     return None
 
 
-def sweeps(findings: Findings) -> Iterator[Figure]:
+def sweeps(result: ResultData) -> Iterator[Figure]:
     """Success and time against the first swept field, in a chart for each combination of the others."""
-    if findings.sweep is None:
+    if result.sweep is None:
         return
-    (field, *others), points = findings.sweep.fields, tables.shown_points(findings)
+    (field, *others), points = result.sweep.fields, tables.shown_points(result)
     slices: dict[str, list[int]] = {}
     for index, point in enumerate(points):
         title = ", ".join(f"{name} = {value}" for name, value in zip(others, point[1:], strict=True))
@@ -95,13 +95,13 @@ def sweeps(findings: Findings) -> Iterator[Figure]:
         values = [points[index][0] for index in indices]
         figure, panels = plots.chart(2, width=10, height=3.2 if is_numeric else 4.2)
         for axes, metric, factor in zip(panels, ("success_rate", "time_to_success"), (100, 1), strict=True):
-            for series, name in enumerate(findings.episodes):
-                estimates = [findings.figures.sweep[index][name][metric] for index in indices]
+            for series, name in enumerate(result.episodes):
+                estimates = [result.figures.sweep[index][name][metric] for index in indices]
                 if is_numeric:
-                    _band(axes, values, estimates, factor, _legend(findings, name), series)
+                    _band(axes, values, estimates, factor, _legend(result, name), series)
                 else:  # choices have no order, so their points stand side by side, with no line
-                    places = np.arange(len(values)) + 0.5 * ((series + 0.5) / len(findings.episodes) - 0.5)
-                    _whiskers(axes, places, estimates, factor, _legend(findings, name), series)
+                    places = np.arange(len(values)) + 0.5 * ((series + 0.5) / len(result.episodes) - 0.5)
+                    _whiskers(axes, places, estimates, factor, _legend(result, name), series)
             if not is_numeric:
                 labels = [_shortened(str(value), LONGEST_TICK) for value in values]
                 axes.set_xticks(range(len(values)), labels, rotation=25, ha="right", fontsize=9)
@@ -114,26 +114,26 @@ def sweeps(findings: Findings) -> Iterator[Figure]:
         yield figure
 
 
-def against_draws(findings: Findings) -> dict[str, Figure]:
+def against_draws(result: ResultData) -> dict[str, Figure]:
     """A chart of success, and one of the objective if that is another metric, by the metric's label."""
-    fields = [name for name in all_names(findings.episodes.values()) if is_draw(name)]
-    names = dict.fromkeys(["success_rate", findings.objective_metric[0]]) if fields else {}
-    return {metrics.metric(name).label: _metric_against_draws(findings, name, fields) for name in names}
+    fields = [name for name in all_names(result.episodes.values()) if is_draw(name)]
+    names = dict.fromkeys(["success_rate", result.objective_metric[0]]) if fields else {}
+    return {metrics.metric(name).label: _metric_against_draws(result, name, fields) for name in names}
 
 
-def _metric_against_draws(findings: Findings, metric_name: str, fields: list[str]) -> Figure:
+def _metric_against_draws(result: ResultData, metric_name: str, fields: list[str]) -> Figure:
     """A panel for each randomised field, with episodes binned by the value that they drew."""
     metric = metrics.metric(metric_name)
     factor = 100 if metric.unit == "%" else 1
     figure, panels = _panels(len(fields), most_across=2, width=4, height=3.2, spare_width=2)
     for axes, field in zip(panels, fields, strict=True):
-        for series, (name, columns) in enumerate(findings.episodes.items()):
+        for series, (name, columns) in enumerate(result.episodes.items()):
             draws = columns.get(field, np.empty(0))
             bins = draw_bins(draws)
             parts = ({key: column[members] for key, column in columns.items()} for members in bins)
-            estimates = [metric.estimate(part, findings.scenario) for part in parts]
+            estimates = [metric.estimate(part, result.scenario) for part in parts]
             places = [draws[members].mean() for members in bins]
-            _band(axes, places, estimates, factor, _legend(findings, name), series)
+            _band(axes, places, estimates, factor, _legend(result, name), series)
         axes.set(xlabel=plots.literal(field), ylabel=plots.literal(tables.heading(metric_name)))
         if metric.is_rate:
             axes.set_ylim(-2, 102)
@@ -185,8 +185,8 @@ def _add_legend(figure: Figure) -> None:
     figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside right upper", frameon=False)
 
 
-def _legend(findings: Findings, name: str) -> str:
-    return _shortened(tables.label(findings, name), LONGEST_LEGEND)
+def _legend(result: ResultData, name: str) -> str:
+    return _shortened(tables.label(result, name), LONGEST_LEGEND)
 
 
 def _shortened(label: str, most: int) -> str:

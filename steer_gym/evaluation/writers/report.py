@@ -8,26 +8,26 @@ from pathlib import Path
 import jinja2
 from matplotlib.figure import Figure
 
-from steer_gym.evaluation.findings import Findings, Replays
+from steer_gym.evaluation.result_data import Replays, ResultData
 from steer_gym.evaluation.writers import charts, tables, text
 from steer_gym.scenario.saving import scenario_toml
 
 
-def report_page(findings: Findings, replays: Replays | None) -> str:
+def report_page(result: ResultData, replays: Replays | None) -> str:
     environment = jinja2.Environment(loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True)
     environment.filters.update(data_uri=_data_uri, png=_png, verdict=text.verdict_of)
     return environment.get_template("report.html").render(
-        result=findings,
-        tables=tables.tables_of(findings, every_metric=True),
-        success_chart=charts.success_over_time(findings),
-        collision_chart=charts.collision_maps(findings),
-        sweep_charts=charts.sweeps(findings),
-        draw_charts=charts.against_draws(findings),
-        has_privileged=findings.privileged
-        or any(each.privileged for met in findings.opponents for each in met.values()),
-        has_failures=any((columns["outcome"] != "success").any() for columns in findings.episodes.values()),
+        result=result,
+        subject=tables.subject(result),
+        tables=tables.tables_of(result, every_metric=True),
+        success_chart=charts.success_over_time(result),
+        collision_chart=charts.collision_maps(result),
+        sweep_charts=charts.sweeps(result),
+        draw_charts=charts.against_draws(result),
+        has_privileged=result.privileged or any(each.privileged for met in result.opponents for each in met.values()),
+        has_failures=any((columns["outcome"] != "success").any() for columns in result.episodes.values()),
         replays=replays,
-        scenario_toml=scenario_toml(findings.scenario),
+        scenario_toml=scenario_toml(result.scenario),
     )
 
 

@@ -1,16 +1,18 @@
-"""Findings as tables of text."""
+"""A result as tables of text."""
 
 import shlex
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from steer_gym._files import printable
 from steer_gym.evaluation.columns import all_names
 from steer_gym.evaluation.comparison import FEWEST_SHARED_WINS
-from steer_gym.evaluation.findings import Findings, Summaries
 from steer_gym.evaluation.metrics import TEAM_METRICS, headline_among, metric, own_among
-from steer_gym.evaluation.opponents import match_title, policy_field
+from steer_gym.evaluation.opponents import policy_field
+from steer_gym.evaluation.result_data import ResultData, Summaries
 from steer_gym.evaluation.statistics import Estimate
 from steer_gym.evaluation.writers.text import Table
+from steer_gym.evaluation.writers.titles import match_title
 from steer_gym.policies.base import marked
 from steer_gym.scenario import Scenario
 from steer_gym.scenario.saving import command_words
@@ -43,52 +45,63 @@ def heading(name: str) -> str:
     return f"{label} ({unit})" if unit else label
 
 
-def label(findings: Findings, name: str) -> str:
-    if name in findings.groups:
-        runs = findings.groups[name]
-        return marked(f"{name} ({len(runs)} runs)", any(run in findings.privileged for run in runs))
-    return marked(name, name in findings.privileged)
+def label(result: ResultData, name: str) -> str:
+    if name in result.groups:
+        runs = result.groups[name]
+        return marked(f"{name} ({len(runs)} runs)", any(run in result.privileged for run in runs))
+    return marked(name, name in result.privileged)
 
 
-def tables_of(findings: Findings, every_metric: bool = False) -> list[Table]:
-    summaries = findings.figures.policies | findings.figures.groups
+def tables_of(result: ResultData, every_metric: bool = False) -> list[Table]:
+    summaries = result.figures.policies | result.figures.groups
     names = all_names(summaries.values())
-    seeds = findings.seeds
-    match = match_title(findings.scenario, findings.opponents[0])
-    title = f"{match}: {len(seeds):,} episodes from seed {seeds.start}, with 95% intervals"
-    tables = [_metrics_table(findings, title, summaries, headline_among(names))]
+    seeds = result.seeds
+    title = f"{subject(result)}: {len(seeds):,} episodes from seed {seeds.start}, with 95% intervals"
+    tables = [_metrics_table(result, title, summaries, headline_among(names))]
     for title, wanted in TEAM_TABLES.items():
         if measured := [name for name in wanted if any(_cell(each, name) != ABSENT for each in summaries.values())]:
-            tables.append(_metrics_table(findings, title, summaries, measured))
-    further = own_among(names) if every_metric else [*_telling_metrics(findings.scenario), *own_among(names)]
-    is_shown = findings.objective and any(findings.objective[0] in wanted for wanted in TEAM_TABLES.values())
-    if findings.objective and not (every_metric or is_shown):
-        further = list(dict.fromkeys([findings.objective[0], *further]))
+            tables.append(_metrics_table(result, title, summaries, measured))
+    further = own_among(names) if every_metric else [*_telling_metrics(result.scenario, summaries), *own_among(names)]
+    is_shown = result.objective and any(result.objective[0] in wanted for wanted in TEAM_TABLES.values())
+    if result.objective and not (every_metric or is_shown):
+        further = list(dict.fromkeys([result.objective[0], *further]))
     if further:
-        tables.append(_metrics_table(findings, "", summaries, further))
-    if findings.figures.comparisons:
-        tables.append(_comparison_table(findings))
-    if findings.crossed_team:
-        tables.append(_cross_play_table(findings))
-    if findings.sweep and (every_metric or not findings.crossed_team):
-        tables.append(_sweep_table(findings))
+        tables.append(_metrics_table(result, "", summaries, further))
+    if result.figures.comparisons:
+        tables.append(_comparison_table(result))
+    if result.crossed_team:
+        tables.append(_cross_play_table(result))
+    if result.sweep and (every_metric or not result.crossed_team):
+        tables.append(_sweep_table(result))
     if every_metric:
         rows = [[heading(name), *(_cell(metrics, name) for metrics in summaries.values())] for name in names]
-        header = ["Metric", *(label(findings, name) for name in summaries)]
+        header = ["Metric", *(label(result, name) for name in summaries)]
         tables.append(Table("Every metric", header, [row for row in rows if set(row[1:]) != {ABSENT}]))
-    return tables
+    return [table.printable() for table in tables]
 
 
-def origin(findings: Findings) -> Table:
+def subject(result: ResultData) -> str:
+    """What was played, such as `Pursuit with obstacles.count=30`."""
+    return printable(match_title(result.scenario, result.opponents[0]))
+
+
+def origin(result: ResultData) -> Table:
     """The scenario as a command line gives it, and the software's versions."""
-    versions = ", ".join(f"{name} {number}" for name, number in findings.versions.items())
-    return Table("Measured with", ["Scenario", "Versions"], [[shlex.join(command_words(findings.scenario)), versions]])
+    versions = ", ".join(f"{name} {number}" for name, number in result.versions.items())
+    command = shlex.join(command_words(result.scenario))
+    return Table("Measured with", ["Scenario", "Versions"], [[command, versions]]).printable()
 
 
-def _telling_metrics(scenario: Scenario) -> list[str]:
+def _telling_metrics(scenario: Scenario, summaries: Summaries) -> list[str]:
     """The built-in metrics that matter in this scenario, beyond the outcomes."""
     names = []
-    if scenario.task.on_collision == "slide":  # contacts end no episode, so the collision rate says nothing
+    ended = "ended_by_collision_rate"
+    if any(
+        each.get(ended, each["collision_rate"])["value"] != each["collision_rate"]["value"]
+        for each in summaries.values()
+    ):
+        names.append(ended)
+    if scenario.task.on_collision == "slide":
         names += ["collisions_per_minute", "collisions_per_100m"]
     if scenario.reward.progress == 0:  # a sparse reward is a score, not just an aid to training
         names += ["discounted_reward", "discounted_reward_without_proximity"]
@@ -99,57 +112,57 @@ def _cell(metrics: Mapping[str, Any], name: str) -> str:
     return figure(metrics.get(name), metric(name).unit)
 
 
-def _metrics_table(findings: Findings, title: str, summaries: Summaries, names: Sequence[str]) -> Table:
-    rows = [[label(findings, who), *(_cell(metrics, name) for name in names)] for who, metrics in summaries.items()]
+def _metrics_table(result: ResultData, title: str, summaries: Summaries, names: Sequence[str]) -> Table:
+    rows = [[label(result, who), *(_cell(metrics, name) for name in names)] for who, metrics in summaries.items()]
     return Table(title, ["Policy", *map(heading, names)], rows)
 
 
-def _sweep_table(findings: Findings) -> Table:
-    assert findings.sweep is not None
-    names = all_names(metrics for summaries in findings.figures.sweep for metrics in summaries.values())
-    left_out = TEAM_METRICS.keys() - {"agent_success_rate", findings.objective_metric[0]}  # or it would be too wide
+def _sweep_table(result: ResultData) -> Table:
+    assert result.sweep is not None
+    names = all_names(metrics for summaries in result.figures.sweep for metrics in summaries.values())
+    left_out = TEAM_METRICS.keys() - {"agent_success_rate", result.objective_metric[0]}  # or it would be too wide
     names = [name for name in names if name not in left_out]
     rows = [
         [*map(str, point), *row]
-        for point, summaries in zip(shown_points(findings), findings.figures.sweep, strict=True)
-        for row in _metrics_table(findings, "", summaries, names).rows
+        for point, summaries in zip(shown_points(result), result.figures.sweep, strict=True)
+        for row in _metrics_table(result, "", summaries, names).rows
     ]
-    return Table("Sweep", [*findings.sweep.fields, "Policy", *map(heading, names)], rows)
+    return Table("Sweep", [*result.sweep.fields, "Policy", *map(heading, names)], rows)
 
 
-def shown_points(findings: Findings) -> list[tuple[Any, ...]]:
+def shown_points(result: ResultData) -> list[tuple[Any, ...]]:
     """The swept values, with a privileged opponent marked."""
-    assert findings.sweep is not None
+    assert result.sweep is not None
     points = []
-    for point, opponents in zip(findings.sweep.points, findings.opponents[1:], strict=True):
+    for point, opponents in zip(result.sweep.points, result.opponents[1:], strict=True):
         labels = {policy_field(team): opponent.label for team, opponent in opponents.items()}
-        points.append(tuple(map(labels.get, findings.sweep.fields, point)))
+        points.append(tuple(map(labels.get, result.sweep.fields, point)))
     return points
 
 
-def cross_play(findings: Findings) -> dict[tuple[str, ...], dict[str, Estimate]]:
+def cross_play(result: ResultData) -> dict[tuple[str, ...], dict[str, Estimate]]:
     """Success by row and by opponent. A row is the values of any other swept fields, then a policy."""
     rows: dict[tuple[str, ...], dict[str, Estimate]] = {}
-    for (*values, opponent), summaries in zip(shown_points(findings), findings.figures.sweep, strict=True):
+    for (*values, opponent), summaries in zip(shown_points(result), result.figures.sweep, strict=True):
         for name, metrics in summaries.items():
-            row = rows.setdefault((*map(str, values), label(findings, name)), {})
+            row = rows.setdefault((*map(str, values), label(result, name)), {})
             row[str(opponent)] = metrics["success_rate"]
     return rows
 
 
-def _cross_play_table(findings: Findings) -> Table:
-    assert findings.sweep is not None
-    team, rows = findings.scenario.team, cross_play(findings)
+def _cross_play_table(result: ResultData) -> Table:
+    assert result.sweep is not None
+    team, rows = result.scenario.team, cross_play(result)
     opponents = all_names(rows.values())
     return Table(
-        f"Cross-play: success (%) of {team} in rows against {findings.crossed_team} in columns, on the same episodes",
-        [*findings.sweep.fields[:-1], "Policy", *opponents],
+        f"Cross-play: success (%) of {team} in rows against {result.crossed_team} in columns, on the same episodes",
+        [*result.sweep.fields[:-1], "Policy", *opponents],
         [[*names, *(figure(cells.get(each), "%") for each in opponents)] for names, cells in rows.items()],
     )
 
 
-def _comparison_table(findings: Findings) -> Table:
-    comparisons = findings.figures.comparisons
+def _comparison_table(result: ResultData) -> Table:
+    comparisons = result.figures.comparisons
     rows = []
     for comparison in comparisons:
         success = comparison["success_rate"]
@@ -157,11 +170,11 @@ def _comparison_table(findings: Findings) -> Table:
         time_cell = _difference(time, "s")
         if 0 < time["episodes"] < FEWEST_SHARED_WINS:
             time_cell += f" (only {time['episodes']})"
-        who = label(findings, comparison["policy"])
+        who = label(result, comparison["policy"])
         rows.append([who, _difference(success, "%"), _p_value(success["p_value"]), time_cell])
         if objective := comparison.get("objective"):
             rows[-1].append(_difference(objective, metric(objective["metric"]).unit))
-    title = f"Against {label(findings, comparisons[0]['baseline'])}, on the same episodes"
+    title = f"Against {label(result, comparisons[0]['baseline'])}, on the same episodes"
     header = ["Policy", "Success (points)", "McNemar p", "Time where both won (s)"]
     if objective := comparisons[0].get("objective"):
         header.append(heading(objective["metric"]))

@@ -10,6 +10,8 @@ from rich import box
 from rich.console import Console
 from rich.text import Text
 
+from steer_gym._files import printable
+
 VERDICT_STYLES = {"better": "bold blue", "worse": "bold red"}
 # Output that is redirected on Windows is encoded as cp1252, which has no box-drawing characters.
 ASCII_RULE = box.Box("    \n    \n -- \n    \n    \n    \n    \n    \n", ascii=True)
@@ -24,6 +26,11 @@ class Table(NamedTuple):
     title: str
     header: list[str]
     rows: list[list[str]]
+
+    def printable(self) -> "Table":
+        """Without control characters, which a terminal would obey and LaTeX cannot read."""
+        header, *rows = ([printable(cell) for cell in row] for row in (self.header, *self.rows))
+        return Table(printable(self.title), header, rows)
 
 
 def verdict_of(cell: str) -> str:
@@ -84,16 +91,17 @@ def html(tables: list[Table]) -> str:
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
 
-def latex(tables: list[Table], origin: Table) -> str:
-    """A float for each table, to `\\input` into a paper. `origin` becomes a comment."""
+def latex(tables: list[Table], origin: Table, subject: str) -> str:
+    """A float for each table, to `\\input` into a paper. `origin` becomes a comment, and each caption has `subject`."""
     lines = [r"% Needs \usepackage{booktabs,graphicx}."]
     lines += [f"% {name}: {_one_line(cell)}" for name, cell in zip(origin.header, *origin.rows, strict=True)]
     for table in tables:
+        caption = table.title if subject in table.title else f"{subject}. {table.title or 'Further metrics'}"
         lines += [
             "",
             r"\begin{table}",
             r"\centering",
-            rf"\caption{{{_latex_text(table.title or 'Further metrics')}}}",
+            rf"\caption{{{_latex_text(caption)}}}",
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",  # shrinks only what is too wide
             rf"\begin{{tabular}}{{l{'r' * (len(table.header) - 1)}}}",
             r"\toprule",

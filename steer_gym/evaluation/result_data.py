@@ -21,10 +21,18 @@ from steer_gym.scenario import Scenario
 Summaries = dict[str, dict[str, Estimate]]  # by policy or group, then by metric
 
 
-class Sweep(NamedTuple):
+class Digests(NamedTuple):
+    """Of the files that a scenario read."""
+
+    recording_sha256: str | None
+    map_sha256: str | None
+
+
+class SweepData(NamedTuple):
     fields: tuple[str, ...]
     points: list[tuple[Any, ...]]  # each has a value for every field
     episodes: list[dict[str, Columns]]  # for each point, by policy
+    digests: list[Digests]  # for each point
 
 
 class Figures(NamedTuple):
@@ -35,17 +43,16 @@ class Figures(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Findings:
+class ResultData:
     scenario: Scenario
     seeds: range
     episodes: dict[str, Columns]  # by policy: one array per column of the CSV file
     privileged: tuple[str, ...]
     groups: dict[str, tuple[str, ...]]
-    sweep: Sweep | None
+    sweep: SweepData | None
     opponents: list[Opponents]  # the scenario's, then each swept point's
     versions: dict[str, str]  # of the software that played the episodes
-    recording_sha256: str | None
-    map_sha256: str | None = None  # the digest of a map from a file
+    digests: Digests
     saved_figures: Figures | None = None  # a loaded result keeps these, even if the statistics have changed since
 
     @cached_property

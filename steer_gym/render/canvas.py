@@ -1,0 +1,82 @@
+"""Drawing shapes that are given in metres."""
+
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+
+from steer_gym.render import palette
+from steer_gym.render.backend import font, pygame
+from steer_gym.render.view import View
+from steer_gym.scenario.sections import TaskSettings
+from steer_gym.sim.data.scene import Disc
+
+TRAIL_SHIFTS = ((0, 0), (0.8, 0), (0, 0.8), (-0.8, 0), (0, -0.8))  # pixels; thin lines side by side make a thick one
+
+
+class Canvas:
+    def __init__(self, size: tuple[int, int], view: View, font_size: int) -> None:
+        self.surface = pygame.Surface(size)
+        self.view = view
+        self._font_size = font_size
+
+    @property
+    def scale(self) -> float:
+        """Pixels per metre, in the latest picture."""
+        return self.view.scale
+
+    @property
+    def font(self) -> pygame.font.Font:
+        return font(self._font_size)
+
+    def to_screen(self, point: complex) -> tuple[float, float]:
+        return self.view.to_screen(point)
+
+    def to_world(self, pixel: tuple[float, float]) -> complex:
+        return self.view.to_world(pixel)
+
+    def rect(self, low: complex, high: complex) -> pygame.Rect:
+        (left, bottom), (right, top) = self.to_screen(low), self.to_screen(high)
+        return pygame.Rect(round(left), round(top), round(right) - round(left), round(bottom) - round(top))
+
+    def line(self, colour: str, start: complex, end: complex, width: int = 1) -> None:
+        pygame.draw.aaline(self.surface, colour, self.to_screen(start), self.to_screen(end), width)
+
+    def circle(self, colour: str, centre: complex, radius: float, width: int = 0) -> None:
+        x, y = self.to_screen(centre)
+        pygame.draw.aacircle(self.surface, colour, (round(x), round(y)), min(round(radius * self.scale), 4000), width)
+
+    def cross(self, colour: str, centre: complex) -> None:
+        for arm in (4 + 4j, 4 - 4j):
+            self.line(colour, centre - arm / self.scale, centre + arm / self.scale, 2)
+
+    def triangle(self, colour: str, tip: complex, shaft: complex) -> None:
+        corners = [self.to_screen(p) for p in (tip, tip - shaft * (1 + 0.42j), tip - shaft * (1 - 0.42j))]
+        pygame.draw.polygon(self.surface, colour, corners)
+        pygame.draw.aalines(self.surface, colour, True, corners)
+
+    def draw_body(self, body: Disc, fill: str, edge: str) -> None:
+        centre, radius = complex(*body.position), body.radius or 0.0
+        self.circle(edge, centre, radius)
+        self.circle(fill, centre, (round(radius * self.scale) - 1) / self.scale)
+        if speed := abs(complex(*body.velocity)):
+            self.line(edge, centre, centre + complex(*body.velocity) / speed * radius)
+
+    def draw_target(self, target: Disc | None, task: TaskSettings) -> None:
+        if target is None:
+            return
+        centre = complex(*target.position)
+        if task.goal in ("reach", "arrive"):
+            self.circle(palette.TARGET, centre, task.tolerance + 3 / self.scale, 2)
+            self.circle(palette.TARGET, centre, 3 / self.scale)
+        else:
+            self.draw_body(target, palette.VERMILLION if task.goal == "survive" else palette.TARGET, palette.INK)
+
+    def draw_trail(self, points: Sequence[complex], colour: str, steps: int | None, is_thick: bool = True) -> None:
+        """The last `steps` points or, with None, all of them and a dot at the start."""
+        recent = [self.to_screen(point) for point in itertools.islice(reversed(points), steps)]
+        if len(recent) > 1:
+            for shift in TRAIL_SHIFTS if is_thick else TRAIL_SHIFTS[:1]:
+                pygame.draw.aalines(self.surface, colour, False, np.add(recent, shift).tolist())
+        if steps is None and points:
+            self.circle(colour, points[0], (5 if is_thick else 2) / self.scale)
