@@ -52,15 +52,14 @@ def command(
 
 def _describe_scenario(scenario: "Scenario", seed: int | None, as_json: bool, out: Path | None, force: bool) -> None:
     """An episode's map, with the part that the agent can get to and the fields that are fitted to a map."""
-    from steer_gym.scenario import floors
+    from steer_gym.scenario.free_space import free_space
 
     world, seed = scenario.world, scenario.seeds.test if seed is None else seed
-    grid = floors.map_of(scenario, seed)
+    grid = scenario.map_of(seed)
     if grid is None:
         raise SteerGymError(f"{scenario.name} has no map. Give it one with --set world.map=FILE.")
-    floor, region = floors.open_floor(floors.floor_plan(scenario, seed))
     facts = {
-        "reachable_area": _tidy(region.sum() * floor.spacing**2),
+        "reachable_area": _tidy(free_space(scenario, seed).area),
         "time_limit": world.time_limit,
         "min_distance": scenario.target.min_distance,
         "obstacles": scenario.obstacles.count,
@@ -83,7 +82,7 @@ def _describe_map(
         from steer_gym.policies.loading import check_not_an_input
         from steer_gym.render import map_picture
 
-        check_not_an_input(out, None, getattr(grid, "files", ()))
+        check_not_an_input(out, None, grid.files)
         common.check_output(out, map_picture.SUFFIXES, may_replace=force)
         map_picture.save_map_picture(grid, title, out)
         common.note(f"Wrote {out}")
@@ -127,7 +126,7 @@ def _tidy(number: float) -> float:
 
 
 def _describe_recording(file: str, fps: float | None, as_json: bool) -> None:
-    from steer_gym.scenario.recording_reader import read_recording
+    from steer_gym.scenario.recordings import read_recording
 
     tracks = read_recording(file, fps)
     (low, high), speed = tracks.bounds, tracks.median_speed

@@ -14,7 +14,7 @@ from steer_gym.policies import Policy
 from steer_gym.policies.opponents import TeamView, open_simulation
 from steer_gym.render.marks import Mark
 from steer_gym.scenario import Scenario
-from steer_gym.scenario.floors import floor_plan, open_floor
+from steer_gym.scenario.free_space import free_space
 from steer_gym.sim.data.records import Array
 from steer_gym.sim.data.scene import Snapshot
 from steer_gym.sim.data.state import EpisodeStats, Outcome
@@ -22,7 +22,7 @@ from steer_gym.sim.data.state import EpisodeStats, Outcome
 DEFAULT_NUM_ENVS = 256
 MOST_AGENTS = 4096  # of all worlds together
 MOST_RECORDS = 250_000  # of agents' episodes, before they are reduced to columns
-MOST_NODES = 40_000_000  # of all worlds' floors together; a route takes 5 bytes for each, and a generated map about 15
+MOST_NODES = 40_000_000  # of all worlds' grids together; a route takes 5 bytes for each, and a generated map about 15
 Others = Mapping[str, Policy] | None  # by team
 
 
@@ -150,7 +150,7 @@ def _most_worlds(scenario: Scenario) -> int:
     """On a large map, few worlds play at once, as each holds its own route."""
     nodes = 1
     if scenario.plans_routes or scenario.world.is_generated:
-        nodes = open_floor(floor_plan(scenario, scenario.seeds.validation))[1].size
+        nodes = free_space(scenario, scenario.seeds.validation).region.size
     if not scenario.teams:
         return max(MOST_NODES // nodes, 1)
     agents = sum(team.count for team in scenario.teams.values())

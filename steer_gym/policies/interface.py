@@ -12,7 +12,7 @@ from steer_gym._files import Format
 from steer_gym._fingerprint import fingerprint, is_edited
 from steer_gym.policies.preprocessing import stack_frames as stack_frames
 from steer_gym.policies.run_folder import CHECKPOINT, MODEL, SCENARIO, WEIGHTS, RunFolder
-from steer_gym.scenario import Scenario, load_scenario
+from steer_gym.scenario import Scenario, load_unfitted
 from steer_gym.scenario.teams import full_name
 from steer_gym.sim.simulation import layout_of
 
@@ -88,7 +88,7 @@ def _with_meaning(path: Path, stored: Interface) -> Interface:
     """Version 1 has the inputs alone. A run's scenario tells the rest; of weights on their own it stays unknown."""
     if run := run_of(path):
         with suppress(SteerGymError):
-            return stored | _meaning_of(load_scenario(run.folder / SCENARIO))
+            return stored | _meaning_of(load_unfitted(run.folder / SCENARIO))
     return stored
 
 

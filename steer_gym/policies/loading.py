@@ -124,7 +124,7 @@ def input_files(scenario: Scenario) -> list[Path]:
     """The scenario's recording and its map, with the map's image."""
     files = [named_path(name).absolute() for name in (scenario.obstacles.recording, scenario.world.map) if name]
     with suppress(SteerGymError):  # a stored result's map may have gone
-        files += getattr(scenario.map, "files", ())
+        files += scenario.map.files if scenario.map else ()
     return files
 
 

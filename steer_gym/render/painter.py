@@ -18,8 +18,7 @@ from steer_gym.render.teams import TeamLayer, leader_of, legend_height, subject_
 from steer_gym.render.trail import Trail
 from steer_gym.render.view import MARGIN, View
 from steer_gym.scenario import Scenario
-from steer_gym.scenario.floors import map_of
-from steer_gym.sim.building.floors import wall_segments
+from steer_gym.scenario.sections.world import wall_segments
 from steer_gym.sim.data.scene import Snapshot
 
 STATUS_HEIGHT = 30  # pixels
@@ -106,7 +105,7 @@ class Painter(Canvas):
 
     def _prepare(self, snapshot: Snapshot) -> None:
         """Draw what stands still, if that has changed."""
-        grid = map_of(self.scenario, snapshot.seed)
+        grid = self.scenario.map_of(snapshot.seed)
         if self._prepared == (snapshot.arena, self.view, grid):
             return
         self._prepared = snapshot.arena, self.view, grid

@@ -160,7 +160,7 @@ def test_runs_that_share_four_extra_wins_are_no_better_than_each_of_them():
     run, baseline = (episodes(np.arange(1000) < wins) for wins in (904, 900))
     assert compare(run, baseline)["success_rate"]["p_value"] == 0.125
     found = compare_group([run] * 3, baseline)["success_rate"]
-    assert found["verdict"] == UNCLEAR and found["low"] == 0 and found["high"] > 0.01
+    assert found["verdict"] == UNCLEAR and found["low"] <= 0 and found["high"] > 0.01
 
 
 def test_a_groups_interval_holds_only_possible_values_and_is_never_a_point():

@@ -16,7 +16,7 @@ from steer_gym.evaluation.result_data import ResultData
 from steer_gym.evaluation.writers import tables
 from steer_gym.maps import OccupancyMap
 from steer_gym.render import map_picture, palette, plots
-from steer_gym.sim.building.floors import wall_segments
+from steer_gym.scenario.sections.world import wall_segments
 from steer_gym.sim.data.records import Array
 
 LONGEST_LEGEND, LONGEST_TICK = 36, 24  # characters
