@@ -93,7 +93,7 @@ def scenario_of(world: World, sensor: dict, radius: float) -> steer_gym.Scenario
         agent={"start": START, "heading": HEADING, "radius": radius},
         target={"start": GOAL},
         sensor=sensor | {"noise": max(sensor["noise"], LIDAR_NOISE)},
-        task={"type": Stopwatch()},
+        task={"type": Stopwatch(), "distance": "straight"},  # the score uses the challenge's own path
     )
 
 
