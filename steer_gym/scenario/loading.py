@@ -5,11 +5,12 @@ import os
 import re
 import tomllib
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from steer_gym._errors import SteerGymError, suggest
-from steer_gym._files import MAX_NESTING, Format, is_too_deep, named_path, unchanged
+from steer_gym._files import MAX_NESTING, Document, Format, is_too_deep, named_path, unchanged
 from steer_gym._presets import FOLDER, PRESETS, VERSIONED_NAMES
 from steer_gym.maps import SUFFIXES as MAP_SUFFIXES
 from steer_gym.scenario import fitting
@@ -18,10 +19,22 @@ from steer_gym.scenario.scenario import Scenario
 from steer_gym.scenario.settings import flatten, merge
 from steer_gym.scenario.teams import draws_for_all, full_name
 
-FORMAT = Format(unchanged, unchanged)
-
 ScenarioSource = str | os.PathLike[str] | Scenario
 Fit = Callable[[Scenario, Scenario, Scenario, Mapping[str, Any], str], Scenario]  # see `fitting.fitted`
+
+
+def _with_straight_progress(document: Document) -> Document:
+    """Before version 3, routes were the default only on a map. Stored runs and results keep what they measured."""
+    with suppress(LookupError, TypeError, AttributeError):  # only a stored scenario has all of these
+        world, teams = document["world"], document.get("teams", {}).values()
+        has_goal = document["target"]["motion"] == "still" or any(team["target"] != "shared" for team in teams)
+        is_obstructed = any([world["walls"], world["polygons"], world["discs"]]) and not world.get("map")
+        for table in (document, *teams) if document["preset"] and has_goal and is_obstructed else ():
+            table.get("task", {}).setdefault("distance", "straight")
+    return document
+
+
+FORMAT = Format(unchanged, _with_straight_progress)
 
 
 def load_scenario(source: ScenarioSource = "Pursuit", /, **changes: Any) -> Scenario:

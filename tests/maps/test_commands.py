@@ -14,7 +14,7 @@ from steer_gym import SteerGymError, evaluate, load_scenario
 from steer_gym.evaluation import rollout
 from steer_gym.evaluation.writers import charts
 from steer_gym.learning.recipe import load_recipe
-from steer_gym.learning.run_files import RunFiles
+from steer_gym.learning.storage.writer import RunWriter
 from steer_gym.maps import generate
 from steer_gym.play.app import App
 from steer_gym.play.session import Session
@@ -137,20 +137,21 @@ def _noting(decide, sizes):
 
 
 def test_a_run_keeps_its_map_and_resumes_after_the_original_has_gone(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr("steer_gym.learning.pipeline.BASELINES", ("seek",))
+    monkeypatch.setattr("steer_gym.learning.scoring.baselines.BASELINES", ("seek",))
     Image.fromarray(OFFICE.free[::-1]).save(tmp_path / "level.png")
     small = {"num_envs": 32, "validation": {"checks": 1, "episodes": 4}, "seeds": {"test_episodes": 4}}
     world = {"map": "level.png", "resolution": 0.1}
     run = steer_gym.train("Navigate", "run", steps=2048, world=world, progress=False, **small)
     (tmp_path / "level.png").unlink()
-    stored = RunFiles(tmp_path / "run").settings()[1]
+    stored = RunWriter(tmp_path / "run").scenario()
     assert stored.map == run.scenario.map and stored.obstacles == run.scenario.obstacles
     for source, steps in (("Navigate", 4096), ("run/recipe.toml", 6144)):
         assert cli("train", source, "--out", "run", "--resume", "--steps", steps)[0] == 0
-        assert RunFiles(tmp_path / "run").record["steps"] >= steps
+        assert RunWriter(tmp_path / "run").record["steps"] >= steps
     assert cli("export", "run", "--out", "policy.onnx")[0] == 0
     Image.fromarray(OFFICE.free).save(tmp_path / "level.png")  # upside down
-    status, _, error = cli("train", "Navigate", "--out", "run", "--resume")
+    on_level = ["--set", "world.map=level.png", "--set", "world.resolution=0.1"]
+    status, _, error = cli("train", "Navigate", "--out", "run", "--resume", *on_level)
     assert status == 2 and "was started with" in error
 
 

@@ -238,6 +238,18 @@ def test_the_seeds_section_sets_the_default_episodes():
     assert steer_gym.evaluate(load_scenario(seeds={"test": 7, "test_episodes": 3}), "seek").seeds == range(7, 10)
 
 
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_old_run_among_typed_walls_keeps_its_straight_progress(tmp_path, version):
+    own = f"version = {version}\nworld = {{walls = [[[0, 0], [5, 0]]], polygons = [], discs = []}}\n"
+    own += 'target.motion = "still"\ntask.goal = "reach"\n'
+    (tmp_path / "own.toml").write_text(own)
+    (tmp_path / "stored.toml").write_text(f'preset = "Arrive"\n{own}')
+    assert load_scenario(tmp_path / "own.toml").measures_along_route
+    save_scenario(load_scenario(tmp_path / "stored.toml"), tmp_path / "again.toml")
+    assert (tmp_path / "again.toml").read_text().startswith("version = 3")
+    assert not load_scenario(tmp_path / "again.toml").measures_along_route
+
+
 def test_a_recording_is_read_only_when_it_is_used(tmp_path):
     (tmp_path / "own.toml").write_text('extends = "Replay"\nobstacles.recording = "gone.csv"')
     scenario = load_scenario(tmp_path / "own.toml", sensor={"rays": 8})
