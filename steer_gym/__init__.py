@@ -15,14 +15,14 @@ if TYPE_CHECKING:
     from steer_gym.evaluation import Result, evaluate, load_result
     from steer_gym.evaluation.episode import Episode, rollout
     from steer_gym.learning.export import export
-    from steer_gym.learning.run import Run, train
+    from steer_gym.learning.train import Run, train
     from steer_gym.learning.tuning import TunedPolicy, tune
     from steer_gym.policies import Policy, load_policy
     from steer_gym.scenario import Scenario, load_scenario
     from steer_gym.scenario.task import Task
     from steer_gym.sim.data.scene import Disc, Scene, Snapshot
-    from steer_gym.sim.episode.task_state import TaskState
     from steer_gym.sim.sensing.layout import ObservationLayout
+    from steer_gym.sim.tasks.task_state import TaskState
 
 __all__ = [
     "Controller",
@@ -58,13 +58,13 @@ _HOMES = {
     "control": ("Controller", "load_controller"),
     "evaluation": ("Result", "evaluate", "load_result"),
     "learning.export": ("export",),
-    "learning.run": ("Run", "train"),
+    "learning.train": ("Run", "train"),
     "learning.tuning": ("TunedPolicy", "tune"),
     "evaluation.episode": ("Episode", "rollout"),
     "policies": ("Policy", "load_policy"),
     "scenario": ("Scenario", "load_scenario"),
     "scenario.task": ("Task",),
-    "sim.episode.task_state": ("TaskState",),
+    "sim.tasks.task_state": ("TaskState",),
     "sim.sensing.layout": ("ObservationLayout",),
     "sim.data.scene": ("Disc", "Scene", "Snapshot"),
 }

@@ -3,20 +3,12 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
-from helpers import make
-
 os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=60, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
-
-
-@pytest.fixture(scope="session", autouse=True)
-def compiled_core():
-    """Compile first, so that its notice lands in no test's captured output."""
-    make().reset(seed=0)
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import steer_gym
 from steer_gym.policies.orca import Orca
 from steer_gym.scenario.settings import merge
 from steer_gym.sim.data.state import Outcome
-from steer_gym.sim.team_simulation import TeamSimulation
+from steer_gym.sim.simulation import Simulation
 from steer_gym.steering import Seek
 
 peeking = Orca(Seek())
@@ -38,18 +38,36 @@ def team(places, targets=None, **settings):
 
 def staged_teams(teams, **changes):
     scenario = steer_gym.load_scenario("Pursuit", **merge(merge(PLAIN, changes), {"teams": teams}))
-    simulation = TeamSimulation(scenario, 1)
-    simulation.reset(seeds=[0])
+    return everyone(scenario, [0])
+
+
+def everyone(scenario, seeds):
+    """Worlds that have been reset, in which the test drives every agent."""
+    simulation = Simulation(scenario, len(seeds), drives="everyone")
+    simulation.out = simulation.new_observations()
+    simulation.reset(simulation.out, seeds=seeds)
     return simulation
+
+
+def step_all(simulation, actions):
+    """`actions` are complex, by team."""
+    for name, each in simulation.teams.items():
+        each.set_actions(actions[name])
+    simulation.step(actions[simulation.scenario.team], simulation.out)
+
+
+def observations(simulation, name):
+    return simulation.out if name == simulation.scenario.team else simulation.teams[name].latest_observations()
 
 
 def move(simulation, **velocities):
     """One step at these velocities, in m/s. Teams that are not named stand still."""
-    simulation.step(
+    step_all(
+        simulation,
         {
             name: np.array(velocities.get(name, 0), complex) / each.scenario.agent.max_speed
             for name, each in simulation.teams.items()
-        }
+        },
     )
 
 
@@ -63,4 +81,4 @@ def places(simulation, name):
 
 
 def block(simulation, name, key):
-    return simulation.teams[name].layout.read(simulation.observations[name], key)
+    return simulation.teams[name].layout.read(observations(simulation, name), key)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from steer_gym._errors import SteerGymError, suggest
 from steer_gym.envs.spec import scenario_behind
-from steer_gym.policies.opponents import TeamView, open_simulation
+from steer_gym.policies.opponents import open_simulation
 from steer_gym.render.viewer import Viewer
 from steer_gym.scenario import Scenario, ScenarioSource, load_scenario
 from steer_gym.sim.agents import Agents
@@ -108,7 +108,7 @@ class UnexpectedKeyword(SteerGymError, TypeError):
     """TorchRL offers every env keywords that it may not take, and withdraws one only on a TypeError in these words."""
 
 
-def infos_of(agents: Agents | TeamView, rows: Sequence[int]) -> list[dict[str, Any]]:
+def infos_of(agents: Agents, rows: Sequence[int]) -> list[dict[str, Any]]:
     stats: Any = agents.stats
     infos = [vars(StepValues(*read_step_result(stats, row * EpisodeStats.dtype.itemsize))) for row in rows]
     for info in infos:

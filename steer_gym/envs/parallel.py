@@ -5,19 +5,18 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from pettingzoo import ParallelEnv
 
 from steer_gym._errors import SteerGymError, suggest
 from steer_gym.envs.base import RENDER_MODES, check_render_mode, check_seed, draw, infos_of
 from steer_gym.envs.state import true_state
 from steer_gym.render.viewer import Viewer
-from steer_gym.scenario import Scenario, ScenarioSource, load_scenario
+from steer_gym.scenario import ScenarioSource, load_scenario
 from steer_gym.sim.agents import Agents, Observations
 from steer_gym.sim.data.scene import Snapshot
 from steer_gym.sim.sensing.layout import MAX_OWN, ObservationLayout
 from steer_gym.sim.simulation import Simulation
-from steer_gym.sim.team_simulation import TeamSimulation
 
 LONE_TEAM = "agent"  # so that a scenario without teams has agent_0
 Infos = dict[str, dict[str, Any]]
@@ -39,9 +38,10 @@ class SteerParallelEnv(ParallelEnv[str, Observations, Any]):
             "render_modes": RENDER_MODES,
             "render_fps": 1 / scenario.world.step,
         }
-        kind = TeamSimulation if scenario.teams else _LoneSimulation
-        self._simulation = kind(scenario, 1, max_episode_steps)
-        self._teams = self._simulation.teams
+        self._simulation = Simulation(scenario, 1, max_episode_steps, drives="everyone")
+        self._teams = {name or LONE_TEAM: team for name, team in self._simulation.teams.items()}
+        self._in_play = scenario.team or LONE_TEAM
+        self._own_observations = self._simulation.new_observations()
         self._places = {f"{name}_{n}": (name, n) for name, team in self._teams.items() for n in range(team.members)}
         self._viewer = Viewer(scenario)
         self._is_seeded = False
@@ -75,9 +75,10 @@ class SteerParallelEnv(ParallelEnv[str, Observations, Any]):
             raise SteerGymError("The parallel env cannot start from a Scene. Use a Task's start().")
         self.agents = []
         if seed is not None:
-            self._simulation.reset(seeds=[int(seed) % 2**63])
+            self._simulation.reset(self._own_observations, seeds=[int(seed) % 2**63])
         else:
-            self._simulation.reset(origins=None if self._is_seeded else np.random.default_rng().integers(2**63))
+            origin = None if self._is_seeded else np.random.default_rng().integers(2**63)
+            self._simulation.reset(self._own_observations, origins=origin)
         self._is_seeded = True
         self.agents = self.possible_agents.copy()
         if self.render_mode == "human":
@@ -87,10 +88,15 @@ class SteerParallelEnv(ParallelEnv[str, Observations, Any]):
     def step(
         self, actions: Mapping[str, Any]
     ) -> tuple[dict[str, Observations], dict[str, float], dict[str, bool], dict[str, bool], Infos]:
+        if self._is_seeded and not self.agents and not actions:  # SuperSuit's black_death asks once more
+            return {}, {}, {}, {}, {}
         if not (self.agents and self._simulation.has_started):
             raise gym.error.ResetNeeded("No episode is running: call reset() first.")
-        self._simulation.step(self._decoded(actions))
-        terminated, truncated = self._column("terminated"), self._column("truncated")
+        decoded = self._decoded(actions)
+        for name, team in self._teams.items():
+            team.set_actions(decoded[name])
+        self._simulation.step(decoded[self._in_play], self._own_observations)
+        terminated, truncated = self._endings()
         result = self._observations(), self._column("reward"), terminated, truncated, self._infos()
         self.agents = [agent for agent in self.agents if not (terminated[agent] or truncated[agent])]
         if self.render_mode == "human":
@@ -105,7 +111,7 @@ class SteerParallelEnv(ParallelEnv[str, Observations, Any]):
 
     def snapshot(self) -> Snapshot:
         """The true state, seen from the first agent of the team in play."""
-        return self._simulation.snapshot(0, self.scenario.team)
+        return self._simulation.snapshot(0)
 
     def render(self) -> NDArray[np.uint8] | None:
         return draw(self._viewer, self.snapshot(), self.render_mode) if self.render_mode else None
@@ -145,35 +151,20 @@ class SteerParallelEnv(ParallelEnv[str, Observations, Any]):
         return {agent: by_team[self._places[agent][0]][self._places[agent][1]] for agent in self.agents}
 
     def _observations(self) -> dict[str, Observations]:
-        return {agent: row.copy() for agent, row in self._by_agent(self._simulation.observations).items()}
+        by_team = {name: team.latest_observations() for name, team in self._teams.items() if name != self._in_play}
+        return self._by_agent(by_team | {self._in_play: self._own_observations.copy()})
+
+    def _endings(self) -> tuple[dict[str, bool], dict[str, bool]]:
+        """Who is terminated, and who truncated.
+
+        RLlib ends an episode only when all its last agents are the one, or all are the other. So when the time limit
+        cuts some off, it is said of all who finish in that step, though those with an outcome are terminated as well.
+        """
+        terminated, truncated = self._column("terminated"), self._column("truncated")
+        return terminated, dict.fromkeys(truncated, any(truncated.values()))
 
     def _column(self, field: str) -> dict[str, Any]:
         return self._by_agent({name: team.stats[field].tolist() for name, team in self._teams.items()})
 
     def _infos(self) -> Infos:
         return self._by_agent({name: infos_of(team, range(team.members)) for name, team in self._teams.items()})
-
-
-class _LoneSimulation:
-    """A scenario without teams, as a `TeamSimulation` with one team of one."""
-
-    def __init__(self, scenario: Scenario, size: int, max_steps: int | None) -> None:
-        self._lone = Simulation(scenario, size, max_steps)
-        self.teams: dict[str, Agents] = {LONE_TEAM: self._lone}
-        self.observations = {LONE_TEAM: self._lone.new_observations()}
-
-    def reset(self, seeds: ArrayLike | None = None, origins: ArrayLike | None = None) -> None:
-        self._lone.reset(self.observations[LONE_TEAM], seeds=seeds, origins=origins)
-
-    def step(self, actions: Mapping[str, ArrayLike]) -> None:
-        self._lone.step(actions[LONE_TEAM], self.observations[LONE_TEAM])
-
-    @property
-    def has_started(self) -> bool:
-        return self._lone.has_started
-
-    def snapshot(self, row: int, name: str) -> Snapshot:
-        return self._lone.snapshot(row)
-
-    def close(self) -> None:
-        self._lone.close()

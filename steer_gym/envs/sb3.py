@@ -12,7 +12,8 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvS
 
 from steer_gym._errors import SteerGymError
 from steer_gym.envs.base import BaseEnv, scene_in
-from steer_gym.policies.opponents import TeamView
+from steer_gym.policies.interface import observation_space
+from steer_gym.policies.opponents import set_opponent
 from steer_gym.scenario import ScenarioSource
 from steer_gym.sim.data.records import Array
 from steer_gym.sim.data.state import Outcome
@@ -44,7 +45,7 @@ class SteerVecEnv(BaseEnv, VecEnv):
         self._open(scenario, changes, num_envs, render_mode, max_episode_steps, threads)
         self.render_mode = render_mode
         rows = self._simulation.size * self._simulation.members
-        VecEnv.__init__(self, rows, self.layout.space(), self._simulation.actions.space())
+        VecEnv.__init__(self, rows, observation_space(self.scenario), self._simulation.actions.space())
         self.metadata = self._metadata
         self._generator, self._began = np.random.default_rng(), time.time()
         if seed is not None:
@@ -134,8 +135,7 @@ class SteerVecEnv(BaseEnv, VecEnv):
 
     def _set_policy(self, team: str, policy: Any) -> None:
         """Change an opponent, without ending the episodes."""
-        assert isinstance(self._simulation, TeamView)
-        self._simulation.set_policy(team, policy)
+        set_opponent(self._simulation, team, policy)
 
     def render(self, mode: str | None = None) -> Any:
         if (mode or self.render_mode) == "human":

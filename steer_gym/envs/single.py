@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from steer_gym.envs.base import RENDER_MODES, BaseEnv, StepValues, read_step_result, scene_in
 from steer_gym.envs.spec import completed, limit_given_to_make
+from steer_gym.policies.interface import observation_space
 from steer_gym.scenario import ScenarioSource
 from steer_gym.sim.simulation import Observations
 
@@ -20,7 +21,7 @@ class SteerEnv(BaseEnv, gym.Env[Observations, Any]):
     def __init__(self, scenario: ScenarioSource = "Pursuit", render_mode: str | None = None, **changes: Any) -> None:
         self._open(scenario, changes, 1, render_mode, limit_given_to_make())
         self.metadata, self.render_mode = self._metadata, render_mode
-        self.observation_space, self.action_space = self.layout.space(), self._simulation.actions.space()
+        self.observation_space, self.action_space = observation_space(self.scenario), self._simulation.actions.space()
         self._observations = self._simulation.new_observations()
         self._generator: np.random.Generator | None = None
         self._is_running = False

@@ -18,7 +18,7 @@ def true_state(teams: Sequence[Agents]) -> NDArray[np.float32]:
     """
     worlds = teams[0]._batch.worlds
     count = int((worlds.groups["first"] + worlds.groups["count"]).max())  # the agents' bodies follow
-    bodies = worlds.obstacles
+    bodies = worlds.bodies
     is_there = bodies.present[0, :count]
     obstacles = _table(is_there, bodies.radius[0, :count], bodies.position[0, :count], bodies.velocity[0, :count])
     obstacles[~is_there] = 0
@@ -28,16 +28,17 @@ def true_state(teams: Sequence[Agents]) -> NDArray[np.float32]:
 
 def _agents_of(team: Agents) -> Array:
     worlds = team._batch.worlds
-    agents, targets = worlds.agents[0], worlds.targets
-    has_target = targets.present[0] & team.scenario.has_target
+    agents, targets = worlds.agents[0, team.first : team.first + team.members], worlds.targets
+    own = 0, agents["target"]
+    has_target = targets.present[own] & team.scenario.has_target
     return _table(
         team.stats["outcome"][: team.members] == 0,
         agents["radius"],
         agents["position"],
         agents["velocity"],
         agents["heading"],
-        np.where(has_target, targets.position[0], 0),
-        np.where(has_target, targets.velocity[0], 0),
+        np.where(has_target, targets.position[own], 0),
+        np.where(has_target, targets.velocity[own], 0),
     )
 
 

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from steer_gym._errors import SteerGymError
 from steer_gym.envs.base import RENDER_MODES, BaseEnv, scene_in
+from steer_gym.policies.interface import observation_space
 from steer_gym.scenario import ScenarioSource
 from steer_gym.sim.data.records import Array
 from steer_gym.sim.data.state import INFO_KEYS, EpisodeStats
@@ -35,7 +36,7 @@ class SteerVectorEnv(BaseEnv, VectorEnv):
         self._open(scenario, changes, num_envs, render_mode, max_episode_steps, threads)
         self.num_envs, self.render_mode, self.autoreset_mode = num_envs, render_mode, AutoresetMode(autoreset_mode)
         self.metadata = {**self._metadata, "autoreset_mode": self.autoreset_mode}
-        self.single_observation_space = self.layout.space()
+        self.single_observation_space = observation_space(self.scenario)
         self.single_action_space = self._simulation.actions.space()
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)

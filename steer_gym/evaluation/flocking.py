@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from steer_gym.policies.opponents import TeamView
 from steer_gym.sim.compiler import entry, inline, kernel
 from steer_gym.sim.data.arrays import ArraysList
 from steer_gym.sim.data.records import Array, Record
 from steer_gym.sim.data.scratch import Scratch
 from steer_gym.sim.data.state import BOUNDLESS, World
 from steer_gym.sim.maths.geometry import norm2, unit
+from steer_gym.sim.simulation import Simulation
 
 
 class Totals(Record):
@@ -34,7 +34,7 @@ class Bird(Record):
 class FlockMeter:
     """For the team in play, in each world of a simulation."""
 
-    def __init__(self, simulation: TeamView) -> None:
+    def __init__(self, simulation: Simulation) -> None:
         scenario = simulation.scenario
         self._simulation = simulation
         self._range = float(scenario.teams[scenario.team].group_range)
@@ -43,7 +43,7 @@ class FlockMeter:
 
     def measure(self, rows: Array) -> None:
         """Call this after each step, with the worlds that took it."""
-        self._simulation.consult(_measure, rows, self._range, self._totals, self._birds)
+        self._simulation.consult(_measure, rows, self._simulation.first, self._range, self._totals, self._birds)
 
     def values(self) -> dict[str, Array]:
         """A world's figures in each of its agents' rows. NaN if no two agents were ever playing."""
@@ -55,18 +55,19 @@ class FlockMeter:
 
 @entry
 def _measure(
-    models: ArraysList, worlds: World, scratch: Scratch, rows: Array, reach: float, totals: Array, birds: Array
-) -> None:
+    models: ArraysList, worlds: World, scratch: Scratch, rows: Array, first: int, reach: float, totals: Array,
+    birds: Array,
+) -> None:  # fmt: skip
     for row in rows:
         world, total = worlds[row], totals[row]
         step = 0
-        for stats in world.stats:
+        for stats in world.stats[first : first + len(birds)]:
             step = max(step, stats.steps)
         if step == 1:
             total.weight = total.polarisation = total.spacing = total.groups = total.largest_group = 0.0
             total.least_spacing = BOUNDLESS
         count, course = 0, 0j
-        for number in range(len(world.agents)):
+        for number in range(first, first + len(birds)):
             if world.stats[number].steps == step:
                 agent, bird = world.agents[number], birds[count]
                 bird.position, bird.nearest2, bird.parent, bird.size = agent.position, BOUNDLESS, count, 1

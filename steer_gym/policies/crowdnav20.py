@@ -71,7 +71,7 @@ def _choose(models: ArraysList, worlds: World, scratch: Scratch, orca: Array, ve
             distance2 = norm2(sightings[slot].position - robot.position)
             if distance2 < orca[0].neighbour_range ** 2:
                 offer(nearest, orca[0].max_neighbours, slot, distance2)
-        me = Walker(robot.position, robot.velocity, robot.radius, world.params.agent.max_speed)
+        me = Walker(robot.position, robot.velocity, robot.radius, world.teams[0].agent.max_speed)
         for i in range(nearest.count):
             human = sightings[nearest.index[i]]
             avoid(scratch.planes[i], orca[0], world.params.dt, me, human.position, human.velocity, human.radius)

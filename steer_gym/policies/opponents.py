@@ -1,19 +1,16 @@
-"""One team's view of worlds with teams, in which every other agent follows its team's policy."""
+"""Having every agent that the caller does not drive follow its team's policy."""
 
-from collections.abc import Callable, Mapping
-from typing import Any, NoReturn
-
-import numpy as np
-from numpy.typing import ArrayLike
+from collections.abc import Mapping
+from typing import Any
 
 from steer_gym._errors import SteerGymError
-from steer_gym.policies.base import Policy
 from steer_gym.policies.loading import make_policy
 from steer_gym.scenario import Scenario
+from steer_gym.sim.agents import Agents
 from steer_gym.sim.data.records import Array
-from steer_gym.sim.data.scene import Snapshot
-from steer_gym.sim.simulation import Observations, Simulation
-from steer_gym.sim.team_simulation import TeamSimulation
+from steer_gym.sim.simulation import Simulation
+
+TeamView = Simulation
 
 
 def open_simulation(
@@ -23,150 +20,44 @@ def open_simulation(
     threads: int = 1,
     whole_team: bool = True,
     others: Mapping[str, Any] | None = None,
-) -> "Simulation | TeamView":
-    """`size` worlds of any scenario. The caller drives the team in play or, without `whole_team`, its first agent.
+) -> Simulation:
+    """`size` worlds in which the caller drives the team in play or, without `whole_team`, its first agent.
 
     `others` has policies, by team, that take the place of the scenario's.
     """
-    if not scenario.teams:
-        return Simulation(scenario, size, max_steps, threads)
-    return TeamView(TeamSimulation(scenario, size, max_steps, threads), scenario.agents if whole_team else 1, others)
+    simulation = Simulation(scenario, size, max_steps, threads, "team" if whole_team else "first agent")
+    for name, team in scenario.teams.items():
+        if name != scenario.team or simulation.members < team.count:
+            set_opponent(simulation, name, (others or {}).get(name, team.policy))
+    return simulation
 
 
-class TeamView:
-    """It does what a `Simulation` does, for `members` agents in each world. A world ends once those have finished."""
+def set_opponent(simulation: Simulation, name: str, source: Any) -> None:
+    """Have a team follow this policy from now on. Its memory starts afresh."""
+    simulation.opponents[name] = PolicyOpponent(simulation.teams[name], source)
 
-    has_extras = True
 
-    def __init__(self, everyone: TeamSimulation, members: int, others: Mapping[str, Any] | None = None) -> None:
-        self.everyone = everyone
-        self.scenario = scenario = everyone.scenario
-        self.team = team = everyone.teams[scenario.team]
-        self.members = members
-        self.size, self.rows, self.max_steps = team.size, team.rows, team.max_steps
-        self.layout, self.actions = team.layout, team.actions
-        self._own = slice(None, None, 1 if members == team.members else team.members)  # the caller's rows of the team's
-        self._stats = team.stats[self._own].copy()
-        self.policies: dict[str, Policy] = {}
-        for name, settings in scenario.teams.items():
-            if name != scenario.team or members < team.members:
-                self.set_policy(name, (others or {}).get(name, settings.policy))
-
-    def set_policy(self, name: str, source: Any) -> None:
-        """Have a team follow this policy from now on. Its memory starts afresh."""
-        team = self.everyone.teams[name]
+class PolicyOpponent:
+    def __init__(self, team: Agents, source: Any) -> None:
+        self._team = team
         try:
-            policy = make_policy(source, team.scenario)
+            self.policy = make_policy(source, team.scenario)
         except SteerGymError as error:
-            raise SteerGymError(f"teams.{name}.policy: {error}") from None
-        policy.open(len(team.stats))
-        policy.watch(team)
-        policy.memory.restart(team.agent_rows(self.rows), team.policy_seeds(self.rows))
-        self.policies[name] = policy
+            raise self._blamed(error) from None
+        self.policy.open(team.size * team.members)
+        self.policy.watch(team)
+        self.restart(team.rows)
 
-    @property
-    def has_started(self) -> bool:
-        return self.everyone.has_started
+    def restart(self, rows: Array) -> None:
+        self.policy.memory.restart(self._team.agent_rows(rows), self._team.policy_seeds(rows))
 
-    @property
-    def stats(self) -> Array:
-        return self.team.stats if self.members == self.team.members else self._stats
-
-    def own_params(self) -> Array:
-        return self.team.own_params()[self._own]
-
-    def new_observations(self) -> Observations:
-        return np.empty((self.size * self.members, self.layout.size), np.float32)
-
-    def agent_rows(self, rows: Array) -> Array:
-        return self.team.agent_rows(rows) if self.members > 1 else rows
-
-    def policy_seeds(self, rows: Array) -> Array:
-        return self.team.policy_seeds(rows)[self._own]
-
-    def has_ended(self) -> Array:
-        return self.team.has_ended() if self.members > 1 else self.stats["outcome"] != 0
-
-    def reset(
-        self,
-        out: Observations,
-        rows: Array | None = None,
-        seeds: ArrayLike | None = None,
-        origins: ArrayLike | None = None,
-    ) -> None:
-        rows = self.rows if rows is None else rows
-        if not len(rows):
-            return
-        self.everyone.reset(rows, seeds, origins)
-        for name, policy in self.policies.items():
-            team = self.everyone.teams[name]
-            policy.memory.restart(team.agent_rows(rows), team.policy_seeds(rows))
-        self._report(out, rows)
-
-    def step(self, actions: ArrayLike, out: Observations, rows: Array | None = None, autoreset: bool = False) -> None:
-        rows = self.rows if rows is None else rows
-        has_ended = self.has_ended()[rows]
-        chosen = {name: self._actions_of(name, rows) for name in self.policies}
-        if self.scenario.team in chosen:
-            chosen[self.scenario.team][self._own] = actions
-        else:
-            chosen[self.scenario.team] = np.asarray(actions)
-        self.everyone.step(chosen, rows[~has_ended] if has_ended.any() else rows)
-        self._report(out, rows)
-        if autoreset:
-            self.reset(out, rows[has_ended])
-
-    def observe(self, out: Observations) -> None:
-        self._report(out, self.rows)
-
-    def take_over(self, other: "TeamView", out: Observations) -> None:
-        self.everyone.take_over(other.everyone)
-        for name, policy in self.policies.items():
-            policy.memory = other.policies[name].memory if name != self.scenario.team else policy.memory
-        self.observe(out)
-
-    def check_scene(self, *arguments: Any) -> NoReturn:
-        raise SteerGymError("A Scene places one agent, so it cannot start a world with teams. Use a Task's start().")
-
-    rearrange = check_scene
-
-    def snapshot(self, row: int) -> Snapshot:
-        """Seen from the team's first agent."""
-        return self.everyone.snapshot(row, self.scenario.team)
-
-    def drive_target(self, velocities: ArrayLike, batch: tuple[int, ...]) -> None:
-        self.team.drive_target(velocities, batch)
-
-    def consult(self, function: Callable[..., Any], *arguments: Any) -> None:
-        self.team.consult(function, *arguments)
-
-    def close(self) -> None:
-        self.everyone.close()
-
-    def reward_terms(self) -> dict[str, Array]:
-        return self._own_rows(self.team.reward_terms())
-
-    def extra_info(self) -> dict[str, Array]:
-        return self._own_rows(self.team.extra_info())
-
-    def episode_values(self) -> dict[str, Array]:
-        return self._own_rows(self.team.episode_values())
-
-    def _own_rows(self, columns: dict[str, Array]) -> dict[str, Array]:
-        return {name: values[self._own] for name, values in columns.items()}
-
-    def _actions_of(self, name: str, rows: Array) -> Array:
-        observations = self.everyone.observations[name]
-        self.policies[name].memory.playing = self.everyone.teams[name].agent_rows(rows)
+    def act(self, rows: Array) -> None:
+        team, observations = self._team, self._team.latest_observations()
+        self.policy.memory.playing = team.undriven_rows(rows)
         try:
-            chosen = self.policies[name].act(observations.copy())
-            return self.everyone.teams[name].actions.decode(chosen, (len(observations),)).copy()
+            team.set_actions(team.actions.decode(self.policy.act(observations), (len(observations),)))
         except SteerGymError as error:
-            raise SteerGymError(f"teams.{name}.policy: {error}") from error
+            raise self._blamed(error) from error
 
-    def _report(self, out: Observations, rows: Array) -> None:
-        own = self.everyone.observations[self.scenario.team][self._own]
-        changed = slice(None) if rows is self.rows else self.agent_rows(rows)
-        out[changed] = own[changed]
-        if self.members < self.team.members:
-            self._stats[:] = self.team.stats[self._own]
+    def _blamed(self, error: SteerGymError) -> SteerGymError:
+        return SteerGymError(f"teams.{self._team.scenario.team}.policy: {error}")

@@ -11,7 +11,7 @@ from steer_gym.sim.data.arrays import ArraysList
 from steer_gym.sim.data.model import Goal, OrcaParams
 from steer_gym.sim.data.records import Array
 from steer_gym.sim.data.scratch import Scratch
-from steer_gym.sim.data.state import World, first_body
+from steer_gym.sim.data.state import World, first_agent_body, show_own_body, target_of, team_of
 from steer_gym.sim.motion.orca import Walker, choose_velocity
 from steer_gym.sim.space.neighbours import fill_grid
 from steer_gym.steering import Situation, Steering, Tune
@@ -35,33 +35,37 @@ class Orca(Steering):
         if simulation is None or simulation.size * simulation.members != obs.batch:
             raise SteerGymError("orca reads the true state: load it with the very env whose observations it gets.")
         velocities = as_complex(obs.velocity + obs.steer(self.intent))
-        simulation.consult(_choose, OrcaParams.one(self).reshape(1), simulation.members, velocities)
+        orca = OrcaParams.one(self).reshape(1)
+        simulation.consult(_choose, orca, simulation.first, velocities.reshape(simulation.size, -1))
         return as_vectors(velocities) - obs.velocity
 
 
 @entry
-def _choose(models: ArraysList, worlds: World, scratch: Scratch, orca: Array, members: int, velocities: Array) -> None:
-    """`velocities` holds the preferred ones in each row's frame, and is overwritten with the chosen ones."""
-    for index in range(len(velocities) // members):
-        world = worlds[index]
-        model = models[world.episode.model]
-        _show_quarry(world, False)
-        fill_grid(model.obstacle_grid, scratch.links, world.obstacles)
-        _show_quarry(world, True)
-        for number in range(members):
-            agent, row, team = world.agents[number], index * members + number, world.params.team
-            me = Walker(agent.position, agent.velocity, agent.radius, world.params.agent.max_speed)
-            body = first_body(world) + team.first + number if team.count else -1
-            chosen = choose_velocity(model, scratch, world, orca[0], me, body, False, velocities[row] * agent.frame)
-            velocities[row] = chosen * agent.frame.conjugate()
+def _choose(models: ArraysList, worlds: World, scratch: Scratch, orca: Array, first: int, velocities: Array) -> None:
+    """`velocities` (worlds, agents) holds the preferred ones in each frame, and is overwritten with the chosen ones."""
+    for index in range(len(velocities)):
+        world, members = worlds[index], range(first, first + velocities.shape[1])
+        bodies, team = world.bodies, team_of(world, first)
+        _show_prey(world, first, velocities.shape[1], False)
+        fill_grid(scratch, bodies.position, bodies.radius, bodies.present)
+        _show_prey(world, first, velocities.shape[1], True)
+        for number in members:
+            agent, body = world.agents[number], first_agent_body(world) + number
+            me = Walker(agent.position, agent.velocity, agent.radius, team.agent.max_speed)
+            preferred = velocities[index, number - first] * agent.frame
+            chosen = choose_velocity(models[agent.model], scratch, world, orca[0], me, body, False, preferred)
+            velocities[index, number - first] = chosen * agent.frame.conjugate()
 
 
 @kernel
-def _show_quarry(world: World, is_shown: bool) -> None:
-    """Take out, or put back, the bodies of the agents that the team is out to catch."""
-    if world.params.team.count == 0 or world.params.team.target < 0 or world.params.task.goal != Goal.CATCH:
+def _show_prey(world: World, first: int, members: int, is_shown: bool) -> None:
+    """Take out, or put back, the bodies of the agents that these are out to catch."""
+    team = team_of(world, first)
+    if team.target < 0 or team.task.goal != Goal.CATCH:
         return
-    for number in range(len(world.agents)):
-        for body in range(first_body(world), len(world.obstacles.radius)):
-            if world.targets.present[number] and world.obstacles.position[body] == world.targets.position[number]:
-                world.obstacles.present[body] = is_shown
+    prey = world.teams[team.target]
+    for number in range(first, first + members):
+        target = target_of(world, number)
+        for other in range(prey.first, prey.first + prey.count):
+            if target.present and world.agents[other].position == target.position:
+                show_own_body(world, other, is_shown)

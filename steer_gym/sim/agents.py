@@ -1,4 +1,4 @@
-"""The agents of a batch that share one vehicle, sensor and task, and all that can be read of them."""
+"""Some agents of one team in each world of a batch, and all that can be read of them."""
 
 from collections.abc import Callable
 from typing import Any, Protocol
@@ -6,87 +6,87 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from steer_gym._errors import SteerGymError
 from steer_gym.scenario import Scenario
 from steer_gym.scenario.draws import is_whole
-from steer_gym.sim import step
-from steer_gym.sim.batch import Batch
+from steer_gym.sim.batch import Batch, Copyable
 from steer_gym.sim.data.records import Array
-from steer_gym.sim.data.state import REWARD_TERMS
-from steer_gym.sim.episode.hooks import Hooks, Outline
-from steer_gym.sim.episode.task_state import TaskState
+from steer_gym.sim.data.state import REWARD_TERMS, EpisodeStats
 from steer_gym.sim.maths.formulas import combine
 from steer_gym.sim.motion.actions import Actions
 from steer_gym.sim.sensing.layout import ObservationLayout
+from steer_gym.sim.tasks.hooks import Hooks
 
-NO_LIMIT = 2**62  # steps
-TRIAL_WORLDS = 3  # neither 1 nor 2, so that no vector passes for a batch
 Observations = NDArray[np.float32]
+_BYTES = np.dtype((np.void, EpisodeStats.dtype.itemsize))
 
 
 class TrueState(Protocol):
-    """What a privileged policy is lent."""
+    """What a policy is lent. Any may know its own body, and a privileged one consults the rest."""
 
     scenario: Scenario
     size: int
+    first: int
     members: int
 
     def own_params(self) -> Array: ...
     def consult(self, function: Callable[..., Any], *arguments: Any) -> None: ...
 
 
-class Agents:
-    """The lone agent of each of `size` worlds, or a team's `members` in each.
+class Agents(Copyable):
+    """The first `members` agents of the team that `scenario` has in play, in each of `size` worlds.
 
     `rows` numbers the worlds. Observations, actions and statistics have a row for each agent: world * members + agent.
     """
 
     def __init__(
-        self,
-        scenario: Scenario,
-        size: int,
-        max_steps: int | None,
-        threads: int,
-        outline: Outline,
-        beside: "Agents | None" = None,
+        self, batch: Batch, scenario: Scenario, layout: ObservationLayout, hooks: Hooks | None, members: int
     ) -> None:
-        """`max_steps` replaces the scenario's time limit; -1 means none, as in Gymnasium."""
-        _check_count("num_envs", size)
-        _check_count("threads", threads)
-        if max_steps not in (None, -1):
-            _check_count("max_episode_steps", max_steps)
-        self.scenario = scenario
-        self.size = int(size)
-        self.max_steps = None if max_steps == -1 else int(max_steps or scenario.largest.max_steps)
-        self.members = scenario.agents
-        self.layout = ObservationLayout(scenario, outline.get("observe", {}))
+        self.scenario, self.layout, self.members = scenario, layout, members
         self.actions = Actions(scenario.agent)
-        self.has_started = False
-        self.has_extras = bool(
-            scenario.task.type or scenario.randomize or scenario.task.goal_count > 1 or scenario.teams
-        )
-        given_steps = None if max_steps is None else self.max_steps or NO_LIMIT
-        others = beside._batch if beside else None
-        batch = Batch(scenario, self.layout, self.size, given_steps, int(min(threads, size)), others)
-        self._batch: Batch = batch
-        self._is_whole = [is_whole(scenario, name) for name in scenario.randomize]
-        self._hooks = None
-        if scenario.task.type:
-            self._hooks = Hooks(scenario, self.layout, outline, batch.worlds, batch.clearances)
+        self.size = len(batch.worlds.agents)
         self.rows = np.arange(self.size, dtype=np.int64)
+        self.has_extras = bool(hooks or scenario.randomize or scenario.task.goal_count > 1 or scenario.teams)
+        self._batch, self._hooks = batch, hooks
+        self._team = list(scenario.teams).index(scenario.team) if scenario.teams else 0
+        self.first = int(batch.largest.teams["first"][self._team])  # their first number among all agents
+        self._own = np.s_[:, self.first : self.first + members]
+        self._draws = {name: is_whole(scenario, name) for name in scenario.randomize}
 
     @property
     def stats(self) -> Array:
-        """Read-only EpisodeStats, one for each row, which follow the episodes as they run."""
-        return self._batch.stats
+        """Read-only EpisodeStats, one for each row."""
+        return self._readable(np.ascontiguousarray(self._records()))
+
+    def _records(self) -> Array:
+        """(worlds, members) statistics as plain bytes, which NumPy copies all at once and not field by field."""
+        return self._batch.worlds.stats.view(_BYTES)[self._own]
+
+    @staticmethod
+    def _readable(records: Array) -> Array:
+        stats = records.reshape(-1).view(EpisodeStats.dtype)
+        stats.flags.writeable = False
+        return stats
 
     def own_params(self) -> Array:
-        """(rows,) Params: each agent's settings in its present episode, as they were drawn."""
-        params = self._batch.worlds.params
-        return np.broadcast_to(params[:, None], (self.size, self.members)).reshape(-1)
+        """(rows,) TeamParams: each agent's settings in its present episode, as they were drawn."""
+        params = self._batch.worlds.teams[:, self._team, None]
+        return np.broadcast_to(params, (self.size, self.members)).reshape(-1)
 
     def new_observations(self) -> Observations:
-        return np.empty((len(self._batch.actions), self.layout.size), np.float32)
+        return np.empty((self.size * self.members, self.layout.size), np.float32)
+
+    def latest_observations(self) -> Observations:
+        """A copy of those that the batch holds. It holds none if the caller drives every agent there is."""
+        return self._held_observations().copy().reshape(-1, self.layout.size)
+
+    def _held_observations(self) -> Observations:
+        """(worlds, members, size)."""
+        held = self._batch.observations
+        return held.reshape(self.size, -1, held.shape[1])[*self._own, : self.layout.size]
+
+    def set_actions(self, actions: ArrayLike) -> None:
+        """For the next step. They have been through `self.actions.decode`."""
+        self._batch.worlds.actions[self._own] = np.reshape(actions, (-1, self.members) if np.ndim(actions) else ())
 
     def agent_rows(self, rows: Array) -> Array:
         """The rows of all the agents of these worlds."""
@@ -94,24 +94,19 @@ class Agents:
 
     def policy_seeds(self, rows: Array) -> Array:
         """For each of `agent_rows(rows)`: what starts its policy's random numbers in the present episode."""
-        agent_rows = self.agent_rows(rows)
-        seeds = self.stats["seed"][agent_rows]
-        if not self.scenario.teams:
-            return seeds
-        numbers = agent_rows % self.members + self._batch.worlds.params["team"]["first"][0]
-        return combine(seeds.astype(np.uint64), numbers.astype(np.uint64))
+        seeds = self._batch.worlds.episode["seed"][rows, None].astype(np.uint64)
+        return combine(seeds, np.arange(self.first, self.first + self.members, dtype=np.uint64)).reshape(-1)
+
+    def undriven_rows(self, rows: Array) -> Array:
+        """Those of `agent_rows(rows)` that still play, and whose actions do not come from the caller."""
+        params, numbers = self._batch.worlds.params[0], self.first + np.arange(self.members)
+        is_undriven = (numbers < params["first_player"]) | (numbers >= params["first_player"] + params["players"])
+        is_playing = self._batch.worlds.stats["outcome"][self._own][rows] == 0
+        return self.agent_rows(rows)[(is_playing & is_undriven).reshape(-1)]
 
     def has_ended(self) -> Array:
         """(worlds,) bool: whether all of these agents have finished."""
-        return (self.stats["outcome"] != 0).reshape(self.size, -1).all(axis=1)
-
-    def drive_target(self, velocities: ArrayLike, batch: tuple[int, ...]) -> None:
-        if self.scenario.target.motion != "external":
-            raise SteerGymError('Driving the target needs target.motion = "external".')
-        array = np.array(velocities, np.float64, order="C")
-        if array.shape != (*batch, 2) or not (np.abs(array) < 1e100).all():
-            raise SteerGymError(f"The target's velocity must be finite, with the shape {(*batch, 2)}.")
-        self._batch.worlds.episode["target_command"] = array.view(complex)[..., 0]
+        return self._batch.worlds.stats["outcome"][self._own].all(axis=1)
 
     def consult(self, function: Callable[..., Any], *arguments: Any) -> None:
         """Lend the true state to a privileged policy's kernel: `function(models, worlds, scratch, *arguments)`."""
@@ -122,8 +117,9 @@ class Agents:
 
     def reward_terms(self) -> dict[str, Array]:
         """The terms of the last step's reward, without the `reward_` that `info` puts before their names."""
-        terms = {name: self.stats[f"reward_{name}"] for name in REWARD_TERMS}
-        return terms | self._hooks.reward_terms() if self._hooks else terms
+        stats = self.stats
+        terms = {name: stats[f"reward_{name}"] for name in REWARD_TERMS}
+        return terms | self._of_team(self._hooks.reward_terms()) if self._hooks else terms
 
     def extra_info(self) -> dict[str, Array]:
         """What `info` holds beyond EpisodeStats, as new arrays."""
@@ -133,46 +129,25 @@ class Agents:
         if self._hooks is None:
             return info
         terms = {f"reward_{name}": values.copy() for name, values in self._hooks.reward_terms().items()}
-        return info | terms | self._hooks.metrics()
+        return info | self._of_team(terms | self._hooks.metrics())
 
     def episode_values(self) -> dict[str, Array]:
         """The optional columns of results, for the episodes so far."""
-        return self._built_in_extras() | (self._hooks.episode_values() if self._hooks else {})
+        return self._built_in_extras() | (self._of_team(self._hooks.episode_values()) if self._hooks else {})
+
+    def _of_team(self, columns: dict[str, Array]) -> dict[str, Array]:
+        """These agents' rows of arrays that have a row for each agent of their team."""
+        if self.members == self.scenario.agents:
+            return columns
+        return {name: each.reshape(self.size, -1)[:, : self.members].reshape(-1) for name, each in columns.items()}
 
     def _built_in_extras(self) -> dict[str, Array]:
-        extras = self._draws()
+        extras = {
+            name: self._batch.drawn(self.scenario, name)
+            .repeat(self.members)
+            .astype(np.int64 if is_count else np.float64)
+            for name, is_count in self._draws.items()
+        }
         if self.scenario.task.goal_count > 1:
             extras["goals_reached"] = self.stats["goals_passed"] + self.stats["is_success"]
         return extras
-
-    def _draws(self) -> dict[str, Array]:
-        fields = zip(
-            self.scenario.randomize,
-            self._batch.worlds.drawn.T.repeat(self.members, axis=1),
-            self._is_whole,
-            strict=True,
-        )
-        return {name: values.astype(np.int64 if is_whole else np.float64) for name, values, is_whole in fields}
-
-    def _state(self, hooks: Hooks, observations: Observations | None = None) -> TaskState:
-        """Without `observations` of the whole batch, they are made only if the task asks for its rays."""
-
-        def observe() -> Array:
-            if observations is not None:
-                return observations
-            out = self.new_observations()
-            self._batch.run(step.OBSERVE, self.rows, out)
-            return out
-
-        return TaskState(hooks, observe)
-
-    def _mask(self, rows: Array) -> Array:
-        """For each agent: whether its world is among `rows`."""
-        mask = np.zeros((self.size, self.members), bool)
-        mask[rows] = True
-        return mask.reshape(-1)
-
-
-def _check_count(name: str, value: Any) -> None:
-    if not (isinstance(value, int | np.integer) and value >= 1):
-        raise SteerGymError(f"{name} must be a whole number from 1, not {value!r}.")

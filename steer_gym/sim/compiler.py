@@ -2,7 +2,9 @@
 
 import functools
 import hashlib
-import sys
+import logging
+import math
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -43,9 +45,8 @@ class _LinkOnly(compiler.Compiler):
         self.state.targetctx.get_executable = lambda *details: object().__dir__  # any new builtin: it is only a key
 
 
-# `_LinkOnly` reaches into Numba, so a version that it has not been tried with compiles the slow way.
-_IS_TRIED = (0, 61) <= numba.version_info.short <= (0, 68)
-_CALLEE = {"no_cpython_wrapper": True, "pipeline_class": _LinkOnly if _IS_TRIED else compiler.Compiler, **_OPTIONS}
+# `_LinkOnly` reaches into Numba, so pyproject.toml admits only the versions that it has been tried with.
+_CALLEE = {"no_cpython_wrapper": True, "pipeline_class": _LinkOnly, **_OPTIONS}
 
 
 def kernel(function: Function) -> Function:
@@ -73,7 +74,7 @@ def formula(function: Function) -> Function:
     return register_jitable(forceinline=True, **_OPTIONS)(function)
 
 
-def entry(function: Function) -> Function:
+def entry(function: Function, **options: bool) -> Function:
     """A kernel that Python calls: cached on disk, and free of the GIL.
 
     Numba checks only a function's own file before trusting its cache, and so would keep a stale callee.
@@ -81,9 +82,9 @@ def entry(function: Function) -> Function:
     """
     function.__qualname__ += f"_{_fingerprint(function.__module__)}"
     try:
-        return _njit(cache=True, nogil=True, **_OPTIONS)(function)
+        return _njit(cache=True, nogil=True, **_OPTIONS, **options)(function)
     except RuntimeError:  # no folder is writable
-        return _njit(nogil=True, **_OPTIONS)(function)
+        return _njit(nogil=True, **_OPTIONS, **options)(function)
 
 
 @intrinsic
@@ -92,36 +93,44 @@ def keep_loops_rolled(typing_context: Any) -> Any:
     return numba.void(), lambda context, builder, signature, arguments: builder.function.attributes.add("optsize")
 
 
-def specialise(dispatcher: Any, *arguments: Any, notice: str = "") -> Callable[..., Any]:
-    """The machine code of an `entry` for arguments of these types, without type checks on each call.
-
-    `notice` is printed if it must be compiled first.
-    """
-    with event.install_listener("numba:compile", _Announcer(notice)):
-        return dispatcher.compile(tuple(numba.typeof(argument) for argument in arguments))
+def specialise(dispatcher: Any, *arguments: Any) -> Callable[..., Any]:
+    """The machine code of an `entry` for arguments of these types, without type checks on each call."""
+    return dispatcher.compile(tuple(numba.typeof(argument) for argument in arguments))
 
 
 @functools.cache
 def _fingerprint(module: str) -> str:
-    """A hash of every source that a kernel in `module` can call: the core, and the module's own package."""
-    core = Path(__file__).parent
-    folders = {core}
-    if module.startswith("steer_gym."):
-        folders.add(core.parent / module.split(".")[1])
-    paths = sorted(path for folder in folders for path in folder.rglob("*.py"))
+    """A hash of every source that a kernel in `module` can call: that of its own package, and of those below it."""
+    own = module.split(".")[1] if module.startswith("steer_gym.") else "sim"
+    packages = {"sim"} if own == "sim" else {"sim", "steering", own}
+    paths = sorted(path for package in packages for path in (Path(__file__).parent.parent / package).rglob("*.py"))
     sources = b"".join(path.read_bytes() for path in paths)
     checks_bounds = repr(numba.config.BOUNDSCHECK).encode()  # type: ignore[attr-defined]
     return hashlib.sha256(sources + checks_bounds).hexdigest()[:12]
 
 
 class _Announcer(event.Listener):
-    def __init__(self, notice: str) -> None:
-        self.notice = notice
+    """Says that steer_gym is compiling, once in each spell of it that lasts long enough to be noticed."""
+
+    NOTICE = "steer_gym: compiling. Each part is compiled once, on first use, which takes up to a minute."
+    NOTICED = 0.5  # seconds
+    PAUSE = 10.0  # seconds without compiling that end a spell
+
+    def __init__(self) -> None:
+        self._began = self._latest = -math.inf
+        self._has_spoken = False
 
     def on_start(self, event: event.Event) -> None:
-        if self.notice:
-            print(self.notice, file=sys.stderr)
-        self.notice = ""
+        if time.monotonic() - self._latest > self.PAUSE:
+            self._began, self._has_spoken = time.monotonic(), False
+        self.on_end(event)
 
     def on_end(self, event: event.Event) -> None:
-        pass
+        self._latest = time.monotonic()
+        is_ours = event.data["dispatcher"].py_func.__module__.startswith("steer_gym.")
+        if is_ours and not self._has_spoken and self._latest - self._began > self.NOTICED:
+            self._has_spoken = True
+            logging.getLogger("steer_gym").warning(self.NOTICE)
+
+
+event.register("numba:compile", _Announcer())

@@ -1,7 +1,10 @@
-"""A batch of worlds: how Python drives the compiled core when there are no teams."""
+"""A batch of worlds: the one way into the simulator."""
 
 import dataclasses
-from typing import Any
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any, Literal, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,21 +12,40 @@ from numpy.typing import ArrayLike
 from steer_gym._errors import SteerGymError
 from steer_gym.scenario import Scenario
 from steer_gym.sim import step
-from steer_gym.sim.agents import TRIAL_WORLDS, Agents, Observations
+from steer_gym.sim.agents import Agents, Observations
+from steer_gym.sim.batch import Batch
+from steer_gym.sim.building.features import each_team, features_of
 from steer_gym.sim.data.records import Array
 from steer_gym.sim.data.scene import Scene, Snapshot
-from steer_gym.sim.data.state import Outcome
+from steer_gym.sim.data.state import Status
 from steer_gym.sim.episode import scenes
-from steer_gym.sim.episode.hooks import Hooks, Outline
+from steer_gym.sim.episode.navigation import trace_route
+from steer_gym.sim.episode.starting import take_next_seed
+from steer_gym.sim.no_room import no_room
+from steer_gym.sim.phases import ANY, NoRoom, Plan
+from steer_gym.sim.python_phases import PythonPhases
 from steer_gym.sim.sensing.layout import ObservationLayout
-from steer_gym.sim.team_simulation import trial_outlines
+from steer_gym.sim.tasks.hooks import Hooks, Outline
+
+NO_LIMIT = 2**62  # steps
+TRIAL_WORLDS = 3  # neither 1 nor 2, so that no vector passes for a batch
+
+
+class Opponent(Protocol):
+    """Drives those agents of a team that the caller does not. `rows` are those of worlds."""
+
+    policy: Any
+
+    def restart(self, rows: Array) -> None: ...
+    def act(self, rows: Array) -> None: ...
 
 
 class Simulation(Agents):
-    """Worlds with one agent each. Only `reset`, `step` and their like here change the state.
+    """Only `reset`, `step` and their like here change the state.
 
-    `rows` is an int64 array of the worlds to act on, by default all. Observations are written into `out`, which
-    has a row for each agent of each world.
+    As `Agents`, it stands for those that the caller drives. `teams` has every team, and `opponents` drive the others.
+    `rows` is an int64 array of the worlds to act on, by default all. Their observations are written into `out`.
+    An agent that has finished keeps its outcome, earns nothing more, and its actions are ignored.
     """
 
     def __init__(
@@ -32,10 +54,51 @@ class Simulation(Agents):
         size: int,
         max_steps: int | None = None,
         threads: int = 1,
-        outline: Outline | None = None,
+        drives: Literal["first agent", "team", "everyone"] = "team",
+        outlines: Mapping[str, Outline] | None = None,
     ) -> None:
-        assert not scenario.teams, "`policies.opponents.open_simulation` serves every scenario"
-        super().__init__(scenario, size, max_steps, threads, outline_of(scenario) if outline is None else outline)
+        """`max_steps` replaces the scenario's time limit; -1 means none, as in Gymnasium.
+
+        A world ends once those whom the caller `drives` have finished. To drive everyone, set the other teams' actions.
+        """
+        _check_count("num_envs", size)
+        _check_count("threads", threads)
+        if max_steps not in (None, -1):
+            _check_count("max_episode_steps", max_steps)
+        self.max_steps = None if max_steps == -1 else int(max_steps or scenario.largest.max_steps)
+        self.has_started = False
+        self.opponents: dict[str, Opponent] = {}
+        self._has = features_of(scenario)
+
+        teams, outlines = each_team(scenario), _outlines(scenario) if outlines is None else outlines
+        layouts = [ObservationLayout(team, outlines.get(team.team, {}).get("observe", {})) for team in teams]
+        given_steps = None if max_steps is None else self.max_steps or NO_LIMIT
+        batch = Batch(scenario, layouts, int(size), given_steps, int(min(threads, size)))
+        self.teams: dict[str, Agents] = {}
+        for number, (team, layout) in enumerate(zip(teams, layouts, strict=True)):
+            hooks = Hooks(team, number, layout, outlines.get(team.team, {}), batch) if team.task.type else None
+            self.teams[team.team] = Agents(batch, team, layout, hooks, team.agents)
+        self._python = PythonPhases(batch, self._has, [team._hooks for team in self.teams.values() if team._hooks])
+
+        own = self.teams[scenario.team]
+        super().__init__(batch, scenario, own.layout, own._hooks, 1 if drives == "first agent" else own.members)
+        self._drives_all = self.members == batch.worlds.agents.shape[1]  # then the core writes straight into `out`
+        if drives != "everyone":
+            batch.worlds.params["first_player"], batch.worlds.params["players"] = self.first, self.members
+
+    @cached_property
+    def stats(self) -> Array:  # type: ignore[override]
+        """Read-only EpisodeStats, one for each row, which follow the episodes as they run."""
+        return self._readable(self._latest_records)
+
+    @cached_property
+    def _latest_records(self) -> Array:
+        return np.ascontiguousarray(self._records())
+
+    @property
+    def policies(self) -> dict[str, Any]:
+        """The opponents', by team."""
+        return {name: opponent.policy for name, opponent in self.opponents.items()}
 
     def reset(
         self,
@@ -48,135 +111,195 @@ class Simulation(Agents):
 
         A sequence's seeds are hashed from its origin, which is the last seed given, unless `origins` says otherwise.
         """
-        rows = self.rows if rows is None else rows
+        rows, worlds = self.rows if rows is None else rows, self._batch.worlds
         if not len(rows):
             return
-        with self._batch.lock:
-            self._batch.set_seeds(rows, seeds, origins)
-            command = step.RESET_NEXT if seeds is None else step.RESET_SEEDED
-            if self._hooks is None:
-                self._batch.run(command, rows, out)
-            else:
-                self._reset_with_task(self._hooks, command, rows, out)
+        with self._changing():
+            if self._has.own_task and not self.has_started and len(rows) < self.size:  # a task is shown every row
+                worlds.status[:] = Status.STARTING
+                self._start.run(np.setdiff1d(self.rows, rows), self._batch.observations)
+            origins = seeds if origins is None else origins
+            if origins is not None:
+                worlds.episode["origin"][rows], worlds.episode["number"][rows] = origins, 0
+            if seeds is not None:
+                worlds.episode["seed"][rows] = seeds
+            worlds.status[rows] = int(Status.ENDED if seeds is None else Status.STARTING)
+            self._run(self._start, rows, out)
             self.has_started = True
+        for opponent in self.opponents.values():
+            opponent.restart(rows)
 
     def rearrange(self, out: Observations, row: int, scene: Scene) -> None:
         """Start a world that has just been reset from a hand-placed scene, which has passed `check_scene`."""
-        with self._batch.lock:
+        with self._changing():
             scenes.place(scene, self.scenario, self._batch.worlds, row)
-            if self._hooks is None:
-                self._batch.run(step.RESET_PLACED, self.rows[row : row + 1], out)
-            else:
-                self._reset_with_task(self._hooks, step.RESET_PLACED, self.rows[row : row + 1], out)
+            self._batch.worlds.status[row] = Status.STARTING
+            self._run(self._start_from_scene, self.rows[row : row + 1], out)
 
     def step(self, actions: ArrayLike, out: Observations, rows: Array | None = None, autoreset: bool = False) -> None:
         """Advance by one step. `actions` has been through `self.actions.decode`.
 
-        A world whose episode has ended stays as it is or, with `autoreset`, starts its next episode.
+        A world whose episode has ended is left alone or, with `autoreset`, starts its next episode.
         """
-        batch = self._batch
-        if not batch.lock.acquire(False):  # a `with` block would cost a single env a tenth of its speed
-            raise SteerGymError(batch.lock.BUSY)
+        rows, plan = self.rows if rows is None else rows, self._step_or_start if autoreset else self._step
+        if not self._drives_all:
+            return self._step_among_others(plan, actions, out, rows, autoreset)
+        lock = self._batch.lock
+        if not lock.acquire(False):  # `_changing` would cost a single env a third of its speed
+            raise SteerGymError(lock.BUSY)
         try:
-            batch.actions[0 if type(actions) is complex else ...] = actions  # filling a slice is slow for one number
-            if self._hooks is None:
-                batch.run(step.STEP_OR_RESET if autoreset else step.STEP, self.rows if rows is None else rows, out)
-            else:
-                self._step_with_task(self._hooks, self.rows if rows is None else rows, out, autoreset)
-        except SteerGymError:
-            self.has_started = False  # the step is half done, so only a reset can follow
-            raise
+            self._actions[0 if type(actions) is complex else ...] = actions  # filling a slice is slow for one number
+            plan.run(rows, out)
+        except (SteerGymError, NoRoom) as error:
+            raise self._abandon(error) from error.__cause__
         finally:
-            batch.lock.release()
+            lock.release()
+
+    def _step_among_others(
+        self, plan: Plan, actions: ArrayLike, out: Observations, rows: Array, restarts: bool
+    ) -> None:
+        has_ended = self._batch.worlds.status[rows] == int(Status.ENDED)
+        for opponent in self.opponents.values():
+            opponent.act(rows[~has_ended])
+        with self._changing():
+            self.set_actions(actions)
+            self._run(plan, rows, out)
+        for opponent in self.opponents.values() if restarts and has_ended.any() else ():
+            opponent.restart(rows[has_ended])
 
     def observe(self, out: Observations) -> None:
         with self._batch.lock:
-            self._batch.run(step.OBSERVE, self.rows, out)
-            if self._hooks is not None:
-                self._hooks.write_blocks(out)
+            self._run(self._observe, self.rows, out)
 
     def take_over(self, other: "Simulation", out: Observations) -> None:
-        """Go on with another simulation's episodes. Its scenario may differ in the sensor only."""
+        """Go on with another simulation's episodes. Its scenario may differ in the sensors only."""
         self._batch.copy_from(other._batch)
-        if self._hooks is not None and other._hooks is not None:
-            self._hooks.take_over(other._hooks)
+        for hooks, theirs in zip(self._python.tasks, other._python.tasks, strict=True):
+            hooks.take_over(theirs)
+        for name in self.opponents.keys() - {self.scenario.team}:
+            self.policies[name].memory = other.policies[name].memory
+        self.has_started = other.has_started
         self.observe(out)
 
-    def check_scene(self, scene: Any) -> None:
-        scenes.check_scene(scene, self.scenario.largest, self._batch.largest_groups[0])
+    def drive_target(self, velocities: ArrayLike, batch: tuple[int, ...]) -> None:
+        if self.scenario.target.motion != "external":
+            raise SteerGymError('Driving the target needs target.motion = "external".')
+        array = np.array(velocities, np.float64, order="C")
+        if array.shape != (*batch, 2) or not (np.abs(array) < 1e100).all():
+            raise SteerGymError(f"The target's velocity must be finite, with the shape {(*batch, 2)}.")
+        self._batch.worlds.episode["target_command"] = array.view(complex)[..., 0]
 
-    def snapshot(self, row: int) -> Snapshot:
+    def check_scene(self, scene: Any) -> None:
+        scenes.check_scene(scene, self.scenario.largest, self._batch.largest.groups)
+
+    def snapshot(self, row: int, team: str | None = None) -> Snapshot:
+        """A world, seen from the first agent of a team: by default the one in play."""
         if not self.has_started:
             raise SteerGymError("There is nothing to see before the first reset().")
         if not 0 <= row < self.size:
             raise SteerGymError(f"There is no row {row} among {self.size} envs.")
-        batch, hooks = self._batch, self._hooks
+        batch, agents = self._batch, self if team is None else self.teams[team]
         with batch.lock:
-            marks = hooks.marks(self._state(hooks), row) if hooks and "draw" in hooks.has else []
-            batch.run(step.OBSERVE, self.rows[row : row + 1], self.new_observations())
-            snapshot = scenes.take_snapshot(batch.models, batch.scratch, batch.worlds, row, self.scenario, marks)
-            return dataclasses.replace(snapshot, route=batch.route(row, 0))
+            marks = self._python.marks(agents._hooks, row) if agents._hooks else []
+            self._python.cast_rays(row, agents.first)
+            snapshot = scenes.take_snapshot(batch.models, batch.scratch, batch.worlds, row, agents.first)
+            points = batch.call(trace_route, row, agents.first) if agents.scenario.plans_routes else 0
+            members = scenes.members_of(batch.worlds, row, list(self.scenario.teams))
+            return dataclasses.replace(
+                snapshot, marks=marks, members=members, route=batch.scratch.search.path[:points].copy()
+            )
 
     def close(self) -> None:
         self._batch.close()
 
-    # A user's task has its say between the core's phases.
+    # What each call does to the worlds of each status. `step.py` has the lists.
 
-    def _step_with_task(self, hooks: Hooks, rows: Array, out: Observations, autoreset: bool) -> None:
-        was_running = self.stats["outcome"] == Outcome.RUNNING.value
-        is_changed = has_moved = was_running if rows is self.rows else was_running & self._mask(rows)
-        self._batch.run(step.MOVE, rows, out)
-        hooks.score(self._state(hooks, out if rows is self.rows else None), has_moved)
-        self._batch.call(step.judge, rows)
-        if autoreset and len(ended := rows[~was_running[rows]]):
-            is_changed = has_moved | self._begin_with_task(hooks, step.RESET_NEXT, ended, out)
-        hooks.observe(self._state(hooks, out if rows is self.rows else None), is_changed)
-        hooks.write_blocks(out)
+    @cached_property
+    def _start(self) -> Plan:
+        return self._plan((Status.ENDED, [take_next_seed]), (Status.STARTING, step.start(self._has, self._python)))
 
-    def _reset_with_task(self, hooks: Hooks, command: int, rows: Array, out: Observations) -> None:
-        if not self.has_started and len(rows) < self.size:  # the task is shown every row, so each needs a world
-            self._batch.run(step.RESET_SEEDED, np.setdiff1d(self.rows, rows), self.new_observations())
-            self.has_started = True
-        is_new = self._begin_with_task(hooks, command, rows, out)
-        is_running = self.stats["outcome"] == Outcome.RUNNING.value
-        hooks.observe(self._state(hooks), is_new, is_running)
-        hooks.write_blocks(out)
+    @cached_property
+    def _start_from_scene(self) -> Plan:
+        return self._plan((Status.STARTING, step.start_from_scene(self._has, self._python)))
 
-    def _begin_with_task(self, hooks: Hooks, command: int, rows: Array, out: Observations) -> Array:
-        """Returns `rows` as a mask."""
-        is_new = self._mask(rows)
-        self._batch.run(command, rows, out)
-        hooks.clear(is_new)
-        if "start" in hooks.has and command != step.RESET_PLACED:
+    @cached_property
+    def _step(self) -> Plan:
+        return self._plan((Status.RUNNING, step.step(self._has, self._python)))
+
+    @cached_property
+    def _step_or_start(self) -> Plan:
+        return self._plan(
+            (Status.ENDED, [take_next_seed]),
+            (Status.RUNNING, step.step(self._has, self._python)),
+            (Status.STARTING, step.start(self._has, self._python)),
+        )
+
+    @cached_property
+    def _observe(self) -> Plan:
+        return self._plan((ANY, step.sensing(self._has)))
+
+    def _plan(self, *lists: tuple[int, Any]) -> Plan:
+        """A task's own blocks are written last, as they may tell of the outcome."""
+        return self._batch.plan(*lists, (ANY, step.when(self._has.own_task, self._python.observe_tasks)))
+
+    @cached_property
+    def _actions(self) -> Array:
+        return self._batch.worlds.actions.reshape(-1)
+
+    def _run(self, plan: Plan, rows: Array, out: Observations) -> None:
+        if self._drives_all:
+            return plan.run(rows, out)
+        plan.run(rows, self._batch.observations)
+        worlds: Any = slice(None) if rows is self.rows else rows
+        out.reshape(self.size, self.members, -1)[worlds] = self._held_observations()[worlds]
+        self._latest_records[:] = self._records()
+
+    @contextmanager
+    def _changing(self) -> Iterator[None]:
+        with self._batch.lock:
             try:
-                hooks.choose_starts(self._state(hooks), is_new)
-                self._batch.run(step.RESET_SEEDED, rows, out)  # again, so that the obstacles keep clear
-            finally:
-                hooks.forget_starts()
-        hooks.begin(self._state(hooks), is_new)
-        return is_new
+                yield
+            except (SteerGymError, NoRoom) as error:
+                raise self._abandon(error) from error.__cause__
+
+    def _abandon(self, error: Exception) -> Exception:
+        """The work is half done, so only a reset can follow. Returns the error to raise."""
+        worlds = self._batch.worlds
+        if isinstance(error, NoRoom):
+            error = SteerGymError(no_room(self.scenario, worlds, int(np.argmax(worlds.status == Status.UNPLACED))))
+        self.has_started = False
+        worlds.status[:], worlds.given_starts[:] = Status.ENDED, 0
+        return error
+
+
+def _check_count(name: str, value: Any) -> None:
+    if not (isinstance(value, int | np.integer) and value >= 1):
+        raise SteerGymError(f"{name} must be a whole number from 1, not {value!r}.")
+
+
+def _outlines(scenario: Scenario) -> dict[str, Outline]:
+    """What each team's own task returns, found by playing one step with it."""
+    if not any(team.task.type for team in scenario.teams.values() or [scenario]):
+        return {}
+    if "outlines" not in scenario.cache:
+        trial = Simulation(scenario, TRIAL_WORLDS, drives="everyone", outlines={})
+        out = trial.new_observations()
+        trial.reset(out, seeds=scenario.seeds.validation + trial.rows)
+        for team in trial.teams.values():
+            team.set_actions(0.5 + 0.5j)
+        trial.step(np.full(len(out), 0.5 + 0.5j), out)
+        scenario.cache["outlines"] = {hooks.scenario.team: hooks.outline for hooks in trial._python.tasks}
+    return scenario.cache["outlines"]
 
 
 def outline_of(scenario: Scenario) -> Outline:
-    """What a user's task returns, found by playing one step with it."""
-    if not scenario.task.type:
-        return {}
-    if scenario.teams:
-        return trial_outlines(scenario)[scenario.team]
-    if "outline" not in scenario.cache:
-        trial = Simulation(scenario, TRIAL_WORLDS, outline={})
-        out = trial.new_observations()
-        trial.reset(out, seeds=scenario.seeds.validation + trial.rows)
-        trial.step(np.full(len(out), 0.5 + 0.5j), out)
-        assert trial._hooks is not None
-        scenario.cache["outline"] = trial._hooks.outline
-    return scenario.cache["outline"]
+    """What the task of the team in play returns."""
+    return _outlines(scenario)[scenario.team] if scenario.task.type else {}
 
 
 def share_outlines(scenario: Scenario, variant: Scenario) -> None:
     """Spare a variant with the same tasks the trial step, so that it can have a layout without being playable."""
-    outline_of(scenario)
-    variant.cache.update({key: scenario.cache[key] for key in ("outline", "outlines") if key in scenario.cache})
+    variant.cache["outlines"] = _outlines(scenario)
 
 
 def layout_of(scenario: Scenario) -> ObservationLayout:

@@ -1,196 +1,111 @@
-"""The core's entry point: reset, step and observe some worlds of a batch."""
+"""The order of a step, and of the start of an episode. Every scenario follows these lists.
 
-import numpy as np
+`*when(...)` leaves out the phases that a scenario does not use, so they cost it nothing and are not even compiled.
+Phases of `python` run in Python, and all others are compiled.
+"""
 
-from steer_gym.sim.compiler import entry, inline, keep_loops_rolled, kernel
-from steer_gym.sim.data.arrays import ArraysList
-from steer_gym.sim.data.model import Model, Motion
+from typing import Any, Protocol
+
+from steer_gym.sim.building.features import Features
+from steer_gym.sim.crowdnav20 import stepping as crowdnav20
 from steer_gym.sim.data.records import Array
-from steer_gym.sim.data.scratch import Scratch
-from steer_gym.sim.data.state import BOUNDLESS, MAX_CLEARANCE, Outcome, World, first_body, is_running
-from steer_gym.sim.episode.measures import measure_chase, measure_motion
-from steer_gym.sim.episode.randomising import draw_params
-from steer_gym.sim.episode.rules import check_outcome, reached_goal, score_step, track_progress
-from steer_gym.sim.episode.spawning import spawn
-from steer_gym.sim.maths.formulas import combine, episode_seed
-from steer_gym.sim.maths.geometry import NEVER
-from steer_gym.sim.maths.rng import OBSTACLE_STREAM, TARGET_STREAM
-from steer_gym.sim.maths.simd import part
-from steer_gym.sim.motion.bouncing import renew_margin
-from steer_gym.sim.motion.contacts import move_agent
-from steer_gym.sim.motion.movers import move_target_and_obstacles, steer_target
-from steer_gym.sim.motion.vehicles import delayed, drive, face_motion
-from steer_gym.sim.sensing.observation import observe_rays, observe_state
-from steer_gym.sim.space.walls import is_in_polygon
-
-# What to do to each world before observing it. Plain numbers, since Python passes one on every step.
-MOVE = 0  # as STEP, but outcomes and rewards wait for `judge`, so that a user's task can have its say first
-STEP = 1  # a world whose episode has ended stays as it is
-STEP_OR_RESET = 2  # a world whose episode has ended starts its next one instead
-RESET_NEXT = 3  # the next episode of the world's sequence
-RESET_SEEDED = 4  # the episode whose seed is in `episode.seed`
-RESET_PLACED = 5  # an episode from bodies that were placed by hand
-OBSERVE = 6
+from steer_gym.sim.episode import measures, navigation, randomising, rules, spawning, starting
+from steer_gym.sim.motion import contacts, crowd, driving, movers, replay
+from steer_gym.sim.phases import Phases
+from steer_gym.sim.sensing import mates, observation, rays, scanning
+from steer_gym.sim.space import neighbours
+from steer_gym.sim.teams import bodies, meetings, sliding, targets
 
 
-# Each phase of a step is done for so many worlds before the next begins. A phase is mostly one chain of square
-# roots and divisions, and the processor can overlap the chains of several worlds.
-CHUNK = 16
+class Python(Protocol):
+    """The phases that cannot be compiled. Each is given the worlds that it applies to, and the observations."""
+
+    def choose_maps(self, indices: Array, out: Array) -> None: ...
+    def score_tasks(self, indices: Array, out: Array) -> None: ...
+    def clear_tasks(self, indices: Array, out: Array) -> None: ...
+    def ask_for_starts(self, indices: Array, out: Array) -> None: ...
+    def begin_tasks(self, indices: Array, out: Array) -> None: ...
 
 
-@entry
-def run(command: int, indices: Array, models: ArraysList, worlds: World, scratch: Scratch, observations: Array) -> int:
-    """Apply a command to the worlds at `indices`. Returns one whose bodies could not be placed, or -1."""
-    keep_loops_rolled()
-    for first in range(0, len(indices), CHUNK):
-        chunk, count = part(indices, first, min(first + CHUNK, len(indices))), 0
-        for index in chunk:
-            if command <= STEP_OR_RESET and is_running(worlds[index]):
-                scratch.running[count] = index
-                count += 1
-            elif STEP < command < OBSERVE and not _reset(command, index, models, scratch, worlds[index]):
-                return index
-        running = part(scratch.running, 0, count)
-
-        for index in running:
-            steer_target(models[worlds[index].episode.model], scratch, worlds[index])
-        for index in running:
-            drive_agents(worlds[index])
-        for index in running:
-            _move_bodies(models[worlds[index].episode.model], scratch, worlds[index])
-        for index in running:
-            measure_agents(worlds[index])
-            if command != MOVE:
-                judge_agents(worlds[index])
-        if models[0].sensor.is_scanned:
-            continue
-        for index in chunk:
-            world = worlds[index]
-            for number in range(len(world.agents)):
-                out = observations[index * len(world.agents) + number]
-                observe_state(models[world.episode.model], scratch, world, number, out)
-        for index in chunk:
-            world = worlds[index]
-            for number in range(len(world.agents)):
-                out = observations[index * len(world.agents) + number]
-                observe_rays(models[world.episode.model], scratch, world, number, out)
-    return -1
+def step(has: Features, python: Python) -> Phases:
+    return [
+        *when(has.several_agents, bodies.retire_finished),
+        *(crowdnav20.MOVING if has.crowdnav20 else moving(has)),
+        *when(has.several_agents, bodies.show_agents, targets.aim_at_rivals),
+        measures.measure,
+        *when(has.routes_or_goals, navigation.navigate),
+        *sensing(has),
+        *when(has.own_task, python.score_tasks),
+        *when(has.several_agents, targets.share_catches),
+        rules.judge,
+        rules.end_world,
+    ]
 
 
-@entry
-def judge(models: ArraysList, worlds: World, scratch: Scratch, indices: Array) -> None:
-    """Finish the step of worlds that have been given MOVE."""
-    for index in indices:
-        judge_agents(worlds[index])
+def moving(has: Features) -> Phases:
+    """All choose their velocities from the state before the step, and then all move."""
+    return [
+        *when(has.crowd, crowd.plan_crowd),
+        movers.steer_target,
+        driving.drive_agent,
+        *when(has.previous_velocity_test, movers.keep_velocities),
+        *when(has.steering_obstacles, movers.steer_obstacles),
+        movers.move_target_and_obstacles,
+        *when(has.recording, replay.play_recording),
+        *when(has.previous_velocity_test, movers.sweep_by_previous_velocities),
+        *when(has.several_agents, bodies.sweep_agents),
+        *when(has.sliding, contacts.forget_old_contacts),
+        *when(has.several_agents, meetings.meet),
+        contacts.move_agent,
+        *when(has.several_agents and has.sliding, sliding.hold_apart),
+    ]
 
 
-@inline
-def drive_agents(world: World) -> None:
-    params = world.params
-    for number in range(len(world.agents)):
-        agent, stats = world.agents[number], world.stats[number]
-        if stats.outcome == Outcome.RUNNING:
-            stats.steps += 1
-            stats.time = stats.steps * params.dt
-            stats.collided = False
-            agent.old_velocity = agent.velocity
-            agent.old_heading = agent.heading
-            agent.old_action = agent.action
-            action = world.actions[number]
-            if world.delayed_actions.shape[1] > 0:
-                action = delayed(params.agent, params.dt, agent, world.delayed_actions[number], action)
-            drive(params.agent, params.dt, agent, action)
+def sensing(has: Features) -> Phases:
+    return [
+        *when(has.many_agents, neighbours.index_bodies),
+        observation.observe_state,
+        *when(has.neighbour_sensor, observation.observe_neighbours),
+        *when(has.mate_sensor, mates.observe_mates),
+        *when(has.rays, scanning.scan if has.map_or_sectors else rays.observe_rays),
+    ]
 
 
-@inline
-def _move_bodies(model: Model, scratch: Scratch, world: World) -> None:
-    move_target_and_obstacles(model, scratch, world)
-    first_touch, caught_at = NEVER, 0j
-    for number in range(len(world.agents)):
-        if world.stats[number].outcome == Outcome.RUNNING:
-            touch, target_position = move_agent(model, scratch, world, number, 1.0)
-            if touch < first_touch:
-                first_touch, caught_at = touch, target_position
-    if first_touch <= 1:  # the target stops where it was first touched
-        world.targets[0].position = caught_at
+def start(has: Features, python: Python) -> Phases:
+    """For worlds whose seeds are set."""
+    return [
+        *when(has.generated_maps, python.choose_maps),
+        *when(has.draws, randomising.draw_params),
+        *placing(has),
+        *beginning(has),
+        *when(has.own_task, python.clear_tasks),
+        # A task chooses its starts in view of one placing. Everyone is then placed again, to keep clear of those.
+        *when(has.own_starts, python.ask_for_starts, *placing(has), *beginning(has)),
+        *when(has.own_task, python.begin_tasks),
+        starting.run_world,
+    ]
 
 
-@inline
-def measure_agents(world: World) -> None:
-    params = world.params
-    for number in range(len(world.agents)):
-        agent, stats = world.agents[number], world.stats[number]
-        if stats.outcome == Outcome.RUNNING:
-            face_motion(params.agent, agent)
-            track_progress(world, number)
-            measure_motion(params.dt, agent, stats)
-            measure_chase(world, number)
+def start_from_scene(has: Features, python: Python) -> Phases:
+    """For worlds whose bodies have been placed by hand."""
+    return [*beginning(has), *when(has.own_task, python.clear_tasks, python.begin_tasks), starting.run_world]
 
 
-@inline
-def judge_agents(world: World) -> None:
-    params = world.params
-    for number in range(len(world.agents)):
-        agent, stats = world.agents[number], world.stats[number]
-        if stats.outcome == Outcome.RUNNING:
-            check_outcome(params, agent, stats, reached_goal(params, agent, stats) and not agent.passed_goal)
-            score_step(params, agent, stats)
+def placing(has: Features) -> Phases:
+    return [crowdnav20.place_everyone if has.crowdnav20 else spawning.place_everyone]
 
 
-@kernel
-def _reset(command: int, index: int, models: ArraysList, scratch: Scratch, world: World) -> bool:
-    """Start an episode. Returns whether everyone found room."""
-    episode = world.episode
-    if command == RESET_NEXT or command == STEP_OR_RESET:
-        episode.number += 1
-        episode.seed = episode_seed(np.uint64(episode.origin), np.uint64(index), np.uint64(episode.number))
-    model = models[episode.model]
-    if command != RESET_PLACED:
-        if len(model.draws) > 0:
-            draw_params(model, world)
-        episode.obstacle_random.state = combine(np.uint64(episode.seed), np.uint64(OBSTACLE_STREAM))
-        episode.target_random.state = combine(np.uint64(episode.seed), np.uint64(TARGET_STREAM))
-        if not spawn(model, scratch, world):
-            for stats in world.stats:
-                stats.outcome = Outcome.UNPLACED
-            return False
-    begin_movers(model, scratch, world)
-    for number in range(len(world.agents)):
-        begin_agent(model, scratch, world, number)
-    return True
+def beginning(has: Features) -> Phases:
+    """From everyone's places to the first observation."""
+    return [
+        starting.begin_episode,
+        *when(has.crowdnav20, crowdnav20.begin_sightings),
+        *when(has.several_agents, bodies.show_agents, targets.aim_at_rivals),
+        starting.measure_start,
+        *when(has.routes_or_goals, navigation.navigate),
+        *sensing(has),
+    ]
 
 
-@inline
-def begin_movers(model: Model, scratch: Scratch, world: World) -> None:
-    """Set the wall margins. A body that never bounces need never look for walls."""
-    world.episode.target_command = 0j
-    world.targets[0].wall_margin = 0.0 if world.params.target.mover.motion > Motion.STILL else BOUNDLESS
-    margins = world.obstacles.wall_margin
-    for index in range(len(margins)):
-        margins[index] = BOUNDLESS
-    for group in world.groups:
-        if group.mover.motion != Motion.STILL and group.mover.motion != Motion.REPLAY:
-            for index in range(group.first, group.first + group.count):
-                renew_margin(model, scratch, world.obstacles[index], group.mover.motion == Motion.BOUNCE)
-
-
-@inline
-def begin_agent(model: Model, scratch: Scratch, world: World, number: int) -> None:
-    agent = world.agents[number]
-    agent.start = agent.position
-    agent.acceleration = agent.action = agent.old_action = 0j
-    agent.turn_rate = 0.0
-    agent.discount = 1.0
-    agent.passed_goal = agent.is_caught = agent.has_failed = False
-    agent.touching_wall = False
-    agent.is_in_polygon = is_in_polygon(model, scratch, agent.position)
-    for index in range(first_body(world)):
-        world.touching[number, index] = world.is_ghost[number, index] = False
-    for age in range(world.delayed_actions.shape[1]):
-        world.delayed_actions[number, age] = 0j
-    for cell in range(world.visited.shape[1]):
-        world.visited[number, cell] = False
-    world.stats[number] = scratch.blank_stats
-    world.stats[number].seed = world.episode.seed
-    world.stats[number].min_clearance = MAX_CLEARANCE
-    track_progress(world, number)
+def when(is_used: bool, *phases: Any) -> Phases:
+    return phases if is_used else ()

@@ -34,6 +34,13 @@ class ThreadPool:
                 raise result
         return results + helped
 
+    def close(self) -> None:
+        """End the threads. The next `map` would start them again."""
+        if self._process == os.getpid():
+            for _ in range(self._size - 1):
+                self._jobs.put(None)
+        self._process = -1
+
     def _start_threads(self) -> None:
         self._process = os.getpid()
         self._jobs: SimpleQueue[Job | None] = SimpleQueue()

@@ -6,11 +6,11 @@ import pickle
 import numpy as np
 import pytest
 from stable_baselines3.common.evaluation import evaluate_policy
+from own_teams import everyone
 
 import steer_gym
 from steer_gym import SteerGymError
 from steer_gym.sim.data.state import Outcome
-from steer_gym.sim.team_simulation import TeamSimulation
 
 ROBOTS = 4
 SMALL = steer_gym.load_scenario("Swap", world={"time_limit": 4.0}, teams={"robots": {"count": ROBOTS, "spread": 1.5}})
@@ -24,15 +24,14 @@ def errands(steps, worlds):
 
 def played_alone(seed, actions):
     """For each robot: its observations from the start to its own end, its rewards, and its outcome."""
-    simulation = TeamSimulation(SMALL, 1)
+    simulation = everyone(SMALL, [seed])
     team = simulation.teams["robots"]
-    simulation.reset(seeds=[seed])
-    seen = [[row.copy()] for row in simulation.observations["robots"]]
+    seen = [[row.copy()] for row in simulation.out]
     earned = [[] for _ in range(ROBOTS)]
     while len(running := np.flatnonzero(team.stats["outcome"] == 0)):
-        simulation.step({"robots": team.actions.decode(actions, (ROBOTS,))})
+        simulation.step(team.actions.decode(actions, (ROBOTS,)), simulation.out)
         for number in running:
-            seen[number].append(simulation.observations["robots"][number].copy())
+            seen[number].append(simulation.out[number].copy())
             earned[number].append(np.float32(team.stats["reward"][number]))
     return seen, earned, [Outcome(code).name.lower() for code in team.stats["outcome"]]
 

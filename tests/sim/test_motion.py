@@ -134,7 +134,7 @@ def test_thousands_of_resets_start_free_of_overlap(name):
     worlds, scenario = envs._simulation._batch.worlds, envs.scenario
     agents = {"position": worlds.agents["position"], "radius": worlds.agents["radius"], "present": worlds.actions == 0}
     position, radius, present = (
-        np.column_stack([own, getattr(worlds.targets, name), getattr(worlds.obstacles, name)])
+        np.column_stack([own, getattr(worlds.targets, name), getattr(worlds.bodies, name)])
         for name, own in agents.items()
     )
     for i in range(1 if name == "Replay" else position.shape[1]):  # recorded people may brush each other
@@ -202,10 +202,14 @@ def test_every_word_in_the_scenario_has_a_code_and_a_code_without_a_rule_is_an_e
     for section, field, codes in ((sections.agent, "vehicle", model.Vehicle), (sections.task, "goal", model.Goal)):
         words = typing.get_args(type(section).model_fields[field].annotation)
         assert {word.upper().replace("-", "_") for word in words} == {code.name for code in codes}
-    for path in (["agent", "vehicle"], ["task", "goal"], ["target", "mover", "motion"]):
+    for table, *path in (
+        ["teams", "agent", "vehicle"],
+        ["teams", "task", "goal"],
+        ["params", "target", "mover", "motion"],
+    ):
         env = make()
         env.reset(seed=0)
-        functools.reduce(operator.getitem, path, env._simulation._batch.worlds.params)[...] = 99
+        functools.reduce(operator.getitem, path, getattr(env._simulation._batch.worlds, table))[...] = 99
         with pytest.raises(NotImplementedError, match="no rule"):
             env.step(STILL)
 

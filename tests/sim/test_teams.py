@@ -8,13 +8,13 @@ import pytest
 
 import steer_gym
 from helpers import make
+from own_teams import everyone
 from steer_gym import SteerGymError, load_scenario
 from steer_gym.policies.opponents import open_simulation
 from steer_gym.scenario import save_scenario
 from steer_gym.scenario.floors import map_of
 from steer_gym.scenario.loading import parse_assignments
 from steer_gym.scenario.saving import command_words, stored_fields
-from steer_gym.sim.team_simulation import TeamSimulation
 
 
 class KeepApart(steer_gym.Task):
@@ -84,8 +84,7 @@ def test_a_copy_goes_on_alike(name):
 def test_an_episode_is_the_same_whichever_team_is_in_play():
     scenario, starts = SCENARIOS["everything"](), []
     for name in scenario.teams:
-        world = TeamSimulation(scenario.of_team(name), 1)
-        world.reset(seeds=[4])
+        world = everyone(scenario.of_team(name), [4])
         starts.append(world.snapshot(0, "thieves"))
     assert starts[0] == starts[1]
     guards = [member.body.radius for member in starts[0].members if member.team == "guards"]
@@ -98,8 +97,7 @@ def test_an_episode_is_the_same_whichever_team_is_in_play():
 )
 def test_nobody_starts_in_contact_or_in_a_wall(name, changes):
     scenario = load_scenario(name, **changes)
-    world = TeamSimulation(scenario, 30)
-    world.reset(seeds=range(30))
+    world = everyone(scenario, range(30))
     for row in range(30):
         snapshot, grid = world.snapshot(row, scenario.team), map_of(scenario, row)
         bodies = [member.body for member in snapshot.members] + list(snapshot.obstacles)

@@ -14,41 +14,42 @@ from pydantic import BaseModel
 from steer_gym.scenario import Scenario
 from steer_gym.scenario.draws import is_whole
 from steer_gym.scenario.teams import full_name, short_name
-from steer_gym.sim.building.params import given_params
-from steer_gym.sim.data.model import Draw, Effect
+from steer_gym.sim.building.features import each_team
+from steer_gym.sim.building.params import Settings, given_settings
+from steer_gym.sim.data.model import Draw, Effect, Table
 from steer_gym.sim.data.records import Array
 from steer_gym.sim.maths.rng import FIRST_DRAW_STREAM
+
+Place = tuple[Table, int]  # of a number, as an Effect has it
 
 
 def build_draws(scenario: Scenario, replayed: int, max_steps: int | None) -> tuple[Array, Array]:
     """The Draws and their Effects."""
     draws, effects = [], []
-    least = scenario.drawn({})
-    bases = [_numbers(records) for records in given_params(least, replayed, max_steps)] if scenario.randomize else []
-    followers = set()
+    least = [team.drawn({}) for team in each_team(scenario)]
+    bases = _numbers(given_settings(least, replayed, max_steps)) if scenario.randomize else {}
+    followers: set[Place] = set()
     for number, (name, (low, high)) in enumerate(scenario.randomize.items()):
+        is_count, name = is_whole(scenario, name), full_name(name, scenario.team)
         # The stream goes by the name, so that adding a draw changes no other.
-        stream = FIRST_DRAW_STREAM + zlib.crc32(full_name(name, scenario.team).encode())
-        is_count = is_whole(scenario, name)
+        stream = FIRST_DRAW_STREAM + zlib.crc32(name.encode())
         draws.append(Draw.one(low=low, high=high, is_whole=is_count, stream=stream))
-        greatest = _with_value(
-            least, short_name(name, scenario.team).split("."), int(high) if is_count else float(high)
-        )
-        for is_in_groups, records in enumerate(given_params(greatest, replayed, max_steps)):
-            for place, value in _numbers(records).items():
-                base = bases[is_in_groups][place]
-                if value != base:
-                    effect = Effect.one(
-                        draw=number,
-                        place=place,
-                        base=base,
-                        slope=(value - base) / (high - low),
-                        is_first=(is_in_groups, place) not in followers,
-                        is_in_groups=is_in_groups,
-                        is_whole=isinstance(value, int),
-                    )
-                    effects.append(effect)
-                    followers.add((is_in_groups, place))
+        value = int(high) if is_count else float(high)
+        greatest = [_with_value(team, short_name(name, team.team).split("."), value) for team in least]
+        for (table, place), changed in _numbers(given_settings(greatest, replayed, max_steps)).items():
+            base = bases[table, place]
+            if changed != base:
+                effect = Effect.one(
+                    draw=number,
+                    table=table,
+                    place=place,
+                    base=base,
+                    slope=(changed - base) / (high - low),
+                    is_first=(table, place) not in followers,
+                    is_whole=isinstance(changed, int),
+                )
+                effects.append(effect)
+                followers.add((table, place))
     return np.array(draws, Draw.dtype), np.array(effects, Effect.dtype)
 
 
@@ -61,20 +62,21 @@ def _with_value(settings: Any, path: list[str], value: float) -> Any:
     return settings.model_copy(update={path[0]: new}) if isinstance(settings, BaseModel) else settings | {path[0]: new}
 
 
-def _numbers(records: Array) -> dict[int, float]:
-    """Each number of 8 bytes, by its place."""
-    memory = records.tobytes()
+def _numbers(settings: Settings) -> dict[Place, float]:
     return {
-        offset // 8: np.frombuffer(memory, dtype, 1, offset).item()
-        for start in range(0, len(memory), records.itemsize)
-        for offset, dtype in _leaves(records.dtype, start)
+        (table, offset // 8): value
+        for table, records in zip(Table, settings, strict=True)
+        for index, record in enumerate(records)
+        for offset, value in _fields(record, index * records.itemsize)
     }
 
 
-def _leaves(dtype: np.dtype[Any], start: int) -> Iterator[tuple[int, type]]:
-    if dtype.fields:
-        for field, offset, *_ in dtype.fields.values():
-            yield from _leaves(field, start + offset)
-    elif dtype.kind in "ifc":
-        for offset in range(start, start + dtype.itemsize, 8):
-            yield offset, np.int64 if dtype.kind == "i" else np.float64
+def _fields(value: Any, offset: int) -> Iterator[tuple[int, float]]:
+    """Each number of a record, with its offset in bytes. Flags are left out, as none can be drawn."""
+    if value.dtype.fields:
+        for name, (_, start) in value.dtype.fields.items():
+            yield from _fields(value[name], offset + start)
+    elif value.dtype.kind == "c":
+        yield from ((offset, value.real.item()), (offset + 8, value.imag.item()))
+    elif value.dtype.kind in "if":
+        yield offset, value.item()

@@ -1,18 +1,13 @@
-"""What a scenario's worlds share: its walls, its sensor and its recording."""
+"""What no step changes for a team: its sensor, the walls and the recording."""
 
-import copy
 import heapq
-import math
 from typing import Any
 
 import numpy as np
 
 from steer_gym.scenario import Scenario, sections
-from steer_gym.scenario.floors import floor_plan
-from steer_gym.scenario.navigation import needs_floor
-from steer_gym.scenario.recording import Recording
-from steer_gym.sim.building.draws import build_draws
-from steer_gym.sim.building.floors import plain_walls, walls_and_floor
+from steer_gym.scenario.recordings import Recording
+from steer_gym.sim.building.layouts import plain_walls, walls_and_floor
 from steer_gym.sim.building.params import code_of, movers_of
 from steer_gym.sim.data import model
 from steer_gym.sim.data.arrays import Columns
@@ -21,27 +16,20 @@ from steer_gym.sim.data.records import Array
 from steer_gym.sim.maths.simd import MOST_RAY_LANES, padded
 from steer_gym.sim.sensing.layout import ObservationLayout
 
-MAX_GRID_SIDE = 128
-FEW_OBSTACLES = 48  # so few share one cell of the grid
 
-
-def build_model(scenario: Scenario, layout: ObservationLayout, max_steps: int | None) -> Model:
-    largest = scenario.largest
+def build_model(scenario: Scenario, layout: ObservationLayout, walls: dict[str, Any]) -> Model:
+    """For the team in play, with no draws. `walls` has the fields that `layout_fields` gives."""
     samples, runs = _share_out(scenario.recording)
-    draws, effects = build_draws(scenario, len(runs) - 1, max_steps)
     waypoints = [complex(*point) for mover in movers_of(scenario) for point in mover.waypoints]
     discs = [(complex(x, y), radius) for x, y, radius in scenario.world.discs]
-    obstacles = sum(group.count for group in largest.obstacle_groups.values()) + len(discs) + len(runs) - 1
-    obstacles += sum(team.count for team in scenario.teams.values())
     return Model(
         sensor=_sensor(scenario, layout),
         rays=_rays(layout.ray_angles, layout.ray_ranges),
         casts=_casts(scenario.sensor, layout),
-        **layout_fields(scenario, scenario.seeds.validation),
+        **walls,
         goals=np.array([complex(*goal) for goal in scenario.task.listed_goals], complex),
-        obstacle_grid=_obstacle_grid(*largest.bounds, obstacles),
-        draws=draws,
-        effects=effects,
+        draws=model.Draw.zeros(0),
+        effects=model.Effect.zeros(0),
         given_discs=np.array(discs, model.GivenDisc.dtype),
         waypoints=np.array(waypoints, complex),
         samples=samples,
@@ -53,21 +41,17 @@ def is_arena_drawn(scenario: Scenario) -> bool:
     return scenario.world.walled and not scenario.randomize.keys().isdisjoint(("world.width", "world.height"))
 
 
-def with_own_walls(shared: Model) -> Model:
-    """A model whose walls one world may move."""
-    return shared.replaced(walls=copy.deepcopy(shared.walls))
-
-
 def layout_fields(scenario: Scenario, seed: int) -> dict[str, Any]:
     """The Model's walls and floor in the episode with this seed."""
-    if needs_floor(scenario):
-        return walls_and_floor(floor_plan(scenario, seed))
+    if scenario.needs_floor:
+        return walls_and_floor(scenario, seed)
     return plain_walls(scenario.largest.world, is_arena_drawn(scenario))
 
 
 def _sensor(scenario: Scenario, layout: ObservationLayout) -> Array:
     sensor, angles = scenario.sensor, layout.ray_angles
     starts = {name: layout.blocks[name].start if name in layout else -1 for name in model.Offsets.fields}
+    position = layout.blocks.get("position")
     is_even = len(angles) > 1 and not sensor.angles
     return model.Sensor.one(
         sensor,
@@ -75,17 +59,13 @@ def _sensor(scenario: Scenario, layout: ObservationLayout) -> Array:
         max_range=layout.ray_ranges.max(initial=0),
         per_speed=1 / scenario.agent.max_speed,
         max_own_speed=layout.blocks["velocity"].high,
+        origin=complex(*np.broadcast_to(position.offset, 2)) if position else 0j,
+        max_position=position.high if position else 0,
         at=model.Offsets.one(**starts),
-        is_scanned=bool(scenario.world.map or scenario.teams) or sensor.sectors or navigates(scenario),
         has_sectors=sensor.sectors,
         first_angle=angles[0] if is_even else 0,
         spacing=angles[1] - angles[0] if is_even else 0,
     )
-
-
-def navigates(scenario: Scenario) -> bool:
-    """Whether each step needs `episode.navigation`."""
-    return scenario.plans_routes or scenario.task.goal_count > 1
 
 
 def _rays(angles: Array, ranges: Array | float) -> Columns:
@@ -103,16 +83,6 @@ def _casts(sensor: sections.SensorSettings, layout: ObservationLayout) -> Column
     spacing = angles[1] - angles[0]
     edges = np.append(angles, angles[-1] + spacing) - spacing / 2
     return _rays(edges if sensor.fov == 360 else edges.clip(angles[0], angles[-1]), layout.ray_ranges.max())
-
-
-def _obstacle_grid(low: complex, high: complex, obstacles: int) -> Array:
-    size = high - low
-    longest = max(size.real, size.imag)
-    cell = longest
-    if obstacles > FEW_OBSTACLES:
-        cell = max(1.5 * math.sqrt(size.real * size.imag / obstacles), longest / MAX_GRID_SIDE)
-    columns, rows = (max(1, math.ceil(side / cell - 1e-9)) for side in (size.real, size.imag))
-    return model.Grid.one(origin=low, cell=cell, columns=columns, rows=rows)
 
 
 def _share_out(recording: Recording | None) -> tuple[Array, Array]:

@@ -1,14 +1,16 @@
-"""A scenario's numbers as `Params` and `GroupParams`."""
+"""A scenario's numbers as `Params`, `TeamParams` and `GroupParams`."""
 
 import itertools
 import math
+from collections.abc import Sequence
 from enum import IntEnum
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from steer_gym.scenario import Scenario, sections
 from steer_gym.scenario.sections.fields import Point
+from steer_gym.sim.building.features import MANY_AGENTS
 from steer_gym.sim.data import model
 from steer_gym.sim.data.model import Placement
 from steer_gym.sim.data.records import Array
@@ -17,38 +19,64 @@ from steer_gym.sim.episode.parameters import derive
 UNLIMITED = 1e30
 
 
-def build_params(scenario: Scenario, replayed: int, max_steps: int | None) -> tuple[Array, Array]:
-    """The (1,) Params and the (1, groups) GroupParams.
+class Settings(NamedTuple):
+    """One episode's, in the order of `model.Table`."""
+
+    params: Array  # (1,) Params
+    teams: Array  # (teams,) TeamParams
+    groups: Array  # (groups,) GroupParams
+
+
+def build_settings(teams: Sequence[Scenario], replayed: int, max_steps: int | None) -> Settings:
+    """`teams` has the scenario with each team in play. All agents count as players.
 
     `replayed` obstacles stand for a recording's people, and `max_steps` replaces the time limit.
     """
-    params, groups = given_params(scenario, replayed, max_steps)
-    params["max_obstacle_radius"] = groups["max_radius"].max()
-    derive(params.view(np.recarray)[0], groups.view(np.recarray))
-    return params, groups[None]
+    settings = given_settings(teams, replayed, max_steps)
+    settings.params["widest_team"] = np.argmax([team.agent.radius + team.agent.margin for team in teams])
+    derive(settings.params.view(np.recarray)[0], settings.teams.view(np.recarray), settings.groups.view(np.recarray))
+    return settings
 
 
-def given_params(scenario: Scenario, replayed: int, max_steps: int | None) -> tuple[Array, Array]:
+def given_settings(teams: Sequence[Scenario], replayed: int, max_steps: int | None) -> Settings:
     """Without the derived fields. Each number must be linear in the scenario's, as `building.draws` relies on that."""
-    agent, target, sensor, task = scenario.agent, scenario.target, scenario.sensor, scenario.task
-    low, high = scenario.bounds
-    first_goal = task.listed_goals[0] if task.listed_goals else target.start
+    firsts = list(itertools.accumulate((team.agents for team in teams), initial=0))
+    sharing = [number for number, team in enumerate(teams) if team.target_kind == "shared"]
+    owner = sharing[0] if sharing else 0
+    scenario, target = teams[owner], teams[owner].target
+    first_goal = scenario.task.listed_goals[0] if scenario.task.listed_goals else target.start
     target_mover = _mover(scenario, target)
-    if scenario.teams and all(team.target != "shared" for team in scenario.teams.values()):
+    if not sharing:
         target_mover["motion"] = model.Motion.NONE
+    low, high = scenario.bounds
     params = model.Params.one(
         dt=scenario.world.step,
         time_limit=0 if max_steps else scenario.world.time_limit,
         max_steps=max_steps or 0,
-        agent=model.AgentParams.one(
-            agent,
-            vehicle=code_of(model.Vehicle, agent.vehicle),
-            max_turn_rate=math.radians(agent.max_turn_rate),
-            max_reverse_speed=_limit(agent.max_reverse_speed),
-            max_turn_acceleration=math.radians(_limit(agent.max_turn_acceleration)),
-            start=_start(agent.start, agent.heading),
-        ),
         target=model.TargetParams.one(target, mover=target_mover, start=_start(first_goal, target.heading)),
+        low=low,
+        high=high,
+        widest_team=0,
+        target_owner=firsts[owner],
+        first_player=0,
+        players=firsts[-1],
+        is_crowded=firsts[-1] >= MANY_AGENTS,
+    )
+    records = np.array(
+        [team_params(team, first) for team, first in zip(teams, firsts, strict=False)], model.TeamParams.dtype
+    )
+    return Settings(params.reshape(1), records, _groups(scenario, replayed))
+
+
+def team_params(scenario: Scenario, first: int = 0) -> Array:
+    """Of the team in play, without the derived fields."""
+    sensor, task, names = scenario.sensor, scenario.task, list(scenario.teams)
+    team = scenario.teams[scenario.team] if names else sections.TeamSettings()
+    return model.TeamParams.one(
+        team,
+        first=first,
+        dt=scenario.world.step,
+        agent=agent_params(scenario.agent),
         sensor=model.SensorParams.one(sensor, sight=math.inf if sensor.sight == "always" else sensor.sight),
         task=model.TaskParams.one(
             task,
@@ -56,38 +84,30 @@ def given_params(scenario: Scenario, replayed: int, max_steps: int | None) -> tu
             goals=task.goal_count,
             measures_along_route=scenario.measures_along_route,
             slides=task.on_collision == "slide",
-            uses_previous_velocity=task.contact_test == "previous-velocity",
             survive_steps=0,
         ),
         reward=model.RewardParams.one(scenario.reward, step_discount=0),
-        team=_team(scenario),
-        low=low,
-        high=high,
-        max_obstacle_radius=0,
+        target=names.index(team.target) if team.target in names else code_of(model.Aim, team.target),
+        plans_routes=scenario.plans_routes,
+        formation=code_of(model.Formation, team.placement),
+        stays=team.when_finished == "stay",
         visit_grid=model.Grid.zeros(),
-    ).reshape(1)
-    return params, _groups(scenario, replayed)
+    )
+
+
+def agent_params(agent: sections.AgentSettings) -> Array:
+    return model.AgentParams.one(
+        agent,
+        vehicle=code_of(model.Vehicle, agent.vehicle),
+        max_turn_rate=math.radians(agent.max_turn_rate),
+        max_reverse_speed=_limit(agent.max_reverse_speed),
+        max_turn_acceleration=math.radians(_limit(agent.max_turn_acceleration)),
+        start=_start(agent.start, agent.heading),
+    )
 
 
 def code_of(kind: type[IntEnum], word: str) -> int:
     return kind[word.upper().replace("-", "_")].value
-
-
-def _team(scenario: Scenario) -> Array:
-    if not scenario.teams:
-        lone = model.TeamParams.zeros()
-        lone["everyone"], lone["target"] = 1, model.Aim.SHARED
-        return lone
-    names, team = list(scenario.teams), scenario.teams[scenario.team]
-    counts = [each.count for each in scenario.teams.values()]
-    return model.TeamParams.one(
-        team,
-        first=sum(counts[: names.index(scenario.team)]),
-        everyone=sum(counts),
-        target=names.index(team.target) if team.target in names else code_of(model.Aim, team.target),
-        formation=code_of(model.Formation, team.placement),
-        stays=team.when_finished == "stay",
-    )
 
 
 def _limit(value: float | Literal["unlimited"]) -> float:

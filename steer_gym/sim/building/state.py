@@ -1,75 +1,103 @@
 """The memory in which worlds run."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from steer_gym.scenario import Scenario
 from steer_gym.scenario.sections.fields import MAX_NEIGHBOURS
-from steer_gym.sim.building.floors import new_search
+from steer_gym.sim.building.params import Settings
 from steer_gym.sim.data import model, scratch, state
-from steer_gym.sim.data.arrays import Columns
-from steer_gym.sim.data.humans import Line, Twister, new_humans
+from steer_gym.sim.data.arrays import ArraysList, Columns
+from steer_gym.sim.data.humans import Twister, new_crowd_scratch, new_humans
 from steer_gym.sim.data.model import Model
-from steer_gym.sim.data.records import Array, aligned_zeros
+from steer_gym.sim.data.records import aligned_zeros
 from steer_gym.sim.maths.formulas import split_delay
 from steer_gym.sim.maths.simd import LANES, MOST_RAY_LANES, padded
-from steer_gym.sim.step import CHUNK
+from steer_gym.sim.phases import CHUNK
+from steer_gym.sim.space.search import new_search
+
+MAX_CONTACTS = 32  # that one agent has at once; any more would count anew in each step
+MAX_MEETINGS = 32  # in one step, for each agent of the world
 
 
-def build_worlds(scenario: Scenario, params: Array, groups: Array, worlds: int, built: Model) -> state.World:
-    """`params` and `groups` are those of the largest draw. Worlds share them unless each draws its own."""
-    copies = worlds if len(built.draws) else 1
+def build_worlds(settings: Settings, models: Sequence[Model], worlds: int) -> state.World:
+    """`settings` are those of the largest draw, and `models` has one for each team.
+
+    Worlds share their settings unless each draws its own.
+    """
+    params, teams, groups = settings
+    draws, people = len(models[0].draws), len(models[0].runs) - 1
+    copies = worlds if draws else 1
+    agents = int(teams["count"].sum())
     obstacles = padded(int((groups["first"] + groups["count"]).max()))
-    agents, bodies = scenario.agents, padded(sum(team.count for team in scenario.teams.values()))
-    grid = params["visit_grid"][0]
-    cells = grid["columns"] * grid["rows"] if params["task"]["cells"].any() else 0
-    has_crowd = np.isin(groups["mover"]["motion"], (model.Motion.ORCA, model.Motion.ROUTE)).any()
-    delay = scenario.largest.agent.delay
-    nodes = len(built.floor.weights) if scenario.plans_routes else 0
-    return state.World(
+    bodies = obstacles + (padded(agents) if agents > 1 else 0)
+    cells = (teams["visit_grid"]["columns"] * teams["visit_grid"]["rows"] * (teams["task"]["cells"] > 0)).max()
+    delay = teams["agent"]["delay"].max()
+    nodes = max(len(each.floor.weights) * plans for each, plans in zip(models, teams["plans_routes"], strict=True))
+    built = state.World(
+        status=np.zeros(worlds, np.int64),
         params=params.repeat(copies),
-        groups=groups.repeat(copies, axis=0),
-        drawn=np.zeros((worlds, len(built.draws))),
+        teams=teams[None].repeat(copies, axis=0),
+        groups=groups[None].repeat(copies, axis=0),
+        drawn=np.zeros((worlds, draws)),
         episode=state.EpisodeState.zeros(worlds),
-        targets=Columns(state.Body, worlds, agents),
-        obstacles=Columns(state.Body, worlds, obstacles + bodies),
-        crowd_velocities=np.zeros((worlds, obstacles if has_crowd else 0), complex),
+        targets=Columns(state.Body, worlds, 1 + agents),
+        bodies=Columns(state.Body, worlds, bodies),
+        crowd_velocities=np.zeros((worlds, obstacles), complex),
         humans=new_humans(worlds, obstacles if (groups["placement"] == model.Placement.CROWDNAV20).any() else 0),
         agents=state.Agent.zeros(worlds, agents),
+        given_starts=state.GivenStart.zeros(worlds, agents),
         stats=state.EpisodeStats.zeros(worlds, agents),
         actions=aligned_zeros((worlds, agents), complex),
         delayed_actions=np.zeros((worlds, agents, split_delay(delay, params["dt"][0])[0] + 2 if delay else 0), complex),
         route_lengths=np.zeros((worlds, agents, nodes), np.float32),
         route_directions=np.zeros((worlds, agents, nodes), np.uint8),
         visited=np.zeros((worlds, agents, cells), bool),
-        touching=np.zeros((worlds, agents, obstacles), bool),
-        is_ghost=np.zeros((worlds, agents, obstacles), bool),
+        touching=np.zeros((worlds, agents, min(bodies, MAX_CONTACTS)), np.int32),
+        is_ghost=np.zeros((worlds, agents, people), bool),
     )
+    built.episode["index"] = np.arange(worlds)
+    built.episode["model"] = params["widest_team"]
+    built.agents["team"] = built.agents["model"] = np.repeat(np.arange(len(teams)), teams["count"])
+    return built
 
 
-def build_scratch(built: Model, worlds: state.World, walls: int) -> scratch.Scratch:
-    """For any model like `built` that has at most so many walls."""
-    obstacles, walls = worlds.obstacles.radius.shape[1], padded(walls, MOST_RAY_LANES)
-    planes = walls + MAX_NEIGHBOURS + obstacles + 1
-    grid: Array = built.obstacle_grid  # type: ignore[assignment]
-    return scratch.Scratch(
-        running=np.zeros(CHUNK, np.int64),
-        sweeps=Columns(scratch.Sweep, obstacles),
-        target_sweeps=Columns(scratch.Sweep, 2),
-        seen_walls=Columns(scratch.SeenWall, walls),
-        seen_discs=Columns(scratch.SeenDisc, obstacles),
-        hits=Columns(scratch.Hit, len(built.casts.range)),
-        ray_spans=Columns(scratch.RaySpan, walls),
-        search=new_search(len(built.floor.weights)),
-        near_obstacles=np.zeros(obstacles + LANES, np.uint32),
-        near_walls=np.zeros(walls + LANES, np.uint32),
-        near_nodes=np.zeros(walls + 1 + LANES, np.uint32),
-        links=np.zeros(obstacles + grid["columns"] * grid["rows"], np.int64),
-        planes=scratch.Plane.zeros(planes),
-        projected_planes=scratch.Plane.zeros(planes),
-        lines=Line.zeros(2, MAX_NEIGHBOURS),
-        contact=scratch.Contact.zeros(),
-        nearest=scratch.Nearest.zeros(),
-        twister=Twister.zeros(),
-        sensor_random=state.Stream.zeros(),
-        blank_stats=state.EpisodeStats.zeros(),
+def build_scratches(models: Sequence[Model], worlds: state.World, walls: int) -> ArraysList:
+    """One thread's Scratch for each world of a chunk, for models like these that have at most so many walls."""
+    size, agents = worlds.agents.shape
+    bodies, walls = worlds.bodies.radius.shape[1], padded(walls, MOST_RAY_LANES)
+    planes = walls + MAX_NEIGHBOURS + agents + 1
+    shared = {
+        "failure": scratch.Failure.zeros(),
+        "chunk": np.zeros(min(size, CHUNK), np.int64),
+        "seen_walls": Columns(scratch.SeenWall, walls),
+        "seen_discs": Columns(scratch.SeenDisc, bodies),
+        "hits": Columns(scratch.Hit, max(len(each.casts.range) for each in models)),
+        "ray_spans": Columns(scratch.RaySpan, walls),
+        "search": new_search(max(len(each.floor.weights) for each in models)),
+        "near_bodies": np.zeros(bodies + LANES, np.uint32),
+        "near_walls": np.zeros(walls + LANES, np.uint32),
+        "near_nodes": np.zeros(walls + 1 + LANES, np.uint32),
+        "meetings": scratch.Meeting.zeros(agents * min(agents, MAX_MEETINGS) + 1),
+        "jostles": scratch.Jostle.zeros(agents),
+        "planes": scratch.Plane.zeros(planes),
+        "projected_planes": scratch.Plane.zeros(planes),
+        "crowd": new_crowd_scratch(worlds.humans.is_new.shape[1]),
+        "contact": scratch.Contact.zeros(),
+        "nearest": scratch.Nearest.zeros(),
+        "twister": Twister.zeros(),
+        "sensor_random": state.Stream.zeros(),
+        "blank_stats": state.EpisodeStats.zeros(),
+    }
+    return ArraysList(
+        [
+            scratch.Scratch(
+                sweeps=Columns(scratch.Sweep, bodies),
+                target_sweeps=Columns(scratch.Sweep, 2),
+                grid=model.Grid.zeros(),
+                links=np.zeros(3 * bodies + 4, np.int64),
+                **shared,
+            )
+            for _ in range(min(size, CHUNK))
+        ]
     )

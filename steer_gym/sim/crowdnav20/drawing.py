@@ -7,7 +7,8 @@ import numpy as np
 from steer_gym.sim.compiler import kernel
 from steer_gym.sim.data.humans import Twister
 from steer_gym.sim.data.state import World
-from steer_gym.sim.episode.spawning import ATTEMPTS
+from steer_gym.sim.episode.room import ATTEMPTS
+from steer_gym.sim.episode.spawning import target_start
 from steer_gym.sim.maths.formulas import combine
 from steer_gym.sim.maths.geometry import length
 from steer_gym.sim.maths.rng import OBSTACLE_STREAM, between, seed_twister, twister_uniform
@@ -25,7 +26,7 @@ def draw_everyone(world: World) -> bool:
         return False
     world.episode.unplaced = 0
     for slot in range(world.groups[0].count):
-        world.obstacles.present[slot] = False
+        world.bodies.present[slot] = False
     slot = 0
     while slot < world.groups[0].count and draw_human(world, slot):
         slot += 1
@@ -44,15 +45,16 @@ def _twister_seed(seed: int) -> int:
 def _draw_robot(world: World) -> bool:
     """The start and the goal lie in the square that fits in the circle. One that was given stays where it is."""
     params, robot, goal, random = world.params, world.agents[0], world.targets[0], world.humans.random[0]
-    keeps_start = robot.given_start.has_position or params.agent.start.has_position
-    keeps_goal = world.agents[0].given_target_start.has_position or params.target.start.has_position
+    given = world.given_starts[0].agent
+    own_start, own_end = given if given.has_position else world.teams[0].agent.start, target_start(world)
+    are_both_given = own_start.has_position and own_end.has_position
     side = math.sqrt(2) * world.groups[0].circle_radius
     for _ in range(ATTEMPTS):
         start = (_in_unit_square(random) - (0.5 + 0.5j)) * side
         end = (_in_unit_square(random) - (0.5 + 0.5j)) * side
-        robot.position = robot.position if keeps_start else start
-        goal.position = goal.position if keeps_goal else end
-        if (keeps_start and keeps_goal) or length(goal.position - robot.position) >= params.target.min_distance:
+        robot.position = own_start.position if own_start.has_position else start
+        goal.position = own_end.position if own_end.has_position else end
+        if are_both_given or length(goal.position - robot.position) >= params.target.min_distance:
             return True
     return False
 
@@ -72,7 +74,7 @@ def draw_human(world: World, slot: int) -> bool:
         start = _on_circle(random) * group.circle_radius
         start += _in_unit_square(random) * group.circle_jitter  # always up and to the right, as in the original
         if _is_clear(world, start, radius, -1):
-            body = world.obstacles[slot]
+            body = world.bodies[slot]
             body.position = start
             body.goal = -start
             body.velocity = 0j
@@ -87,7 +89,7 @@ def draw_human(world: World, slot: int) -> bool:
 @kernel
 def draw_goal(world: World, slot: int) -> None:
     """Perhaps send a human to another place near the circle."""
-    body, random = world.obstacles[slot], world.humans.random[0]
+    body, random = world.bodies[slot], world.humans.random[0]
     if twister_uniform(random) > GOAL_CHANCE:
         return
     for _ in range(ATTEMPTS):
@@ -102,12 +104,12 @@ def draw_goal(world: World, slot: int) -> None:
 def _is_clear(world: World, point: complex, radius: float, skipped_slot: int) -> bool:
     """Whether a disc keeps its distance from everyone's position and from everyone's goal."""
     group, robot = world.groups[0], world.agents[0]
-    if length(point - robot.position) < radius + robot.radius + world.params.agent.clearance:
+    if length(point - robot.position) < radius + robot.radius + world.teams[0].agent.clearance:
         return False
     if length(point - world.targets[0].position) < radius + robot.radius + group.spacing:
         return False
     for slot in range(group.count):
-        other = world.obstacles[slot]
+        other = world.bodies[slot]
         if other.present and slot != skipped_slot:
             nearest = min(length(point - other.position), length(point - other.goal))
             if nearest < radius + other.radius + group.spacing:

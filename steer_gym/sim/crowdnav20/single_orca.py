@@ -10,34 +10,45 @@ from typing import Any
 import numpy as np
 
 from steer_gym.sim.compiler import exact
+from steer_gym.sim.data.arrays import Columns
 from steer_gym.sim.data.humans import Line
 from steer_gym.sim.data.records import Array
+from steer_gym.sim.maths.simd import Lanes, load, store, where
 
 Single = Any  # a float32, or a complex64 for a vector
 HALF, ONE, ZERO, PARALLEL = (np.float32(number) for number in (0.5, 1.0, 0.0, 1e-5))
 
 
 @exact
-def set_line(
-    line: Line, velocity: Single, offset: Single, relative: Single, radii: Single, horizon: Single, dt: Single
-) -> None:
-    """The limit that a neighbour at `offset` sets. `relative` is the own velocity minus the neighbour's."""
-    distance2, radii2 = _dot(offset, offset), radii * radii
-    is_apart = distance2 > radii2
-    rate = ONE / (horizon if is_apart else dt)
-    from_cap = relative - _scaled(offset, rate)
-    along, size2 = _dot(from_cap, offset), _dot(from_cap, from_cap)
-    if not is_apart or (along < 0 and along * along > radii2 * size2):
-        normal = _unit(from_cap)
-        line.direction = _vector(normal.imag, -normal.real)
-        change = _scaled(normal, radii * rate - math.sqrt(size2))
-    else:
-        side = ONE if _cross(offset, from_cap) > 0 else -ONE
-        leg = side * math.sqrt(distance2 - radii2)
-        tangent = _vector(offset.real * leg - offset.imag * radii, offset.real * radii + offset.imag * leg)
-        line.direction = _scaled(tangent, ONE / distance2)
-        change = _scaled(line.direction, _dot(relative, line.direction)) - relative
-    line.point = velocity + _scaled(change, HALF)
+def set_lines(neighbours: Columns, first: int, slot: int, radii: Lanes, horizon: Single, dt: Single) -> None:
+    """The limits that a bundle of neighbours set to the one in `slot`. Each lane works out both kinds of limit."""
+    me = neighbours[slot]
+    x, y = load(neighbours.x, first) - me.x, load(neighbours.y, first) - me.y
+    relative_x = me.velocity_x - load(neighbours.velocity_x, first)
+    relative_y = me.velocity_y - load(neighbours.velocity_y, first)
+    distance2, radii2 = x * x + y * y, radii * radii
+    overlaps = distance2 <= radii2
+    rate = where(overlaps, ONE / dt, radii * ZERO + ONE / horizon)
+    from_cap_x, from_cap_y = relative_x - x * rate, relative_y - y * rate
+    along, size2 = from_cap_x * x + from_cap_y * y, from_cap_x * from_cap_x + from_cap_y * from_cap_y
+    is_at_cap = overlaps | ((along < ZERO) & (along * along > radii2 * size2))
+
+    size = math.sqrt(size2)
+    normal_x = where(size > ZERO, from_cap_x * (ONE / size), ONE)
+    normal_y = where(size > ZERO, from_cap_y * (ONE / size), ZERO)
+    depth = radii * rate - size
+
+    leg = math.sqrt(distance2 - radii2)
+    leg = where(x * from_cap_y - y * from_cap_x > ZERO, leg, -leg)
+    leg_x, leg_y = (x * leg - y * radii) * (ONE / distance2), (x * radii + y * leg) * (ONE / distance2)
+    along_leg = relative_x * leg_x + relative_y * leg_y
+
+    change_x = where(is_at_cap, normal_x * depth, leg_x * along_leg - relative_x)
+    change_y = where(is_at_cap, normal_y * depth, leg_y * along_leg - relative_y)
+    store(neighbours.point_x, first, me.velocity_x + change_x * HALF)
+    store(neighbours.point_y, first, me.velocity_y + change_y * HALF)
+    store(neighbours.direction_x, first, where(is_at_cap, normal_y, leg_x))
+    store(neighbours.direction_y, first, where(is_at_cap, -normal_x, leg_y))
 
 
 @exact

@@ -5,73 +5,93 @@ import numpy as np
 from steer_gym.sim.compiler import inline, kernel
 from steer_gym.sim.crowdnav20 import single_orca
 from steer_gym.sim.crowdnav20.drawing import draw_goal, draw_human
-from steer_gym.sim.data.humans import Line
+from steer_gym.sim.data.humans import CrowdScratch, Neighbour
+from steer_gym.sim.data.model import Model
 from steer_gym.sim.data.scratch import Scratch
-from steer_gym.sim.data.state import Body, World
-from steer_gym.sim.maths.geometry import length, limit, norm2
-from steer_gym.sim.space.neighbours import offer
+from steer_gym.sim.data.state import World
+from steer_gym.sim.maths.geometry import length, limit
+from steer_gym.sim.maths.simd import LANES, RAY_LANES, count_true, load, part, store, where
+from steer_gym.sim.motion.contacts import end_contact
+from steer_gym.sim.phases import world_phase
 
 PREFERRED_SPEED = 1.0  # m/s, even for a human who could go faster
 GOAL_PERIOD = 5.0  # seconds between the varied humans' chances of a new goal
 SIGHT = 5.0  # metres between the surfaces
+UNSEEN = 1e9 + 1e9j  # out of everyone's range
 NOWHERE, USUAL_RADIUS = 15 + 15j, 0.3  # of a human who has never been seen
 
 
-@kernel
-def plan_humans(scratch: Scratch, world: World) -> None:
+@world_phase
+def plan_humans(model: Model, scratch: Scratch, world: World) -> None:
     """Choose each human's velocity for the coming step, from the present state."""
-    humans, count = world.humans, world.groups[0].count
-    for slot in range(count):
+    humans, group, bodies, robot = world.humans, world.groups[0], world.bodies, world.agents[0]
+    for slot in range(len(scratch.crowd.order)):
+        scratch.crowd.neighbours.position[slot] = UNSEEN
+    for slot in range(group.count):
+        if bodies.present[slot]:
+            _show(scratch.crowd.neighbours[slot], bodies.position[slot], bodies.velocity[slot])
+    if group.sees_agent:
+        _show(scratch.crowd.neighbours[group.count], robot.position, robot.velocity)
+    for slot in range(group.count):
         if humans.is_new[slot]:
             # The original builds a human's ORCA once, so it never learns the size of a later newcomer.
             humans.is_new[slot] = False
             humans.ranges[slot] = humans.last_range[0]
-            for other in range(count):
-                humans.radii[slot, other] = world.obstacles.radius[other]
-        if world.obstacles.present[slot]:
+            for other in range(group.count):
+                humans.radii[slot, other] = bodies.radius[other] + group.orca.padding
+            humans.radii[slot, group.count] = robot.radius + group.orca.padding
+        if bodies.present[slot]:
             world.crowd_velocities[slot] = _choose_velocity(scratch, world, slot)
 
 
-@kernel
-def _choose_velocity(scratch: Scratch, world: World, slot: int) -> complex:
-    group, body, robot, nearest = world.groups[0], world.obstacles[slot], world.agents[0], scratch.nearest
-    range2 = world.humans.ranges[slot] ** 2
-    nearest.count = 0
-    for index in range(group.count):
-        distance2 = norm2(world.obstacles.position[index] - body.position)
-        if distance2 < range2 and index != slot and world.obstacles.present[index]:
-            offer(nearest, group.orca.max_neighbours, index, distance2)
-    if group.sees_agent and norm2(robot.position - body.position) < range2:
-        offer(nearest, group.orca.max_neighbours, -1, norm2(robot.position - body.position))
-
-    lines = scratch.lines[0, : nearest.count]
-    for i in range(nearest.count):
-        index = nearest.index[i]
-        if index < 0:
-            _avoid(lines[i], world, body, robot.position, robot.velocity, robot.radius)
-        else:
-            other = world.obstacles[index]
-            _avoid(lines[i], world, body, other.position, other.velocity, world.humans.radii[slot, index])
-    preferred = np.complex64(limit(body.goal - body.position, PREFERRED_SPEED))
-    return single_orca.best_velocity(lines, scratch.lines[1], np.float32(body.speed), preferred)
+@inline
+def _show(neighbour: Neighbour, position: complex, velocity: complex) -> None:
+    """Each number is rounded before any two are combined."""
+    neighbour.position = position
+    neighbour.x, neighbour.y = position.real, position.imag
+    neighbour.velocity_x, neighbour.velocity_y = velocity.real, velocity.imag
 
 
 @inline
-def _avoid(line: Line, world: World, me: Body, position: complex, velocity: complex, radius: float) -> None:
-    """Each number is rounded before any two are combined."""
-    orca, own_velocity = world.groups[0].orca, np.complex64(me.velocity)
-    offset = np.complex64(position) - np.complex64(me.position)
-    relative = own_velocity - np.complex64(velocity)
-    radii = np.float32(me.radius + orca.padding) + np.float32(radius + orca.padding)
-    single_orca.set_line(
-        line, own_velocity, offset, relative, radii, np.float32(orca.horizon), np.float32(world.params.dt)
-    )
+def _choose_velocity(scratch: Scratch, world: World, slot: int) -> complex:
+    group, body, crowd, radii = world.groups[0], world.bodies[slot], scratch.crowd, world.humans.radii[slot]
+    horizon, dt = np.float32(group.orca.horizon), np.float32(world.params.dt)
+    for first in range(0, group.count + 1, RAY_LANES):
+        single_orca.set_lines(crowd.neighbours, first, slot, load(radii, first) + radii[slot], horizon, dt)
+    count = _order_neighbours(crowd, group.count + 1, slot, world.humans.ranges[slot] ** 2)
+    lines = part(crowd.lines[0], 0, min(count, group.orca.max_neighbours))
+    for place in range(len(lines)):
+        neighbour = crowd.neighbours[crowd.order[place]]
+        lines[place].point = complex(neighbour.point_x, neighbour.point_y)
+        lines[place].direction = complex(neighbour.direction_x, neighbour.direction_y)
+    preferred = np.complex64(limit(body.goal - body.position, PREFERRED_SPEED))
+    return single_orca.best_velocity(lines, crowd.lines[1], np.float32(body.speed), preferred)
+
+
+@inline
+def _order_neighbours(crowd: CrowdScratch, slots: int, slot: int, range2: float) -> int:
+    """Returns how many are in range. Each one's place is the number that are nearer, which takes no branch to count."""
+    distances, me, count = crowd.neighbours.distance2, crowd.neighbours.position[slot], 0
+    for first in range(0, slots, LANES):
+        x, y = load(crowd.neighbours.position, first)
+        distance2 = (x - me.real) * (x - me.real) + (y - me.imag) * (y - me.imag)
+        store(distances, first, where(distance2 > 0.0, distance2, range2))
+        store(crowd.order, first, -1)
+        count += count_true((distance2 > 0.0) & (distance2 < range2))
+    for other in range(slots):
+        place = 0
+        for first in range(0, slots, LANES):
+            place += count_true(load(distances, first) < distances[other])
+        while crowd.order[place] >= 0 and place < count:  # a tie
+            place += 1
+        crowd.order[place] = other
+    return count
 
 
 @kernel
 def move_humans(world: World) -> None:
     for slot in range(world.groups[0].count):
-        body = world.obstacles[slot]
+        body = world.bodies[slot]
         if body.present:
             body.velocity = world.crowd_velocities[slot]
             body.position += body.velocity * world.params.dt
@@ -83,12 +103,12 @@ def renew_humans(world: World) -> None:
     group, time, dt = world.groups[0], world.stats[0].time + 1e-9, world.params.dt
     if group.varied and time // GOAL_PERIOD > (time - dt) // GOAL_PERIOD:
         for slot in range(group.count):
-            if world.obstacles.present[slot]:
+            if world.bodies.present[slot]:
                 draw_goal(world, slot)
     for slot in range(group.count):
-        body = world.obstacles[slot]
+        body = world.bodies[slot]
         if body.present and length(body.goal - body.position) < body.radius and draw_human(world, slot):
-            world.touching[0, slot] = False
+            end_contact(world, 0, slot)
 
 
 @kernel
@@ -104,7 +124,7 @@ def update_sightings(world: World) -> None:
     """Nothing hides a human. One who is out of range is taken to go on as when last seen."""
     robot = world.agents[0]
     for slot in range(world.groups[0].count):
-        body, sighting = world.obstacles[slot], world.humans.sightings[slot]
+        body, sighting = world.bodies[slot], world.humans.sightings[slot]
         if body.present and length(body.position - robot.position) - body.radius - robot.radius <= SIGHT:
             sighting.position = body.position
             sighting.velocity = body.velocity

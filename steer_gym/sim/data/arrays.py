@@ -4,13 +4,14 @@ Numba takes a tuple of arrays apart on every call, which would cost more than a 
 `Arrays` instead keeps a table of where its arrays lie. In a kernel, indexing one indexes all its arrays:
 
     world = state[3]               # world.agents is state.agents[3]
-    body = world.obstacles[5]      # body.radius is state.obstacles.radius[3, 5], and can be assigned
+    body = world.bodies[5]         # body.radius is state.bodies.radius[3, 5], and can be assigned
 
 So each field can lie in an array of its own, as vector instructions want, and still read like a record's.
 An array of records whose first axis has length 1 is shared by every index. Everything after the three classes
 teaches this to Numba; nothing else in the package needs to know how.
 """
 
+import math
 import operator
 from collections.abc import Iterator, Sequence
 from typing import Any, Self
@@ -35,7 +36,11 @@ class Arrays:
     def __init__(self, **fields: "Array | Arrays") -> None:
         vars(self).update(fields)
         self._fields = fields
-        self._table = np.array([_entry(array) for array in self.arrays()], np.int64)
+        self._entries = {name: _entries_of(field) for name, field in fields.items()}
+        self._make_table()
+
+    def _make_table(self) -> None:
+        self._table = np.concatenate(list(self._entries.values()))
         self._address = self._table.ctypes.data
 
     def arrays(self) -> Iterator[Array]:
@@ -44,7 +49,11 @@ class Arrays:
 
     def replaced(self, **fields: "Array | Arrays | Record") -> Self:
         """A set that shares all other arrays with this one."""
-        return type(self)(**self._fields | fields)  # type: ignore[arg-type]
+        other = object.__new__(type(self))
+        vars(other).update(vars(self), **fields, _fields=self._fields | fields)
+        other._entries = self._entries | {name: _entries_of(field) for name, field in fields.items()}
+        other._make_table()
+        return other
 
     def __getstate__(self) -> dict[str, Any]:
         return self._fields
@@ -92,13 +101,15 @@ class ArraysList:
         return ArraysList, (self.items,)
 
 
-def _entry(array: Array) -> list[int]:
-    assert array.flags.c_contiguous and array.ndim <= AXES
-    strides = [array.itemsize * int(np.prod(array.shape[axis + 1 :])) for axis in range(array.ndim)]
-    if array.shape[:1] == (1,):
+def _entries_of(field: Any) -> Array:
+    if isinstance(field, Arrays):
+        return field._table
+    assert field.flags.c_contiguous and field.ndim <= AXES
+    strides = [field.itemsize * math.prod(field.shape[axis + 1 :]) for axis in range(field.ndim)]
+    if field.shape[:1] == (1,):
         strides[0] = 0
-    unused = [0] * (AXES - array.ndim)
-    return [array.ctypes.data, *array.shape, *unused, *strides, *unused]
+    unused = [0] * (AXES - field.ndim)
+    return np.array([field.ctypes.data, *field.shape, *unused, *strides, *unused], np.int64)
 
 
 class _ArraysType(types.Type):

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import numpy as np
 
-from steer_gym.sim.data.arrays import Arrays
-from steer_gym.sim.data.records import Array, Record
+from steer_gym.sim.data.arrays import Arrays, Columns
+from steer_gym.sim.data.records import MOST_RAY_LANES, Array, Float32, Record
 
 
 class Twister(Record):
@@ -37,8 +37,40 @@ class Humans(Arrays):
     last_range: Array  # (1,) the neighbour range that was drawn last, by anyone
     is_new: Array  # (slots,) bool: has not taken a step yet
     ranges: Array  # (slots,) the neighbour range that each took up at its first step
-    radii: Array  # (slots, slots) the radius that each then saw in every slot
+    radii: Array  # (slots, lanes) float32: the padded radius that each then saw in every slot
     sightings: Array  # (slots,) Sighting
+
+
+class Neighbour(Record):
+    """A human, or after the last of them the robot, and the limit that it sets to the human who is choosing."""
+
+    x: Float32
+    y: Float32
+    velocity_x: Float32
+    velocity_y: Float32
+    point_x: Float32
+    point_y: Float32
+    direction_x: Float32
+    direction_y: Float32
+    position: complex
+    distance2: float
+
+
+class CrowdScratch(Arrays):
+    neighbours: Columns  # (lanes,) Neighbour
+    order: Array  # (lanes,) their slots, nearest first
+    lines: Array  # (2, lanes) Line: the limits in that order, and room for their projections
+
+
+def _lanes(slots: int) -> int:
+    return (slots // MOST_RAY_LANES + 1) * MOST_RAY_LANES
+
+
+def new_crowd_scratch(slots: int) -> CrowdScratch:
+    lanes = _lanes(slots)
+    return CrowdScratch(
+        neighbours=Columns(Neighbour, lanes), order=np.zeros(lanes, np.int64), lines=Line.zeros(2, lanes)
+    )
 
 
 def new_humans(worlds: int, slots: int) -> Humans:
@@ -47,6 +79,6 @@ def new_humans(worlds: int, slots: int) -> Humans:
         last_range=np.zeros((worlds, min(slots, 1))),
         is_new=np.zeros((worlds, slots), bool),
         ranges=np.zeros((worlds, slots)),
-        radii=np.zeros((worlds, slots, slots)),
+        radii=np.zeros((worlds, slots, _lanes(slots)), np.float32),
         sightings=Sighting.zeros(worlds, slots),
     )

@@ -73,6 +73,7 @@ class Grid(Record):
     cell: float
     columns: int
     rows: int
+    largest: float  # in a grid of bodies, the greatest of their radii
 
 
 class Start(Record):
@@ -163,7 +164,6 @@ class TaskParams(Record):
     near_miss: float
     cells: int
     slides: bool
-    uses_previous_velocity: bool
     timeout_first: bool
     duration: float
     cell_size: float
@@ -186,36 +186,40 @@ class RewardParams(Record):
 
 
 class TeamParams(Record):
-    """The agents of all teams are numbered through, and their bodies follow the obstacles in that order."""
+    """All that belongs to the agents of one team in one episode. A lone agent is a team of one."""
 
-    count: int  # 0 without teams
-    first: int  # the number of the team's first agent
-    everyone: int  # how many agents all teams have
+    first: int  # the agents of all teams are numbered through, and these are the team's numbers
+    count: int
+    dt: float
+    agent: AgentParams
+    sensor: SensorParams
+    task: TaskParams
+    reward: RewardParams
     target: int  # an Aim, or a team's number
+    plans_routes: bool
     formation: int
     spread: float
     jitter: float
     spacing: float
     stays: bool
+    # Derived
+    visit_grid: Grid
 
 
 class Params(Record):
-    """The settings of one episode."""
+    """What all teams have in common in one episode."""
 
     dt: float
     time_limit: float  # or 0, if `max_steps` was given in its place
     max_steps: int
-    agent: AgentParams
     target: TargetParams
-    sensor: SensorParams
-    task: TaskParams
-    reward: RewardParams
-    team: TeamParams
     low: complex  # corners of the area where bodies are placed
     high: complex
-    max_obstacle_radius: float  # of any episode
-    # Derived
-    visit_grid: Grid
+    widest_team: int  # starts and goals leave room for its agents, and so for all
+    target_owner: int  # the agent whose task may say where the shared target starts
+    first_player: int  # the world ends once these agents have finished
+    players: int
+    is_crowded: bool  # with so many agents, each finds the bodies near it through a grid
 
 
 class Offsets(Record):
@@ -255,9 +259,10 @@ class Sensor(Record):
     per_speed: float  # velocities are multiplied by this
     max_own_speed: float  # the bound of the agent's own, once multiplied
     route_look_ahead: float
+    origin: complex  # from which the agent's position is measured
+    max_position: float  # its bound, once scaled
     at: Offsets
     # For `sensing.scanning`
-    is_scanned: bool  # that module makes the observation, and `step.run` does not
     has_sectors: bool
     first_angle: float
     spacing: float  # between rays, or 0 if it is uneven
@@ -327,18 +332,26 @@ class Draw(Record):
     stream: int
 
 
+class Table(IntEnum):
+    """The arrays of a World that hold an episode's settings."""
+
+    PARAMS = 0
+    TEAMS = 1
+    GROUPS = 2
+
+
 class Effect(Record):
-    """A number in an episode's Params or groups that follows a draw: `base + slope * (draw - low)`.
+    """A number among an episode's settings that follows a draw: `base + slope * (draw - low)`.
 
     A number that follows several draws has one effect for each, and only the first of them starts from `base`.
     """
 
     draw: int
-    place: int  # counted in numbers of 8 bytes
+    table: int
+    place: int  # in the table, counted in numbers of 8 bytes
     base: float
     slope: float
     is_first: bool
-    is_in_groups: bool
     is_whole: bool
 
 
@@ -359,12 +372,16 @@ class Floor(Arrays):
     lattice: Lattice
     clearance: Array  # (nodes,) float32 metres to the nearest wall
     weights: Array  # (nodes,) uint8: the cost of a route's step through each
+    goal: Array  # (0 or 1,) complex: one that the scenario gives, whose route is planned once for each layout
+    goal_lengths: Array
+    goal_directions: Array
+    people: "Floor"  # a coarser one, which has the next two in place of those four
     places: Array  # (places,) complex: where people walk to
     directions: Array  # (places, nodes) uint8: their ways there
 
 
 class Model(Arrays):
-    """What worlds share. Kernels get a list of models, and each world says which one is its own."""
+    """A team's sensor, and the place as it suits that team. Each agent says which of the batch's models is its own."""
 
     sensor: Sensor
     rays: Columns  # of Ray
@@ -375,7 +392,6 @@ class Model(Arrays):
     goals: Array  # complex: `task.goals`, if they are listed
     wall_boxes: Columns  # of Box
     wall_tree: WallTree
-    obstacle_grid: Grid
     draws: Array  # Draw
     effects: Array  # Effect
     given_discs: Array  # GivenDisc

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 CACHE_LINE = 64  # bytes
+MOST_RAY_LANES = 32  # float32 arrays are padded to this, so that a copy of them works on any machine
 Array = NDArray[Any]
 Int32 = Annotated[int, np.int32]
 Float32 = Annotated[float, np.float32]

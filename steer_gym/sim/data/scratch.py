@@ -1,16 +1,16 @@
-"""The working memory that a thread needs to step a world. Nothing in it lasts from one world to the next."""
+"""The working memory that a thread needs to step a world."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 
 from steer_gym.scenario.sections.fields import MAX_NEIGHBOURS
 from steer_gym.sim.data.arrays import Arrays, Columns
-from steer_gym.sim.data.humans import Twister
+from steer_gym.sim.data.humans import CrowdScratch, Twister
+from steer_gym.sim.data.model import Grid
 from steer_gym.sim.data.records import Array, Float32, Int32, Record
 from steer_gym.sim.data.state import EpisodeStats, Stream
 
-BUCKETS = 8  # more than the dearest step of a route costs
 MAX_BOUNCES = 8  # in one step; a body that is still going after so many is wedged in a corner, and waits
 
 
@@ -37,13 +37,14 @@ class SeenWall(Record):
 
 
 class SeenDisc(Record):
-    """An obstacle in the observation's frame."""
+    """A body in the observation's frame."""
 
     x: Float32
     y: Float32
     radius: Float32
     velocity_x: Float32
     velocity_y: Float32
+    body: Float32  # its index
 
 
 class Hit(Record):
@@ -54,6 +55,7 @@ class Hit(Record):
     normal_y: Float32
     velocity_x: Float32
     velocity_y: Float32
+    body: Float32  # its index, or -1 for a wall or a miss
 
 
 class Contact(Record):
@@ -63,6 +65,25 @@ class Contact(Record):
     obstacle: int  # -1 for a wall
     normal: complex
     velocity: complex
+
+
+class Meeting(Record):
+    """Two agents whose straight paths touch."""
+
+    fraction: float  # of the step
+    first: Int32
+    second: Int32
+
+
+class Jostle(Record):
+    """What the other agents do to one in a step."""
+
+    own_stop: float  # the fraction of the step at which anything else would stop it; below 0 while that is not known
+    push: complex
+
+
+class Failure(Record):
+    is_unplaced: bool
 
 
 class Plane(Record):
@@ -87,34 +108,28 @@ class RaySpan(Record):
     last: Float32
 
 
-class Search(Arrays):
-    """For `space.routes`. Each array has an entry for each node of the floor."""
-
-    costs: Array  # float32
-    buckets: Array  # (BUCKETS, nodes) int32: the nodes that wait, by their cost
-    bucket_sizes: Array  # (BUCKETS,)
-    weights: Array  # these three are for a search whose result is not kept
-    lengths: Array
-    directions: Array
-    path: Array  # complex
-
-
 class Scratch(Arrays):
-    running: Array  # the worlds of a chunk that take this step
-    sweeps: Columns  # (obstacles,) Sweep
-    target_sweeps: Columns  # (2,) Sweep: the target's, and a spare one for teams
+    # A world keeps these from one phase of a step to the next.
+    sweeps: Columns  # (bodies,) Sweep
+    target_sweeps: Columns  # (2,) Sweep: the shared target's, and that of an agent's own
+    grid: Grid
+    links: Array  # the grid as linked lists: the next body after each, then each cell's first
+    # The rest last only while one phase works on one world.
+    failure: Failure
+    chunk: Array  # the worlds that the present phase works on
     seen_walls: Columns  # (walls,) SeenWall
-    seen_discs: Columns  # (obstacles,) SeenDisc
+    seen_discs: Columns  # (bodies,) SeenDisc
     hits: Columns  # (rays,) Hit
     ray_spans: Columns  # (walls,) RaySpan
-    search: Search
-    near_obstacles: Array  # uint32 lists: the answers of `space`'s searches
+    search: Any  # a `space.search.Search`
+    near_bodies: Array  # uint32 lists: the answers of `space`'s searches
     near_walls: Array
     near_nodes: Array
-    links: Array  # the obstacle grid as linked lists: the next obstacle after each, then each cell's first
+    meetings: Array  # Meeting
+    jostles: Array  # (agents,) Jostle
     planes: Array  # Plane
     projected_planes: Array
-    lines: Array  # (2, MAX_NEIGHBOURS) Line: the same two for CrowdNav20
+    crowd: CrowdScratch
     contact: Contact
     nearest: Nearest
     twister: Twister

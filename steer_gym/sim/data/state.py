@@ -8,7 +8,7 @@ import numpy as np
 from steer_gym.sim.compiler import inline
 from steer_gym.sim.data.arrays import Arrays, Columns
 from steer_gym.sim.data.humans import Humans
-from steer_gym.sim.data.model import Params, Start
+from steer_gym.sim.data.model import Params, Start, TeamParams
 from steer_gym.sim.data.records import Array, Int32, Record
 
 MAX_CLEARANCE = 10.0  # metres; keeps the metric finite in an empty world
@@ -21,11 +21,19 @@ class Outcome(IntEnum):
     COLLISION = 2
     TIMEOUT = 3
     FAILURE = 4  # by the rules of a user's task
-    UNPLACED = 5  # no room was found for someone; `EpisodeState.unplaced` says who
+
+
+class Status(IntEnum):
+    """Of a world. It says which phases apply to it."""
+
+    ENDED = 0
+    STARTING = 1
+    RUNNING = 2
+    UNPLACED = 3  # no room was found for someone; `EpisodeState.unplaced` says who
 
 
 class Body(Record):
-    """The target, or an obstacle."""
+    """A target, an obstacle, or an agent as the others see it."""
 
     position: complex
     velocity: complex
@@ -33,13 +41,23 @@ class Body(Record):
     speed: float  # cruising speed; the body never goes faster
     wall_margin: float  # distance that the body can surely go before it meets a wall
     present: bool
-    turn_rate: float
+    turn_rate: float  # a wanderer's
+    waypoint: Int32  # the next of its loop
+    # A walker's
     goal: complex
-    cursor: Int32  # next waypoint, current sample, or steps left to reach `goal`
+    place: Int32  # the goal's number among the floor's places
+    ahead: complex  # the point of the way there that it is making for
+    steps_ahead: Int32  # until it looks for the next such point
+    patience: Int32  # steps until it gives up its goal
+    # A recorded person's
     person: Int32
+    sample: Int32
 
 
 class Agent(Record):
+    team: int
+    model: int  # which of the batch's models is its team's in this episode
+    target: int  # which of the world's targets is its own
     position: complex
     velocity: complex
     heading: complex
@@ -51,26 +69,38 @@ class Agent(Record):
     old_action: complex
     radius: float
     discount: float  # of the next step's reward
+    is_solid: bool  # until it has finished and left
+    skips_observing: bool
+    is_in_polygon: bool  # only a hand-placed scene can bring that about
+    touching_wall: bool  # this contact is already counted
+    contacts: Int32  # how many bodies `World.touching` lists for it
     # What the last step brought, for the rules to judge
     old_velocity: complex
     old_heading: complex
-    gap: float  # the least, to any wall or obstacle
+    stop: float  # the fraction of the step at which another agent stopped it, or 1
+    gap: float  # the least, to any wall, obstacle or other agent
     progress: float
     touched_target: bool
-    is_caught: bool  # by an agent of another team
+    is_at_target: bool  # within the task's tolerance, with no wall between
+    has_caught: bool  # an agent of another team
+    is_caught: bool
     passed_goal: bool  # one that is not the last
-    touching_wall: bool  # this contact is already counted
-    is_in_polygon: bool  # only a hand-placed scene can bring that about
-    # Its route
-    route_end: complex  # where the target was when the route was planned
-    route_left: float
     # What a user's task says
-    own_reward: float
     has_succeeded: bool
     has_failed: bool
-    given_start: Start
-    given_velocity: complex
-    given_target_start: Start
+    own_reward: float
+    # Its route
+    route_point: complex  # the farthest that it can go straight to
+    route_end: complex  # where the target was when the route was planned
+    route_left: float
+
+
+class GivenStart(Record):
+    """What a user's task says of an agent's start. It outranks the scenario."""
+
+    agent: Start
+    velocity: complex
+    target: Start
 
 
 class Stream(Record):
@@ -78,16 +108,18 @@ class Stream(Record):
 
 
 class EpisodeState(Record):
-    model: int  # which of the batch's models this episode takes place in
+    model: int  # which of the batch's models the target and the obstacles move in
     clock: float  # seconds into the recording
     # Separate streams, so that nothing that an agent does can change the obstacles' paths.
     obstacle_random: Stream
     target_random: Stream
     target_command: complex  # velocity asked of an external target
+    target_touched_at: float  # the fraction of the last step at which an agent first met the shared target
+    index: int  # of the world in its batch
     seed: int
     origin: int  # the seed that later episodes' seeds are hashed from
     number: int  # episodes since that seed
-    unplaced: int  # a group's index, -1 for the agents and the target, or -2 - t for team t
+    unplaced: int  # a group's index, or -1 - t for team t and its targets
 
 
 class Info(Record):
@@ -148,50 +180,54 @@ REWARD_TERMS = tuple(key.removeprefix("reward_") for key in INFO_KEYS if key.sta
 class World(Arrays):
     """One world, as a kernel sees it. In Python each array has one more axis, the first, over the batch's worlds.
 
-    The batch has a row for each agent: row = world * agents + agent. Each team has a World of its own, and all of
-    those share their `episode` and their `obstacles`.
+    The agents of all teams lie along one axis, team after team. Kernels know an agent by its `number` there.
     """
 
+    status: int
     params: Params
+    teams: Array  # (teams,) TeamParams
     groups: Array  # (groups,) GroupParams
     drawn: Array  # (draws,) the values of the randomised fields
     episode: EpisodeState
-    targets: Columns  # (agents,) Body
-    obstacles: Columns  # (obstacles,) Body, padded to whole lanes with absent ones. With teams, see `first_body`
+    targets: Columns  # (1 + agents,) Body: the shared target, and then a place for each agent's own
+    bodies: Columns  # Body: the obstacles and then, if there are several, the agents. See `first_agent_body`
     crowd_velocities: Array  # (obstacles,) complex: what ORCA has chosen for the coming step
     humans: Humans
     agents: Array  # (agents,) Agent
+    given_starts: Array  # (agents,) GivenStart
     stats: Array  # (agents,) EpisodeStats
     actions: Array  # (agents,) complex
     delayed_actions: Array  # (agents, steps) complex: the latest ones, the newest first
     route_lengths: Array  # (agents, nodes) float32 metres from each node of the floor to the target
     route_directions: Array  # (agents, nodes) uint8
     visited: Array  # (agents, cells) bool
-    touching: Array  # (agents, obstacles) bool: this contact is already counted
-    is_ghost: Array  # (agents, obstacles) bool: appeared on top of the agent, and is not solid until they part
+    touching: Array  # (agents, contacts) int32: the bodies whose contacts are already counted
+    is_ghost: Array  # (agents, recorded people) bool: appeared on top of the agent, and is not solid until they part
 
 
 @inline
-def is_running(world: World) -> bool:
-    """A world runs until every agent's episode has ended."""
-    for stats in world.stats:
-        if stats.outcome == Outcome.RUNNING:
-            return True
-    return False
+def team_of(world: World, number: int) -> TeamParams:
+    return world.teams[world.agents[number].team]
 
 
 @inline
-def first_body(world: World) -> int:
-    """Where the obstacles end. With teams, every agent's body follows them, so that all who look can see it."""
-    return world.touching.shape[1]
+def target_of(world: World, number: int) -> Body:
+    return world.targets[world.agents[number].target]
 
 
 @inline
-def show_own_body(world: World, number: int, is_shown: bool) -> bool:
-    """An agent hides its body while it looks round. Returns whether the body was there before."""
-    if world.params.team.count == 0:
-        return False
-    body = world.obstacles[first_body(world) + world.params.team.first + number]
-    was_shown = body.present
-    body.present = is_shown
-    return was_shown
+def is_playing(world: World, number: int) -> bool:
+    return world.stats[number].outcome == Outcome.RUNNING
+
+
+@inline
+def first_agent_body(world: World) -> int:
+    """Where the obstacles end. They are padded to whole lanes with absent ones, and so are the agents after them."""
+    return len(world.crowd_velocities)
+
+
+@inline
+def show_own_body(world: World, number: int, is_shown: bool) -> None:
+    """An agent hides its body while it looks round."""
+    if len(world.agents) > 1:
+        world.bodies.present[first_agent_body(world) + number] = is_shown and world.agents[number].is_solid

@@ -11,20 +11,21 @@ WANDER_MEMORY = 1.0  # seconds in which a wanderer forgets its turn rate
 
 
 @formula
-def derive(params: Params, groups: Array) -> None:
+def derive(params: Params, teams: Array, groups: Array) -> None:
     """Fill in the fields that `data.model` marks as derived."""
     if params.time_limit > 0:
         params.max_steps = steps_in(params.time_limit, params.dt)
-    params.task.survive_steps = steps_in(params.task.duration, params.dt)
-    params.reward.step_discount = params.reward.discount**params.dt
     _derive_mover(params.target.mover, params.dt)
     for group in groups:
         _derive_mover(group.mover, params.dt)
-    grid, size = params.visit_grid, params.high - params.low
-    grid.origin = params.low
-    grid.cell = params.task.cell_size
-    grid.columns = max(1, math.ceil(size.real / grid.cell - 1e-9))
-    grid.rows = max(1, math.ceil(size.imag / grid.cell - 1e-9))
+    for team in teams:
+        team.task.survive_steps = steps_in(team.task.duration, params.dt)
+        team.reward.step_discount = team.reward.discount**params.dt
+        grid, size = team.visit_grid, params.high - params.low
+        grid.origin = params.low
+        grid.cell = team.task.cell_size
+        grid.columns = max(1, math.ceil(size.real / grid.cell - 1e-9))
+        grid.rows = max(1, math.ceil(size.imag / grid.cell - 1e-9))
 
 
 @formula

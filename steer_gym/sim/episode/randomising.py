@@ -6,15 +6,17 @@ from typing import Any
 import numpy as np
 from numba import types
 
-from steer_gym.sim.compiler import inline, intrinsic, kernel
-from steer_gym.sim.data.model import Effect, Model, Params
+from steer_gym.sim.compiler import inline, intrinsic
+from steer_gym.sim.data.model import Effect, Model, Params, Table
+from steer_gym.sim.data.scratch import Scratch
 from steer_gym.sim.data.state import World
 from steer_gym.sim.episode.parameters import derive
 from steer_gym.sim.maths.formulas import combine, unit_interval
+from steer_gym.sim.phases import world_phase
 
 
-@kernel
-def draw_params(model: Model, world: World) -> None:
+@world_phase
+def draw_params(model: Model, scratch: Scratch, world: World) -> None:
     for number in range(len(model.draws)):
         draw = model.draws[number]
         share = unit_interval(combine(np.uint64(world.episode.seed), np.uint64(draw.stream)))
@@ -24,11 +26,13 @@ def draw_params(model: Model, world: World) -> None:
             world.drawn[number] = draw.low + (draw.high - draw.low) * share
     for effect in model.effects:
         change = effect.slope * (world.drawn[effect.draw] - model.draws[effect.draw].low)
-        if effect.is_in_groups:
+        if effect.table == Table.GROUPS:
             _apply(effect, change, world.groups[0])
+        elif effect.table == Table.TEAMS:
+            _apply(effect, change, world.teams[0])
         else:
             _apply(effect, change, world.params)
-    derive(world.params, world.groups)
+    derive(world.params, world.teams, world.groups)
     if model.wall_tree.arena[0] >= 0:
         _fit_arena(model, world.params)
 

@@ -1,39 +1,58 @@
 """The rules of the task: what counts as progress, how an episode ends, and what a step earns."""
 
 from steer_gym.sim.compiler import inline
-from steer_gym.sim.data.model import Goal, Params
-from steer_gym.sim.data.state import Agent, EpisodeStats, Outcome, World
+from steer_gym.sim.data.model import Goal, Model, TeamParams
+from steer_gym.sim.data.scratch import Scratch
+from steer_gym.sim.data.state import Agent, EpisodeStats, Outcome, Status, World, is_playing, target_of, team_of
 from steer_gym.sim.maths.geometry import cell_of, length, norm2
+from steer_gym.sim.phases import agent_phase, world_phase
+
+
+@agent_phase
+def judge(model: Model, scratch: Scratch, world: World, number: int) -> None:
+    team, agent, stats = team_of(world, number), world.agents[number], world.stats[number]
+    _decide_outcome(team, agent, stats, is_late=stats.steps >= world.params.max_steps)
+    _score_step(team, agent, stats)
+
+
+@world_phase
+def end_world(model: Model, scratch: Scratch, world: World) -> None:
+    """If all the agents that the caller drives have finished."""
+    for number in range(world.params.first_player, world.params.first_player + world.params.players):
+        if is_playing(world, number):
+            return
+    world.status = Status.ENDED
 
 
 @inline
 def track_progress(world: World, number: int) -> None:
     """Set what the step gained: new cells if the task counts them, else metres towards a goal or from a hunter."""
-    params, agent, stats, target = world.params, world.agents[number], world.stats[number], world.targets[number]
+    team, agent = team_of(world, number), world.agents[number]
+    stats, target = world.stats[number], target_of(world, number)
     agent.progress = 0.0
     if target.present:
         distance = length(target.position - agent.position)
         closer = stats.target_distance - distance
-        if params.task.goal != Goal.NONE:
-            agent.progress = -closer if params.task.goal == Goal.SURVIVE else closer
+        if team.task.goal != Goal.NONE:
+            agent.progress = -closer if team.task.goal == Goal.SURVIVE else closer
         stats.target_distance = distance
-    if params.task.cells > 0:
-        cell = cell_of(params.visit_grid, agent.position)
+    if team.task.cells > 0:
+        cell = cell_of(team.visit_grid, agent.position)
         is_new = not world.visited[number, cell]
-        agent.progress = 1.0 if is_new and stats.cells_visited < params.task.cells else 0.0
+        agent.progress = 1.0 if is_new and stats.cells_visited < team.task.cells else 0.0
         stats.cells_visited += is_new
         world.visited[number, cell] = True
 
 
 @inline
-def reached_goal(params: Params, agent: Agent, stats: EpisodeStats) -> bool:
-    task = params.task
+def reached_goal(team: TeamParams, agent: Agent, stats: EpisodeStats) -> bool:
+    task = team.task
     if task.goal == Goal.CATCH:
         return agent.touched_target
     if task.goal == Goal.REACH:
-        return stats.target_distance < task.tolerance
+        return agent.is_at_target
     if task.goal == Goal.ARRIVE:
-        return stats.target_distance < task.tolerance and length(agent.velocity) <= task.rest_speed
+        return agent.is_at_target and length(agent.velocity) <= task.rest_speed
     if task.goal == Goal.SURVIVE:
         return stats.steps >= task.survive_steps and stats.cells_visited >= task.cells
     if task.goal == Goal.NONE:
@@ -42,10 +61,9 @@ def reached_goal(params: Params, agent: Agent, stats: EpisodeStats) -> bool:
 
 
 @inline
-def check_outcome(params: Params, agent: Agent, stats: EpisodeStats, has_succeeded: bool) -> None:
-    task = params.task
+def _decide_outcome(team: TeamParams, agent: Agent, stats: EpisodeStats, is_late: bool) -> None:
+    task = team.task
     is_caught = agent.is_caught or (agent.touched_target and task.goal == Goal.SURVIVE)
-    is_late = stats.steps >= params.max_steps
     if is_late and task.timeout_first:
         stats.outcome = Outcome.TIMEOUT
         stats.collided = False
@@ -54,7 +72,7 @@ def check_outcome(params: Params, agent: Agent, stats: EpisodeStats, has_succeed
         stats.collided = True
     elif agent.has_failed:
         stats.outcome = Outcome.FAILURE
-    elif has_succeeded or agent.has_succeeded:
+    elif agent.has_succeeded or (reached_goal(team, agent, stats) and not agent.passed_goal):
         stats.outcome = Outcome.SUCCESS
     elif is_late:
         stats.outcome = Outcome.TIMEOUT
@@ -66,9 +84,9 @@ def check_outcome(params: Params, agent: Agent, stats: EpisodeStats, has_succeed
 
 
 @inline
-def score_step(params: Params, agent: Agent, stats: EpisodeStats) -> None:
+def _score_step(team: TeamParams, agent: Agent, stats: EpisodeStats) -> None:
     """Each reward term is one line here, with its weight in `RewardParams` and its value in `Info`."""
-    weights, dt = params.reward, params.dt
+    weights, dt = team.reward, team.dt
     # An outcome outranks discomfort, as in CrowdNav.
     intrusion = max(weights.proximity_range - agent.gap, 0.0) if stats.outcome == Outcome.RUNNING else 0.0
     stats.reward = agent.own_reward

@@ -8,11 +8,10 @@ import numpy as np
 from steer_gym._errors import SteerGymError
 from steer_gym.maps import OccupancyMap
 from steer_gym.scenario import Scenario
-from steer_gym.scenario.floors import map_of
 from steer_gym.sim.data.arrays import ArraysList, Columns
 from steer_gym.sim.data.model import Motion, Placement
 from steer_gym.sim.data.records import Array
-from steer_gym.sim.data.scene import Disc, Member, Scene, Snapshot, TaskMark
+from steer_gym.sim.data.scene import Disc, Member, Scene, Snapshot
 from steer_gym.sim.data.scratch import Scratch
 from steer_gym.sim.data.state import Outcome, World
 
@@ -21,6 +20,8 @@ def check_scene(scene: Any, scenario: Scenario, groups: Array) -> None:
     """Refuse a scene that the scenario cannot hold, before any state is touched."""
     if not isinstance(scene, Scene):
         raise SteerGymError(f"The scene must be a steer_gym.Scene, not {type(scene).__name__}.")
+    if scenario.teams:
+        raise SteerGymError("A Scene places one agent, so it cannot start a world with teams. Use a Task's start().")
     if scenario.recording is not None:
         raise SteerGymError("A scenario that replays a recording cannot start from a hand-placed scene.")
     if scene.target is not None and not scenario.has_target:
@@ -60,7 +61,7 @@ def place(scene: Scene, scenario: Scenario, worlds: World, row: int) -> None:
     """Overwrite a world that has just been reset."""
     agent, groups = worlds.agents[row, 0], _of_world(worlds.groups, row)
     check_scene(scene, scenario.largest, groups)  # again, as this episode may have drawn fewer obstacles
-    _check_on_map(scene, map_of(scenario, int(worlds.episode["seed"][row])))
+    _check_on_map(scene, scenario.map_of(int(worlds.episode["seed"][row])))
     agent["position"] = complex(*scene.agent.position)
     agent["velocity"] = complex(*scene.agent.velocity)
     agent["radius"] = scene.agent.radius or agent["radius"]
@@ -68,9 +69,9 @@ def place(scene: Scene, scenario: Scenario, worlds: World, row: int) -> None:
     if scene.target is not None:
         _place_body(worlds.targets, (row, 0), scene.target, _of_world(worlds.params, row)["target"]["mover"]["motion"])
     for group in groups[groups["placement"] != Placement.GIVEN]:
-        worlds.obstacles.present[row, group["first"] : group["first"] + group["count"]] = False
+        worlds.bodies.present[row, group["first"] : group["first"] + group["count"]] = False
     for index, disc in enumerate(scene.obstacles):
-        _place_body(worlds.obstacles, (row, index), disc, _motion_of(groups, index))
+        _place_body(worlds.bodies, (row, index), disc, _motion_of(groups, index))
 
 
 def _check_on_map(scene: Scene, grid: OccupancyMap | None) -> None:
@@ -100,27 +101,19 @@ def _place_body(bodies: Columns, place: tuple[int, int], disc: Disc, motion: int
         bodies.speed[place] = abs(bodies.velocity[place])
 
 
-def take_snapshot(
-    models: ArraysList,
-    scratch: Scratch,
-    worlds: World,
-    row: int,
-    scenario: Scenario,
-    marks: list[TaskMark],
-    number: int = 0,
-) -> Snapshot:
+def take_snapshot(models: ArraysList, scratch: Scratch, worlds: World, row: int, number: int) -> Snapshot:
     """`scratch` must hold the rays of this world's agent `number`."""
     agent, stats, hits = worlds.agents[row, number], worlds.stats[row, number], scratch.hits
-    model, rays = models[worlds.episode["model"][row]], scenario.sensor.rays
+    model = models[agent["model"]]
+    rays = int(model.sensor["rays"])
     frame = complex(agent["frame"])
     directions = (model.rays.x + 1j * model.rays.y)[:rays].astype(complex) * frame
     normals = (hits.normal_x + 1j * hits.normal_y)[:rays].astype(complex) * frame
-    targets = _present_discs(worlds.targets, row, slice(number, number + 1))
     params = _of_world(worlds.params, row)
     return Snapshot(
-        agent=_disc(complex(agent["position"]), complex(agent["velocity"]), float(agent["radius"])),
-        target=targets[0] if targets else None,
-        obstacles=_present_discs(worlds.obstacles, row, slice(worlds.touching.shape[2])),
+        agent=_body_of(agent),
+        target=_target_of(worlds, row, agent),
+        obstacles=_present_discs(worlds.bodies, row, slice(worlds.crowd_velocities.shape[1])),
         heading=cmath.phase(agent["heading"]),
         frame=cmath.phase(frame),
         seed=int(stats["seed"]),
@@ -132,26 +125,32 @@ def take_snapshot(
         ray_ends=(agent["position"] + directions * hits.distance[:rays]).view(float).reshape(-1, 2),
         ray_normals=normals.view(float).reshape(-1, 2),
         arena=(complex(params["low"]), complex(params["high"])),
-        marks=marks,
     )
 
 
-def members_of(team: str, worlds: World, row: int) -> list[Member]:
-    first = worlds.touching.shape[2] + _of_world(worlds.params, row)["team"]["first"]
-    agents, members = worlds.agents[row], []
-    for number, (agent, stats) in enumerate(zip(agents, worlds.stats[row], strict=True)):
-        targets = _present_discs(worlds.targets, row, slice(number, number + 1))
-        member = Member(
-            name=f"{team}_{number}",
-            team=team,
-            body=_disc(complex(agent["position"]), complex(agent["velocity"]), float(agent["radius"])),
+def members_of(worlds: World, row: int, teams: list[str]) -> tuple[Member, ...]:
+    """Every agent of the teams with these names."""
+    return tuple(
+        Member(
+            name=f"{name}_{number}",
+            team=name,
+            body=_body_of(agent),
             heading=cmath.phase(agent["heading"]),
-            target=targets[0] if targets else None,
-            outcome=Outcome(stats["outcome"]).name.lower(),
-            is_present=bool(worlds.obstacles.present[row, first + number]),
+            target=_target_of(worlds, row, agent),
+            outcome=Outcome(worlds.stats["outcome"][row, team["first"] + number]).name.lower(),
+            is_present=bool(agent["is_solid"]),
         )
-        members.append(member)
-    return members
+        for name, team in zip(teams, _of_world(worlds.teams, row), strict=False)
+        for number, agent in enumerate(worlds.agents[row, team["first"] : team["first"] + team["count"]])
+    )
+
+
+def _body_of(agent: Any) -> Disc:
+    return _disc(complex(agent["position"]), complex(agent["velocity"]), float(agent["radius"]))
+
+
+def _target_of(worlds: World, row: int, agent: Any) -> Disc | None:
+    return next(iter(_present_discs(worlds.targets, row, slice(agent["target"], agent["target"] + 1))), None)
 
 
 def _present_discs(bodies: Columns, row: int, slots: slice) -> tuple[Disc, ...]:

@@ -1,157 +1,73 @@
 """Placing everyone at the start of an episode, by drawing places until one is free."""
 
+import cmath
 import math
 
-from steer_gym.sim.compiler import inline, kernel, view
-from steer_gym.sim.data.humans import Twister
-from steer_gym.sim.data.model import GroupParams, Model, Motion, MoverParams, Params, Placement, Start
-from steer_gym.sim.data.records import Array
+import numpy as np
+
+from steer_gym.sim.compiler import inline, kernel
+from steer_gym.sim.data.model import Aim, Formation, Model, Motion, Start, TeamParams
 from steer_gym.sim.data.scratch import Scratch
-from steer_gym.sim.data.state import Agent, Body, Stream, World
+from steer_gym.sim.data.state import Status, Stream, World, team_of
+from steer_gym.sim.episode.obstacle_spawning import draw_obstacles, place_obstacles, put_on_path, renew
+from steer_gym.sim.episode.room import ATTEMPTS, any_place, has_start_room, is_apart
+from steer_gym.sim.maths.formulas import combine
 from steer_gym.sim.maths.geometry import length, limit, norm2, unit
-from steer_gym.sim.maths.rng import any_direction, any_point, between, seed_twister, twister_uniform, uniform
+from steer_gym.sim.maths.rng import OBSTACLE_STREAM, TARGET_STREAM, any_direction, between, uniform
 from steer_gym.sim.motion import replay
-from steer_gym.sim.space.floor import any_open_place, is_on_floor
-from steer_gym.sim.space.neighbours import add_to_grid, clear_grid, discs_near, overlaps_grid
-from steer_gym.sim.space.walls import is_clear_of_walls
+from steer_gym.sim.phases import world_phase
 
-ATTEMPTS = 20_000  # for one body
-RESTARTS = 30  # for them all
-
-
-@kernel
-def spawn(model: Model, scratch: Scratch, world: World) -> bool:
-    """Whether everyone found room. If not, `episode.unplaced` says who did not."""
-    # The bodies placed first can block the others, as when an agent stands on an obstacle's short route.
-    for restart in range(RESTARTS):
-        if _place_everyone(model, scratch, world, restart):
-            return True
-    return False
+# The bodies placed first can block the others, as when an agent stands on an obstacle's short route.
+RESTARTS = 30
+MATE_ATTEMPTS = 1000  # for each agent but the first. When a mate finds no room, it is quicker to begin again
+MATE_RESTARTS = 200
 
 
-@inline
-def _place_everyone(model: Model, scratch: Scratch, world: World, restart: int) -> bool:
-    draw_obstacles(model, scratch, world)
-    if not _place_agent_and_target(model, scratch, world):
-        return False
-    for index in range(len(model.runs) - 1):
-        if world.obstacles.present[index]:
-            _add_obstacle(model, scratch, world, index)
-    return place_obstacles(model, scratch, world, restart)
+@world_phase
+def place_everyone(model: Model, scratch: Scratch, world: World) -> None:
+    start_streams(world)
+    for restart in range(RESTARTS if len(world.agents) == 1 else MATE_RESTARTS):
+        draw_obstacles(model, scratch, world)
+        ready_agents_and_target(world)
+        is_placed = True
+        for team in world.teams:
+            is_placed = is_placed and _place_team(model, scratch, world, team)
+        if is_placed and place_obstacles(model, scratch, world, restart):
+            return
+        if is_placed and restart >= RESTARTS:
+            break
+    give_up(scratch, world)
 
 
 @inline
-def draw_obstacles(model: Model, scratch: Scratch, world: World) -> None:
-    """Their sizes and speeds. Only `world.discs` have their places after this."""
-    clear_grid(scratch.links)
-    for index in range(len(world.obstacles.radius)):
-        renew(world.obstacles[index], 0.0, 0.0)
-    for group in world.groups:
-        for index in range(group.first, group.first + group.count):
-            _draw_size_and_speed(model, scratch, world, group, index)
-    world.episode.unplaced = -1
+def give_up(scratch: Scratch, world: World) -> None:
+    """`episode.unplaced` says who found no room."""
+    world.status = Status.UNPLACED
+    scratch.failure.is_unplaced = True
 
 
 @inline
-def place_obstacles(model: Model, scratch: Scratch, world: World, restart: int) -> bool:
-    """Clear of the agents and their targets."""
-    is_twister_seeded = False
-    for group_number in range(len(world.groups)):
-        group = world.groups[group_number]
-        world.episode.unplaced = group_number
-        if group.placement == Placement.GIVEN or group.mover.motion == Motion.REPLAY:
-            continue
-        if group.placement == Placement.CIRCLE and not is_twister_seeded:
-            seed_twister(scratch.twister, world.episode.seed ^ (restart << 26))
-            is_twister_seeded = True
-        for index in range(group.first, group.first + group.count):
-            if not _place_obstacle(model, scratch, world, group, index):
-                return False
-            _add_obstacle(model, scratch, world, index)
-    return True
+def start_streams(world: World) -> None:
+    episode = world.episode
+    episode.obstacle_random.state = combine(np.uint64(episode.seed), np.uint64(OBSTACLE_STREAM))
+    episode.target_random.state = combine(np.uint64(episode.seed), np.uint64(TARGET_STREAM))
 
 
 @inline
-def renew(body: Body, radius: float, speed: float) -> None:
-    """The body stays absent until it has been placed."""
-    body.radius = radius
-    body.speed = speed
-    body.present = False
-    body.velocity = 0j
-    body.turn_rate = 0.0
-    body.cursor = 0
-
-
-@inline
-def _uses_grid(model: Model) -> bool:
-    """A few obstacles are quicker to test all at once. Recorded people are present before they count as placed."""
-    return model.obstacle_grid.columns * model.obstacle_grid.rows > 1 or len(model.samples) > 0
-
-
-@inline
-def _add_obstacle(model: Model, scratch: Scratch, world: World, index: int) -> None:
-    world.obstacles.present[index] = True
-    if _uses_grid(model):
-        add_to_grid(model.obstacle_grid, scratch.links, world.obstacles, index)
-
-
-@inline
-def _draw_size_and_speed(model: Model, scratch: Scratch, world: World, group: GroupParams, index: int) -> None:
-    body, random = world.obstacles[index], world.episode.obstacle_random
-    body.radius = between(random, group.min_radius, group.max_radius)
-    speed = between(random, group.min_speed, group.max_speed)
-    body.speed = 0.0 if group.mover.motion == Motion.STILL else speed
-    if group.placement == Placement.GIVEN:
-        disc = model.given_discs[index - group.first]
-        body.position = disc.position
-        body.radius = disc.radius
-        _add_obstacle(model, scratch, world, index)
-
-
-@kernel
-def _place_agent_and_target(model: Model, scratch: Scratch, world: World) -> bool:
-    params, agent, target, random = world.params, world.agents[0], world.targets[0], world.episode.target_random
-    ready_agent(params, agent, random)
-    ready_target(params, target, random)
-    for _ in range(ATTEMPTS):
-        agent.position = any_place(model, params, random)
-        draw_target(model, world, agent)
-        if _start_of(world, agent).has_position:
-            agent.position = _start_of(world, agent).position
-        if _agent_fits(model, scratch, world, agent) and (
-            not target.present or _target_fits(model, scratch, world, agent)
-        ):
-            return True
-    return False
-
-
-@inline
-def ready_agent(params: Params, agent: Agent, random: Stream) -> None:
-    """All but its place."""
-    agent.radius = params.agent.radius
-    agent.velocity = limit(agent.given_velocity, params.agent.max_speed)
-    agent.heading = _draw_heading(agent.given_start if agent.given_start.has_heading else params.agent.start, random)
-
-
-@inline
-def ready_target(params: Params, target: Body, random: Stream) -> None:
-    motion = params.target.mover.motion
-    renew(target, params.target.radius, 0.0 if motion == Motion.STILL or motion == Motion.NONE else params.target.speed)
+def ready_agents_and_target(world: World) -> None:
+    """All but their places."""
+    params, target, random = world.params.target, world.targets[0], world.episode.target_random
+    for number in range(len(world.agents)):
+        team, agent, given = team_of(world, number), world.agents[number], world.given_starts[number]
+        agent.radius = team.agent.radius
+        agent.velocity = limit(given.velocity, team.agent.max_speed)
+        agent.heading = _draw_heading(given.agent if given.agent.has_heading else team.agent.start, random)
+        renew(world.targets[1 + number], params.radius, 0.0)
+    motion = params.mover.motion
+    renew(target, params.radius, 0.0 if motion == Motion.STILL or motion == Motion.NONE else params.speed)
     target.present = motion != Motion.NONE
     if motion != Motion.EXTERNAL:
-        target.velocity = target.speed * _draw_heading(params.target.start, random)
-
-
-@view
-def _start_of(world: World, agent: Agent) -> Start:
-    """A user's task outranks the scenario."""
-    return agent.given_start if agent.given_start.has_position else world.params.agent.start
-
-
-@view
-def _target_start(world: World) -> Start:
-    given = world.agents[0].given_target_start
-    return given if given.has_position else world.params.target.start
+        target.velocity = target.speed * _draw_heading(params.start, random)
 
 
 @kernel
@@ -160,136 +76,134 @@ def _draw_heading(start: Start, random: Stream) -> complex:
 
 
 @inline
-def draw_target(model: Model, world: World, agent: Agent) -> None:
-    params, target, random = world.params, world.targets[0], world.episode.target_random
-    target.position = any_place(model, params, random)
-    if len(model.samples) > 0:
-        replay.choose_crossing(model, world, agent)
-    if _target_start(world).has_position:
-        target.position = _target_start(world).position
-    elif params.target.mover.motion == Motion.WAYPOINTS:
-        _put_on_path(model.waypoints, params.target.mover, target, random)
+def target_start(world: World) -> Start:
+    """Of the shared target. A user's task outranks the scenario."""
+    given = world.given_starts[world.params.target_owner].target
+    return given if given.has_position else world.params.target.start
 
 
 @inline
-def _agent_fits(model: Model, scratch: Scratch, world: World, agent: Agent) -> bool:
-    params = world.params.agent
-    for index in range(len(model.runs) - 1):
-        person = world.obstacles[index]
-        if person.present and not _is_apart(person, agent.position, agent.radius + params.clearance):
+def _place_team(model: Model, scratch: Scratch, world: World, team: TeamParams) -> bool:
+    """A team's centre is drawn along with its first agent's place, and the shared target with the first of all."""
+    world.episode.unplaced = -1 - world.agents[team.first].team
+    centre, facing = 0j, 1 + 0j
+    for number in range(team.first, team.first + team.count):
+        agent, given = world.agents[number], world.given_starts[number].agent
+        is_given = given.has_position or (team.agent.start.has_position and team.count == 1)
+        attempts, is_placed = ATTEMPTS if number == 0 else 1 if is_given else MATE_ATTEMPTS, False
+        for attempt in range(attempts):
+            if number == team.first and team.formation != Formation.RANDOM:
+                centre, facing = _draw_centre(model, world, team), any_direction(world.episode.target_random)
+            agent.position = _draw_start(model, world, number, centre, facing)
+            if number == 0 and not _place_shared_target(model, scratch, world):
+                continue
+            if is_given:
+                agent.position = given.position if given.has_position else team.agent.start.position
+            leads_group = number == team.first and team.formation == Formation.GROUP and attempt < attempts // 2
+            if leads_group and not _is_far_from_targets(world, number, centre, 0.5 * team.spread, is_given):
+                continue
+            is_placed = _is_far_from_targets(world, number, agent.position, 0.0, is_given) and _agent_fits(
+                model, scratch, world, number, is_given
+            )
+            if is_placed:
+                break
+        has_own_target = team.target == Aim.OWN or team.target == Aim.OPPOSITE
+        if not is_placed or (has_own_target and not _place_own_target(model, scratch, world, number, centre)):
             return False
-    return has_start_room(model, scratch, world, agent.position, agent.radius, not _start_of(world, agent).has_position)
+        if team.formation == Formation.CIRCLE and not (given.has_heading or team.agent.start.has_heading):
+            agent.heading = unit(centre - agent.position, facing)
+    return True
 
 
 @inline
-def _target_fits(model: Model, scratch: Scratch, world: World, agent: Agent) -> bool:
-    params, target = world.params, world.targets[0]
-    are_both_given = _start_of(world, agent).has_position and _target_start(world).has_position
-    if not are_both_given and length(target.position - agent.position) < params.target.min_distance - 1e-9:
-        return False
-    return target_has_room(model, scratch, world) and _is_apart(target, agent.position, agent.radius)
+def _middle(world: World, team: TeamParams) -> complex:
+    start = team.agent.start
+    return start.position if start.has_position else (world.params.low + world.params.high) * 0.5
 
 
 @inline
-def target_has_room(model: Model, scratch: Scratch, world: World) -> bool:
-    is_drawn = not _target_start(world).has_position and world.params.target.mover.motion != Motion.WAYPOINTS
-    return has_start_room(model, scratch, world, world.targets.position[0], world.targets.radius[0], is_drawn)
+def _draw_centre(model: Model, world: World, team: TeamParams) -> complex:
+    if team.formation == Formation.GROUP and not team.agent.start.has_position:
+        return any_place(model, world.params, world.episode.target_random)
+    return _middle(world, team)
 
 
 @inline
-def has_start_room(model: Model, scratch: Scratch, world: World, point: complex, radius: float, is_drawn: bool) -> bool:
-    """A place that was given needs no gap."""
-    if not is_drawn:
-        return _has_room(model, scratch, world, point, radius)
-    is_taken = _meets_obstacle(model, scratch, world, point, radius + world.params.agent.clearance)
-    return not is_taken and is_clear_place(model, scratch, world.params, point, radius)
+def _draw_start(model: Model, world: World, number: int, centre: complex, facing: complex) -> complex:
+    team, random = team_of(world, number), world.episode.target_random
+    if team.formation == Formation.RANDOM:
+        return any_place(model, world.params, random)
+    if team.formation == Formation.GROUP:
+        return centre + any_direction(random) * (team.spread * math.sqrt(uniform(random)))
+    across = between(random, -0.5, 0.5)
+    jitter = complex(across, between(random, -0.5, 0.5)) * team.jitter
+    return centre + facing * cmath.rect(team.spread, 2 * math.pi * (number - team.first) / team.count) + jitter
 
 
 @inline
-def any_place(model: Model, params: Params, random: Stream) -> complex:
-    """A point of the arena, or of the floor that the agent can get to."""
-    return (
-        any_open_place(model.floor, random) if model.floor.lattice.rows else any_point(random, params.low, params.high)
-    )
+def _place_shared_target(model: Model, scratch: Scratch, world: World) -> bool:
+    """One attempt. Among recorded people, it also sets the clock and the first agent's place."""
+    params, target, random = world.params, world.targets[0], world.episode.target_random
+    target.position, start = any_place(model, params, random), target_start(world)
+    if len(model.samples) > 0:
+        replay.choose_crossing(model, world, world.agents[0])
+    is_on_path = params.target.mover.motion == Motion.WAYPOINTS
+    if start.has_position:
+        target.position = start.position
+    elif is_on_path:
+        put_on_path(model.waypoints, params.target.mover, target, random)
+    is_drawn, widest = not (start.has_position or is_on_path), world.teams[params.widest_team].agent
+    return not target.present or has_start_room(model, scratch, world, widest, target.position, target.radius, is_drawn)
 
 
 @kernel
-def is_clear_place(model: Model, scratch: Scratch, params: Params, point: complex, radius: float) -> bool:
-    """Whether a start or a goal from `any_place` is far enough from the walls."""
-    if model.floor.lattice.rows == 0:
-        return is_clear_of_walls(model, scratch, point, radius + params.agent.clearance)
-    is_inside = params.low.real <= point.real <= params.high.real and params.low.imag <= point.imag <= params.high.imag
-    room = max(radius, params.agent.radius + 0.5 * params.agent.margin)  # a point may be a little off its open node
-    return is_inside and is_clear_of_walls(model, scratch, point, room)
+def _is_far_from_targets(world: World, number: int, place: complex, extra: float, is_given: bool) -> bool:
+    """Whether a place is `target.min_distance` from the agent's target, and from those so far who aim at its team.
+
+    Places that were both given may be as near as their author likes.
+    """
+    team, target, least = team_of(world, number), world.targets[0], world.params.target.min_distance + extra - 1e-9
+    keeps_away = team.target == Aim.SHARED and target.present and not (is_given and target_start(world).has_position)
+    if keeps_away and length(target.position - place) < max(least, target.radius + team.agent.radius):
+        return False
+    for other in world.agents[: 0 if is_given else team.first]:
+        are_rivals = team.target == other.team or world.teams[other.team].target == world.agents[number].team
+        if are_rivals and length(other.position - place) < least:
+            return False
+    return True
 
 
 @inline
-def _place_obstacle(model: Model, scratch: Scratch, world: World, group: GroupParams, index: int) -> bool:
-    params, body, random = world.params, world.obstacles[index], world.episode.obstacle_random
-    motion, inset = group.mover.motion, body.radius * (1 + 1j)
-    for _ in range(ATTEMPTS):
-        if group.placement == Placement.CIRCLE:
-            fits = _put_on_circle(world, group, index, scratch.twister)
-        else:
-            if motion == Motion.WAYPOINTS:
-                _put_on_path(model.waypoints, group.mover, body, random)
-            elif model.floor.lattice.rows:
-                body.position = any_open_place(model.floor, random)
-            else:
-                body.position = any_point(random, params.low + inset, params.high - inset)
-            fits = True
-            for number in range(len(world.targets.radius)):  # an agent must be able to get at one that stands still
-                target = world.targets[number]
-                fits &= not target.present or _is_apart(body, target.position, target.radius + 2 * params.agent.radius)
-        for agent in world.agents:
-            fits &= _is_apart(body, agent.position, agent.radius + params.agent.clearance)
-        if fits and _has_room(model, scratch, world, body.position, body.radius + group.spacing):
-            if motion == Motion.BOUNCE or motion == Motion.WANDER:
-                body.velocity = any_direction(random) * body.speed
+def _agent_fits(model: Model, scratch: Scratch, world: World, number: int, is_given: bool) -> bool:
+    team, agent, low, high = team_of(world, number), world.agents[number], world.params.low, world.params.high
+    place, gap = agent.position, 0.0 if is_given else team.spacing
+    for other in world.agents[:number]:
+        if norm2(other.position - place) < (agent.radius + other.radius + gap) ** 2:
+            return False
+    for index in range(len(model.runs) - 1):
+        person = world.bodies[index]
+        if person.present and not is_apart(person, place, agent.radius + team.agent.clearance):
+            return False
+    is_drawn = not is_given and team.formation == Formation.RANDOM
+    if not (is_given or is_drawn or (low.real < place.real < high.real and low.imag < place.imag < high.imag)):
+        return False
+    return has_start_room(model, scratch, world, team.agent, place, agent.radius + (0.0 if is_drawn else gap), is_drawn)
+
+
+@kernel
+def _place_own_target(model: Model, scratch: Scratch, world: World, number: int, centre: complex) -> bool:
+    team, agent, target = team_of(world, number), world.agents[number], world.targets[1 + number]
+    given, target.present = world.given_starts[number].target, True
+    if given.has_position or team.target == Aim.OPPOSITE:
+        middle = _middle(world, team) if team.formation == Formation.RANDOM else centre
+        target.position = given.position if given.has_position else 2 * middle - agent.position
+        return has_start_room(model, scratch, world, team.agent, target.position, target.radius, False)
+    for _ in range(MATE_ATTEMPTS):
+        target.position = any_place(model, world.params, world.episode.target_random)
+        fits = length(target.position - agent.position) >= world.params.target.min_distance
+        for other in range(1, 1 + number):  # an agent may come to stand on each
+            apart = length(world.targets.position[other] - target.position)
+            fits &= not world.targets.present[other] or apart >= 2 * agent.radius + team.spacing
+        if fits and has_start_room(model, scratch, world, team.agent, target.position, target.radius, True):
             return True
     return False
-
-
-@inline
-def _is_apart(body: Body, point: complex, distance: float) -> bool:
-    return norm2(body.position - point) >= (body.radius + distance) ** 2
-
-
-@inline
-def _has_room(model: Model, scratch: Scratch, world: World, point: complex, radius: float) -> bool:
-    """Whether a disc is clear of the walls and of the obstacles placed so far."""
-    is_free = not _meets_obstacle(model, scratch, world, point, radius)
-    return is_free and is_clear_of_walls(model, scratch, point, radius) and is_on_floor(model.floor, point)
-
-
-@inline
-def _meets_obstacle(model: Model, scratch: Scratch, world: World, point: complex, radius: float) -> bool:
-    grid, obstacles = model.obstacle_grid, world.obstacles
-    if _uses_grid(model):
-        return overlaps_grid(grid, scratch.links, obstacles, point, radius, world.params.max_obstacle_radius)
-    return len(discs_near(scratch, obstacles.position, obstacles.radius, obstacles.present, point, radius)) > 0
-
-
-@kernel
-def _put_on_path(waypoints: Array, mover: MoverParams, body: Body, random: Stream) -> None:
-    leg = int(uniform(random) * mover.waypoints)
-    body.cursor = (leg + 1) % mover.waypoints
-    start, end = waypoints[mover.first_waypoint + leg], waypoints[mover.first_waypoint + body.cursor]
-    body.position = start + (end - start) * uniform(random)
-    body.velocity = unit(end - start, 0j) * body.speed
-
-
-@kernel
-def _put_on_circle(world: World, group: GroupParams, index: int, twister: Twister) -> bool:
-    """CrowdNav's draw: a place near the circle, bound for the opposite one and clear of others' goals."""
-    body, target = world.obstacles[index], world.targets[0]
-    angle = 2 * math.pi * twister_uniform(twister)
-    jitter_x = twister_uniform(twister) - 0.5
-    jitter = complex(jitter_x, twister_uniform(twister) - 0.5) * group.circle_jitter
-    body.position = complex(math.cos(angle), math.sin(angle)) * group.circle_radius + jitter
-    body.goal = -body.position
-    for earlier in range(group.first, index):
-        other = world.obstacles[earlier]
-        if not _is_apart(body, other.goal, other.radius + group.spacing):
-            return False
-    return not target.present or _is_apart(body, target.position, target.radius + group.spacing)

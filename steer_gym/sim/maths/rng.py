@@ -42,9 +42,14 @@ def any_point(stream: Stream, low: complex, high: complex) -> complex:
     return complex(x, between(stream, low.imag, high.imag))
 
 
-@kernel
-def gaussian(stream: Stream) -> float:
-    return math.sqrt(-2 * math.log(1 - uniform(stream))) * any_direction(stream).real
+@inline
+def gaussians(stream: Stream) -> complex:
+    """Two independent ones, by Marsaglia's polar method."""
+    while True:
+        x, y = between(stream, -1.0, 1.0), between(stream, -1.0, 1.0)
+        size2 = x * x + y * y
+        if 0 < size2 < 1:
+            return complex(x, y) * math.sqrt(-2 * math.log(size2) / size2)
 
 
 @kernel

@@ -1,7 +1,7 @@
 """Vector instructions for kernels: several neighbouring numbers of an array as one value.
 
-`load` gives such a value. Arithmetic, comparisons, `&`, `abs`, `min`, `max`, `floor` and `sqrt` work on all its lanes
-at once, and a plain number counts as the same in every lane. LLVM splits the lanes up to suit the processor, and
+`load` gives such a value. Arithmetic, comparisons, `&`, `|`, `abs`, `min`, `max`, `floor` and `sqrt` work on all its
+lanes at once, and a plain number counts as the same in every lane. LLVM splits the lanes up to suit the processor, and
 the results do not depend on how. Arrays that are read this way are padded to a whole number of lanes.
 """
 
@@ -15,12 +15,12 @@ from numba import config, extending, types
 from numba.core import cgutils
 
 from steer_gym.sim.compiler import inline, intrinsic
+from steer_gym.sim.data.records import MOST_RAY_LANES as MOST_RAY_LANES
 from steer_gym.sim.data.records import Array
 
 LANES = 8  # of float64, complex, integer and bool arrays
 # Of float32 arrays: as many as leave the hits of a bundle of rays in registers.
 RAY_LANES = 32 if "+avx512f" in (config.CPU_FEATURES or binding.get_host_cpu_features().flatten()) else 16  # type: ignore[attr-defined]
-MOST_RAY_LANES = 32  # arrays are padded to this, so that a copy of them works on any machine
 Lanes = Any  # in annotations
 
 # For each pattern of 8 bits: the numbers of the bits that are set, and how many there are.
@@ -188,6 +188,12 @@ def append_true(indices: Array, count: int, first: int, mask: Lanes) -> int:
 
 
 @inline
+def count_true(mask: Lanes) -> int:
+    """Of `LANES` lanes."""
+    return _BIT_COUNTS[bits(mask)]
+
+
+@inline
 def append_bits(indices: Array, count: int, first: int, pattern: Any) -> int:
     """As `append_true`, for a mask of `LANES` bits."""
     store(indices, count, load(_SET_BITS, pattern * LANES) + first)
@@ -241,6 +247,7 @@ _define_binary(operator.sub, lambda builder, a, b: builder.fsub(a, b))
 _define_binary(operator.mul, lambda builder, a, b: builder.fmul(a, b))
 _define_binary(operator.truediv, lambda builder, a, b: builder.fdiv(a, b))
 _define_binary(operator.and_, lambda builder, a, b: builder.and_(a, b))
+_define_binary(operator.or_, lambda builder, a, b: builder.or_(a, b))
 _define_binary(operator.lt, lambda builder, a, b: builder.fcmp_ordered("<", a, b), gives_mask=True)
 _define_binary(operator.le, lambda builder, a, b: builder.fcmp_ordered("<=", a, b), gives_mask=True)
 _define_binary(operator.gt, lambda builder, a, b: builder.fcmp_ordered(">", a, b), gives_mask=True)

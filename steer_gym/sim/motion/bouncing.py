@@ -7,8 +7,8 @@ whose margin has run out is tested against the walls.
 from steer_gym.sim.compiler import inline, kernel
 from steer_gym.sim.data.model import Model, Motion
 from steer_gym.sim.data.scratch import MAX_BOUNCES, Scratch, Sweep
-from steer_gym.sim.data.state import Body, World
-from steer_gym.sim.maths.geometry import NEVER, dot, from_wall, length, unit, wall_contact
+from steer_gym.sim.data.state import Body, World, first_agent_body
+from steer_gym.sim.maths.geometry import NEVER, dot, from_wall, unit, wall_contact
 from steer_gym.sim.maths.simd import LANES, append_true, load, part, store
 from steer_gym.sim.space.walls import wall_margin, walls_near
 
@@ -19,7 +19,7 @@ def advance_target(model: Model, scratch: Scratch, world: World) -> None:
     sweep.start = target.position
     sweep.travel = target.velocity * params.dt
     sweep.reach = target.radius + target.speed * params.dt + 1e-9
-    sweep.old_velocity = target.velocity
+    world.episode.target_touched_at = NEVER
     sweep.bounces = 0
     target.position += sweep.travel
     target.wall_margin -= target.speed * params.dt
@@ -29,9 +29,9 @@ def advance_target(model: Model, scratch: Scratch, world: World) -> None:
 
 @inline
 def advance_obstacles(model: Model, scratch: Scratch, world: World) -> None:
-    dt, obstacles, sweeps = world.params.dt, world.obstacles, scratch.sweeps
+    dt, obstacles, sweeps = world.params.dt, world.bodies, scratch.sweeps
     near_a_wall = 0
-    for first in range(0, len(obstacles.radius), LANES):
+    for first in range(0, first_agent_body(world), LANES):
         x, y = load(obstacles.position, first)
         velocity_x, velocity_y = load(obstacles.velocity, first)
         travel_x, travel_y = velocity_x * dt, velocity_y * dt
@@ -43,10 +43,10 @@ def advance_obstacles(model: Model, scratch: Scratch, world: World) -> None:
         store(sweeps.bounces, first, 0)
         store(obstacles.position, first, (x + travel_x, y + travel_y))
         store(obstacles.wall_margin, first, margin)
-        near_a_wall = append_true(scratch.near_obstacles, near_a_wall, first, margin <= 0.0)
+        near_a_wall = append_true(scratch.near_bodies, near_a_wall, first, margin <= 0.0)
 
     group = 0
-    for index in part(scratch.near_obstacles, 0, near_a_wall):
+    for index in part(scratch.near_bodies, 0, near_a_wall):
         while index >= world.groups[group].first + world.groups[group].count:
             group += 1
         _bounce(model, scratch, dt, obstacles[index], sweeps[index], world.groups[group].mover.motion == Motion.BOUNCE)
@@ -82,18 +82,3 @@ def _bounce(model: Model, scratch: Scratch, dt: float, body: Body, sweep: Sweep,
 def renew_margin(model: Model, scratch: Scratch, body: Body, goes_straight: bool) -> None:
     course = body.velocity * (1 / max(body.speed, 1e-300)) if goes_straight else 0j
     body.wall_margin = wall_margin(model, scratch, body.position, body.radius, course)
-
-
-@kernel
-def use_previous_velocities(scratch: Scratch, world: World) -> None:
-    """CrowdNav's quirk: the contact test takes each body to have gone straight on as it was going."""
-    for index in range(len(world.obstacles.radius)):
-        _straighten(scratch.sweeps[index], world.obstacles.radius[index], world.params.dt)
-    _straighten(scratch.target_sweeps[0], world.targets.radius[0], world.params.dt)
-
-
-@kernel
-def _straighten(sweep: Sweep, radius: float, dt: float) -> None:
-    sweep.travel = sweep.old_velocity * dt
-    sweep.reach = radius + length(sweep.travel)
-    sweep.bounces = 0

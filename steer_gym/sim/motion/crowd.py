@@ -1,14 +1,14 @@
 """Obstacles that walk to goals of their own, and avoid each other by ORCA."""
 
-from steer_gym.sim.compiler import entry, kernel
-from steer_gym.sim.data.arrays import ArraysList
+from steer_gym.sim.compiler import kernel
 from steer_gym.sim.data.model import GroupParams, Model, Motion, Placement
-from steer_gym.sim.data.records import Array
 from steer_gym.sim.data.scratch import Scratch
-from steer_gym.sim.data.state import Body, World, is_running
+from steer_gym.sim.data.state import Body, World, first_agent_body
 from steer_gym.sim.maths.geometry import length, limit, unit
 from steer_gym.sim.maths.rng import any_point, uniform
+from steer_gym.sim.maths.simd import part
 from steer_gym.sim.motion.orca import Walker, choose_velocity
+from steer_gym.sim.phases import world_phase
 from steer_gym.sim.space.neighbours import fill_grid
 from steer_gym.sim.space.routes import point_ahead
 
@@ -16,21 +16,16 @@ ARRIVED = 1.0  # metres from a place
 SLOW = 0.3  # of a person's own speed
 PATIENCE = 1.0  # seconds of being slow, after which a person makes for another place
 WALL_GAP = 0.15  # metres that a person would like to keep from corners
-PERSON_HOPS = 24  # nodes that a person looks ahead
+PERSON_HOPS = 12  # nodes that a person looks ahead
+LOOK_SHARE = 0.4  # of the way to the point that they saw, after which they look again
+LONGEST_LOOK = 0.8  # seconds
 
 
-@entry
-def plan_crowds(models: ArraysList, worlds: World, scratch: Scratch, indices: Array) -> None:
-    """Choose each walker's velocity for the coming step. It is compiled only once a scenario has a crowd."""
-    for index in indices:
-        world = worlds[index]
-        if is_running(world):
-            plan_crowd(models[world.episode.model], scratch, world)
-
-
-@kernel
+@world_phase
 def plan_crowd(model: Model, scratch: Scratch, world: World) -> None:
-    fill_grid(model.obstacle_grid, scratch.links, world.obstacles)
+    """Choose each walker's velocity for the coming step."""
+    bodies = world.bodies
+    fill_grid(scratch, bodies.position, bodies.radius, part(bodies.present, 0, first_agent_body(world)))
     for group in world.groups:
         if group.mover.motion == Motion.ORCA or group.mover.motion == Motion.ROUTE:
             _plan_group(model, scratch, world, group)
@@ -39,7 +34,7 @@ def plan_crowd(model: Model, scratch: Scratch, world: World) -> None:
 @kernel
 def _plan_group(model: Model, scratch: Scratch, world: World, group: GroupParams) -> None:
     for index in range(group.first, group.first + group.count):
-        body = world.obstacles[index]
+        body = world.bodies[index]
         if group.mover.motion == Motion.ROUTE:
             preferred = _along_route(model, scratch, world, body)
         else:
@@ -57,23 +52,27 @@ def _plan_group(model: Model, scratch: Scratch, world: World, group: GroupParams
 def _renew_goal(world: World, body: Body) -> None:
     """Pick a new goal on arrival, or on running out of patience with one behind a wall."""
     params = world.params
-    body.cursor -= 1
-    if body.cursor <= 0 or length(body.goal - body.position) < 2 * body.radius:
+    body.patience -= 1
+    if body.patience <= 0 or length(body.goal - body.position) < 2 * body.radius:
         body.goal = any_point(world.episode.obstacle_random, params.low, params.high)
         steps = length(body.goal - body.position) / max(body.speed * params.dt, 1e-9)
-        body.cursor = int(min(1.5 * steps, 1e9))
+        body.patience = int(min(1.5 * steps, 1e9))
 
 
 @kernel
 def _along_route(model: Model, scratch: Scratch, world: World, body: Body) -> complex:
-    """The velocity that a person prefers. `body.person` is their place's number, and `cursor` their patience."""
-    floor, patience = model.floor, int(PATIENCE / world.params.dt) + 1
-    if body.cursor > 0:
-        body.cursor = body.cursor - 1 if length(body.velocity) < SLOW * body.speed else patience
-    if body.cursor <= 0 or length(body.goal - body.position) < ARRIVED:
-        body.person = int(uniform(world.episode.obstacle_random) * len(floor.places))
-        body.goal = floor.places[body.person]
-        body.cursor = patience
-    directions, room = floor.directions[body.person], body.radius + WALL_GAP
-    ahead = point_ahead(floor, scratch.search.path, directions, body.position, body.goal, room, PERSON_HOPS)
-    return unit(ahead - body.position, 0j) * body.speed
+    """The velocity that a person prefers."""
+    floor, patience = model.floor.people, int(PATIENCE / world.params.dt) + 1
+    if body.patience > 0:
+        body.patience = body.patience - 1 if length(body.velocity) < SLOW * body.speed else patience
+    if body.patience <= 0 or length(body.goal - body.position) < ARRIVED:
+        body.place = int(uniform(world.episode.obstacle_random) * len(floor.places))
+        body.goal = floor.places[body.place]
+        body.patience, body.steps_ahead = patience, 0
+    body.steps_ahead -= 1
+    if body.steps_ahead <= 0:
+        directions, room = floor.directions[body.place], body.radius + WALL_GAP
+        body.ahead = point_ahead(floor, scratch.search.path, directions, body.position, body.goal, room, PERSON_HOPS)
+        seconds = min(LOOK_SHARE * length(body.ahead - body.position) / max(body.speed, 1e-9), LONGEST_LOOK)
+        body.steps_ahead = int(seconds / world.params.dt)
+    return unit(body.ahead - body.position, 0j) * body.speed

@@ -4,45 +4,57 @@ from steer_gym.sim.compiler import inline, kernel
 from steer_gym.sim.data.model import GroupParams, Model, Motion, MoverParams
 from steer_gym.sim.data.records import Array
 from steer_gym.sim.data.scratch import Scratch
-from steer_gym.sim.data.state import Body, Stream, World
+from steer_gym.sim.data.state import Body, Stream, World, first_agent_body
 from steer_gym.sim.maths.formulas import look_ahead
-from steer_gym.sim.maths.geometry import closest_approach, cross, dot, from_wall, length, limit, norm2, unit
+from steer_gym.sim.maths.geometry import closest_approach, cross, dot, from_wall, length, limit, unit
 from steer_gym.sim.maths.rng import uniform
-from steer_gym.sim.motion import replay
-from steer_gym.sim.motion.bouncing import advance_obstacles, advance_target, use_previous_velocities
+from steer_gym.sim.maths.simd import part
+from steer_gym.sim.motion.bouncing import advance_obstacles, advance_target
+from steer_gym.sim.phases import world_phase
 from steer_gym.sim.space.floor import from_nearest_wall
-from steer_gym.sim.space.neighbours import discs_near
+from steer_gym.sim.space.neighbours import list_discs
 from steer_gym.sim.space.walls import walls_near
 
 FORESIGHT = 0.8  # seconds ahead that the target looks for obstacles
 AVOIDANCE = 3.0  # how far a surface in contact outweighs where the mover wants to go
 
 
-@inline
+@world_phase
 def move_target_and_obstacles(model: Model, scratch: Scratch, world: World) -> None:
-    """Move them through one step, and leave the ways that they took in `scratch`. The target has been steered."""
-    params = world.params
-    if params.task.uses_previous_velocity:
-        for index in range(len(world.obstacles.velocity)):
-            scratch.sweeps.old_velocity[index] = world.obstacles.velocity[index]
+    """Move them through one step, and leave the ways that they took in `scratch`."""
+    advance_target(model, scratch, world)
+    advance_obstacles(model, scratch, world)
+
+
+@world_phase
+def keep_velocities(model: Model, scratch: Scratch, world: World) -> None:
+    for index in range(first_agent_body(world)):
+        scratch.sweeps.old_velocity[index] = world.bodies.velocity[index]
+
+
+@world_phase
+def sweep_by_previous_velocities(model: Model, scratch: Scratch, world: World) -> None:
+    """CrowdNav's quirk: the contact test takes each obstacle to have gone straight on as it was going."""
+    for index in range(first_agent_body(world)):
+        sweep = scratch.sweeps[index]
+        sweep.travel = sweep.old_velocity * world.params.dt
+        sweep.reach = world.bodies.radius[index] + length(sweep.travel)
+        sweep.bounces = 0
+
+
+@world_phase
+def steer_obstacles(model: Model, scratch: Scratch, world: World) -> None:
     for group in world.groups:
         motion = group.mover.motion
         if motion != Motion.BOUNCE and motion != Motion.STILL and motion != Motion.REPLAY:
             _steer_group(model, scratch, world, group)
-
-    advance_target(model, scratch, world)
-    advance_obstacles(model, scratch, world)
-    if len(model.samples) > 0:
-        replay.advance(model, scratch, world)
-    if params.task.uses_previous_velocity:
-        use_previous_velocities(scratch, world)
 
 
 @kernel
 def _steer_group(model: Model, scratch: Scratch, world: World, group: GroupParams) -> None:
     dt, mover = world.params.dt, group.mover
     for index in range(group.first, group.first + group.count):
-        body = world.obstacles[index]
+        body = world.bodies[index]
         if mover.motion == Motion.WANDER:
             desired = _wander(mover, dt, body, world.episode.obstacle_random)
             body.velocity = _turn_towards(mover, body, desired + _push_of_walls(model, scratch, mover, body))
@@ -54,7 +66,7 @@ def _steer_group(model: Model, scratch: Scratch, world: World, group: GroupParam
             raise NotImplementedError("This motion has no rule for obstacles.")
 
 
-@inline
+@world_phase
 def steer_target(model: Model, scratch: Scratch, world: World) -> None:
     dt, mover, target = world.params.dt, world.params.target.mover, world.targets[0]
     motion = mover.motion
@@ -84,14 +96,13 @@ def _wander(mover: MoverParams, dt: float, body: Body, random: Stream) -> comple
 @kernel
 def _react_to_agent(world: World, wander: complex) -> complex:
     """The direction in which a hunter or an evader wants to go, given the agent nearest to it."""
-    params, target, agent = world.params, world.targets[0], world.agents[0]
+    params, target, agent, distance = world.params, world.targets[0], world.agents[0], 1e300
     for other in world.agents:
-        if norm2(other.position - target.position) < norm2(agent.position - target.position):
-            agent = other
-    distance = length(agent.position - target.position)
+        if other.is_solid and length(other.position - target.position) < distance:
+            agent, distance = other, length(other.position - target.position)
     hunts = params.target.mover.motion == Motion.PURSUE
     # An evader leads by half the time, or a fast agent's predicted place would lie beyond it.
-    closing_speed = max(target.speed, 1e-9) if hunts else 2 * params.agent.max_speed
+    closing_speed = max(target.speed, 1e-9) if hunts else 2 * world.teams[agent.team].agent.max_speed
     lead = look_ahead(distance, closing_speed, params.target.max_look_ahead)
     towards = unit(agent.position + agent.velocity * lead - target.position, wander)
     if hunts:
@@ -125,10 +136,14 @@ def _push_of_walls(model: Model, scratch: Scratch, mover: MoverParams, body: Bod
 @inline
 def _push_of_obstacles(scratch: Scratch, world: World, mover: MoverParams, body: Body) -> complex:
     """Away from where each obstacle nearby will pass closest."""
-    obstacles, total = world.obstacles, 0j
+    obstacles, total = world.bodies, 0j
     if mover.avoid_distance > 0:
         reach = body.radius + mover.avoid_distance
-        for index in discs_near(scratch, obstacles.position, obstacles.radius, obstacles.present, body.position, reach):
+        count = list_discs(
+            scratch, obstacles.position, obstacles.radius, obstacles.present, body.position, reach, 0,
+            first_agent_body(world), False,
+        )  # fmt: skip
+        for index in part(scratch.near_bodies, 0, count):
             other = obstacles[index]
             away, radii = body.position - other.position, body.radius + other.radius
             passing = closest_approach(away, (body.velocity - other.velocity) * FORESIGHT)
@@ -151,10 +166,10 @@ def _follow_waypoints(waypoints: Array, mover: MoverParams, dt: float, body: Bod
     """The velocity that takes the body one step's distance along its loop."""
     place, left = body.position, body.speed * dt
     for _ in range(mover.waypoints):
-        leg = waypoints[mover.first_waypoint + body.cursor] - place
+        leg = waypoints[mover.first_waypoint + body.waypoint] - place
         place += limit(leg, left)
         left -= length(leg)
         if left < 0:
             break
-        body.cursor = (body.cursor + 1) % mover.waypoints
+        body.waypoint = (body.waypoint + 1) % mover.waypoints
     return (place - body.position) * (1 / dt)

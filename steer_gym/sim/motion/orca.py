@@ -42,15 +42,12 @@ def choose_velocity(
         count += 1
     walls = count
 
-    obstacles = world.obstacles
-    find_nearest(
-        model.obstacle_grid, scratch, obstacles.position, me.position, own_index, orca.neighbour_range,
-        orca.max_neighbours,
-    )  # fmt: skip
+    obstacles = world.bodies
+    find_nearest(scratch, obstacles.position, me.position, own_index, orca.neighbour_range, orca.max_neighbours)
     for agent in world.agents[: len(world.agents) if sees_agents else 0]:
         is_full = nearest.count > 0 and nearest.count + count - walls == orca.max_neighbours
         bound2 = nearest.distance2[nearest.count - 1] if is_full else orca.neighbour_range**2
-        if norm2(agent.position - me.position) < bound2:
+        if agent.is_solid and norm2(agent.position - me.position) < bound2:
             nearest.count -= is_full  # the agent takes the farthest neighbour's place
             avoid(planes[count], orca, dt, me, agent.position, agent.velocity, agent.radius)
             count += 1

@@ -7,6 +7,8 @@ from steer_gym.sim.data.scratch import Scratch
 from steer_gym.sim.data.state import Agent, Body, World
 from steer_gym.sim.maths.geometry import length, norm2, unit
 from steer_gym.sim.maths.rng import any_direction, between, uniform
+from steer_gym.sim.motion.contacts import end_contact
+from steer_gym.sim.phases import world_phase
 
 WALKING = 0.3  # m/s; slower people show no direction of flow
 
@@ -26,11 +28,11 @@ def choose_crossing(model: Model, world: World, agent: Agent) -> None:
     before = distance * between(random, 0.35, 0.65)
     agent.position = samples[index].position - across * before
     world.targets[0].position = agent.position + across * distance
-    world.episode.clock = max(samples[index].time - before / params.agent.max_speed, 0.0)
+    world.episode.clock = max(samples[index].time - before / world.teams[agent.team].agent.max_speed, 0.0)
 
     for person in range(len(model.runs) - 1):
-        body = world.obstacles[person]
-        body.cursor = _last_sample_by(samples, model.runs[person], model.runs[person + 1], world.episode.clock)
+        body = world.bodies[person]
+        body.sample = _last_sample_by(samples, model.runs[person], model.runs[person + 1], world.episode.clock)
         _interpolate(samples, world.episode.clock, body)
 
 
@@ -45,15 +47,15 @@ def _last_sample_by(samples: Array, low: int, high: int, clock: float) -> int:
     return low
 
 
-@kernel
-def advance(model: Model, scratch: Scratch, world: World) -> None:
+@world_phase
+def play_recording(model: Model, scratch: Scratch, world: World) -> None:
     """Put everyone where the recording has them one step later. Their sweeps already hold where they were."""
     samples, episode = model.samples, world.episode
     episode.clock += world.params.dt
     for index in range(len(model.runs) - 1):
-        body, sweep = world.obstacles[index], scratch.sweeps[index]
-        while body.cursor + 1 < model.runs[index + 1] and samples[body.cursor + 1].time <= episode.clock:
-            body.cursor += 1
+        body, sweep = world.bodies[index], scratch.sweeps[index]
+        while body.sample + 1 < model.runs[index + 1] and samples[body.sample + 1].time <= episode.clock:
+            body.sample += 1
         was_present, person = body.present, body.person
         _interpolate(samples, episode.clock, body)
         is_new = not was_present or body.person != person
@@ -65,7 +67,7 @@ def advance(model: Model, scratch: Scratch, world: World) -> None:
             agent = world.agents[number]
             if is_new:  # nobody could have avoided someone whom no observation has shown yet
                 world.is_ghost[number, index] = True
-                world.touching[number, index] = False
+                end_contact(world, number, index)
             elif norm2(sweep.start - agent.position) > (body.radius + agent.radius) ** 2:
                 world.is_ghost[number, index] = False
 
@@ -80,8 +82,8 @@ def _velocity(samples: Array, index: int) -> complex:
 
 @kernel
 def _interpolate(samples: Array, clock: float, body: Body) -> None:
-    sample = samples[body.cursor]
+    sample = samples[body.sample]
     body.present = sample.continues and sample.time <= clock
     body.person = sample.person
-    body.velocity = _velocity(samples, body.cursor)
+    body.velocity = _velocity(samples, body.sample)
     body.position = sample.position + body.velocity * (clock - sample.time)

@@ -49,17 +49,27 @@ class MissingBlock(SteerGymError):
 
 
 class Block(NamedTuple):
-    """`observation[start:stop] * scale` is in real units. A list of vectors has all its x, then all its y."""
+    """`observation[start:stop] * scale + offset` is in real units. A list of vectors has all its x, then all its y."""
 
     start: int
     shape: tuple[int, ...]
     scale: float | NDArray[np.float64]
     low: float
     high: float
+    offset: float | NDArray[np.float64] = 0.0
 
     @property
     def stop(self) -> int:
         return self.start + math.prod(self.shape)
+
+
+def _fitted_to_world(position: Block, low: complex, high: complex) -> Block:
+    """A world that reaches past the usual bound is measured from its middle, since float32 would blur a far place."""
+    if max(map(abs, (low.real, low.imag, high.real, high.imag))) <= MAX_LENGTH * LENGTH_SCALE:
+        return position
+    middle, half = (low + high) / 2, (high - low) / 2
+    bound = max(MAX_LENGTH, math.ceil(max(half.real, half.imag) / LENGTH_SCALE))
+    return position._replace(low=-bound, high=bound, offset=np.array([middle.real, middle.imag]))
 
 
 class ObservationLayout:
@@ -105,6 +115,8 @@ class ObservationLayout:
             if is_present:
                 self.blocks[name] = Block(self.size, shape, scale, low, high)
                 self.size = self.blocks[name].stop
+        if sensor.pose:
+            self.blocks["position"] = _fitted_to_world(self.blocks["position"], *scenario.largest.bounds)
         self.built_in_size = self.size
         for name, own_shape in own_shapes.items():
             self.blocks[name] = Block(self.size, own_shape, 1.0, -MAX_OWN, MAX_OWN)
@@ -122,7 +134,7 @@ class ObservationLayout:
         flat, block = np.asarray(observation), self.blocks[name]
         if flat.shape[-1:] != (self.size,):
             raise SteerGymError(f"Expected observations of {self.size} numbers, but got the shape {flat.shape}.")
-        values = flat[..., block.start : block.stop].astype(np.float64) * block.scale
+        values = flat[..., block.start : block.stop].astype(np.float64) * block.scale + block.offset
         if len(block.shape) > 1:
             return values.reshape(flat.shape[:-1] + block.shape, order="F").copy()
         return values.reshape(flat.shape[:-1] + block.shape)
@@ -143,5 +155,7 @@ class ObservationLayout:
             name: {"start": block.start, "shape": list(block.shape), "scale": np.asarray(block.scale).tolist()}
             for name, block in self.blocks.items()
         }
+        if "position" in self:
+            blocks["position"]["offset"] = np.broadcast_to(self.blocks["position"].offset, 2).tolist()
         angles = np.degrees(self.ray_angles).round(6).tolist()
         return {"size": self.size, "frame": self.frame, "ray_angles_degrees": angles, "blocks": blocks}

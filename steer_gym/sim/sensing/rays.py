@@ -1,44 +1,51 @@
-"""Casting rays.
+"""The ray caster.
 
-The walls and discs in range are first turned into the observation's frame, eight at a time. Each is then tested
-against a whole bundle of rays at once, in float32.
+The walls and bodies in range are first turned into the observation's frame. Each is then tested against a whole bundle
+of rays at once, in float32. `scratch.hits` is left with what each ray from the agent's centre meets first.
 """
 
 import math
 
-from numpy import float32
+import numpy as np
 
 from steer_gym.sim.compiler import inline, kernel
-from steer_gym.sim.data.arrays import Columns
-from steer_gym.sim.data.model import Model, SensorParams
-from steer_gym.sim.data.scratch import Scratch, SeenDisc, SeenWall
-from steer_gym.sim.data.state import Agent, Stream, World
+from steer_gym.sim.data.model import Model
+from steer_gym.sim.data.records import Array
+from steer_gym.sim.data.scratch import Hit, Scratch, SeenDisc, SeenWall
+from steer_gym.sim.data.state import Agent, World, first_agent_body, team_of
+from steer_gym.sim.maths.formulas import combine
 from steer_gym.sim.maths.geometry import clip, unit
-from steer_gym.sim.maths.rng import gaussian, uniform
-from steer_gym.sim.maths.simd import LANES, RAY_LANES, Lanes, append_true, bits, load, part, store, where
+from steer_gym.sim.maths.rng import FIRST_SENSOR_STREAM, gaussians, uniform
+from steer_gym.sim.maths.simd import LANES, RAY_LANES, Lanes, append_true, load, part, store, store_first, where
+from steer_gym.sim.phases import sensing_phase
+from steer_gym.sim.sensing.layout import MAX_SPEED
+from steer_gym.sim.space.neighbours import bodies_near
 from steer_gym.sim.space.walls import leaves_in, relative_to_leaf
 
 TINY = 1e-12
 SEAM = 1e-5  # metres added to each end of a wall, so that no ray slips through a corner
-Hits = tuple[Lanes, Lanes, Lanes, Lanes, Lanes]  # the fields of a `Hit`, for each ray of a bundle
+NO_BODY = np.float32(-1)
+Hits = tuple[Lanes, Lanes, Lanes, Lanes, Lanes, Lanes]  # the fields of a `Hit`, for each ray of a bundle
+
+
+@sensing_phase
+def observe_rays(model: Model, scratch: Scratch, world: World, number: int, out: Array) -> None:
+    rays = model.sensor.rays
+    if rays == 0:
+        return
+    clear_hits(model, scratch, rays)
+    for index in part(scratch.near_walls, 0, _see_walls(model, scratch, world.agents[number])):
+        for first in range(0, rays, RAY_LANES):
+            cast_at_wall(model, scratch, scratch.seen_walls[index], first)
+    report_hits(model, scratch, world, number, cast_at_bodies(model, scratch, world, number, rays), out)
 
 
 @inline
-def cast(model: Model, scratch: Scratch, world: World, agent: Agent) -> None:
-    """Fill `scratch.hits` with what each ray from the agent's centre meets first."""
-    walls = _see_walls(model, scratch, agent)
-    discs, is_inside = see_discs(model, scratch, world.obstacles, agent)
-    for first in range(0, model.sensor.rays, RAY_LANES):
-        ray_x, ray_y, distance = load(model.rays.x, first), load(model.rays.y, first), load(model.rays.range, first)
-        zero = distance * 0.0
-        hits = distance, zero, zero, zero, zero
-        for index in part(scratch.near_walls, 0, walls):
-            hits = cast_at_wall(hits, ray_x, ray_y, scratch.seen_walls[index])
-        for index in part(scratch.near_obstacles, 0, discs):
-            hits = cast_at_disc(hits, ray_x, ray_y, scratch.seen_discs[index])
-        store_hits(scratch.hits, first, hits)
-    if is_inside or agent.is_in_polygon:
-        zero_rays(scratch, discs, agent.is_in_polygon)
+def clear_hits(model: Model, scratch: Scratch, casts: int) -> None:
+    for first in range(0, casts, RAY_LANES):
+        store(scratch.hits.distance, first, load(model.casts.range, first))
+        store(scratch.hits.normal_x, first, 0.0)
+        store(scratch.hits.normal_y, first, 0.0)
 
 
 @inline
@@ -77,45 +84,55 @@ def _see_leaf(model: Model, scratch: Scratch, agent: Agent, leaf: int, place: in
 
 
 @inline
-def see_discs(model: Model, scratch: Scratch, obstacles: Columns, agent: Agent) -> tuple[int, bool]:
-    """Like `_see_walls`. Also returns whether the agent's centre is inside a disc."""
-    seen, count, is_inside = scratch.seen_discs, 0, False
-    for first in range(0, len(obstacles.radius), LANES):
-        x, y = load(obstacles.position, first)
-        x, y = x - agent.position.real, y - agent.position.imag
-        distance2, radius = x * x + y * y, load(obstacles.radius, first)
-        reach = radius + model.sensor.max_range
-        is_near = (distance2 < reach * reach) & load(obstacles.present, first)
-        if len(obstacles.radius) > 4 * LANES and not bits(is_near):  # among few, this branch would be a poor guess
-            continue
-        is_inside |= bits(is_near & (distance2 <= radius * radius)) != 0
-        count = append_true(scratch.near_obstacles, count, first, is_near)
-        x, y = _into_frame(x, y, agent.frame)
-        velocity_x, velocity_y = load(obstacles.velocity, first)
-        velocity_x, velocity_y = _into_frame(velocity_x, velocity_y, agent.frame)
-        store(seen.x, first, x)
-        store(seen.y, first, y)
-        store(seen.radius, first, radius)
-        store(seen.velocity_x, first, velocity_x)
-        store(seen.velocity_y, first, velocity_y)
-    return count, is_inside
-
-
-@inline
-def cast_at_wall(hits: Hits, ray_x: Lanes, ray_y: Lanes, wall: SeenWall) -> Hits:
+def cast_at_wall(model: Model, scratch: Scratch, wall: SeenWall, first: int) -> None:
+    """The bundle of rays from `first` on."""
+    ray_x, ray_y, hits = load(model.casts.x, first), load(model.casts.y, first), scratch.hits
     towards = -(ray_x * wall.normal_x + ray_y * wall.normal_y)
-    distance = wall.height / max(towards, TINY)
+    distance, nearest = wall.height / max(towards, TINY), load(hits.distance, first)
     along = distance * (ray_x * wall.normal_y - ray_y * wall.normal_x)
-    is_nearer = (towards > TINY) & (along >= wall.low) & (along <= wall.high) & (distance < hits[0])
-    normal_x, normal_y = where(is_nearer, wall.normal_x, hits[1]), where(is_nearer, wall.normal_y, hits[2])
-    return where(is_nearer, distance, hits[0]), normal_x, normal_y, hits[3], hits[4]  # walls come first, and are still
+    is_nearer = (towards > TINY) & (along >= wall.low) & (along <= wall.high) & (distance < nearest)
+    store(hits.distance, first, where(is_nearer, distance, nearest))
+    store(hits.normal_x, first, where(is_nearer, wall.normal_x, load(hits.normal_x, first)))
+    store(hits.normal_y, first, where(is_nearer, wall.normal_y, load(hits.normal_y, first)))
 
 
 @inline
-def cast_at_disc(hits: Hits, ray_x: Lanes, ray_y: Lanes, disc: SeenDisc) -> Hits:
+def cast_at_bodies(model: Model, scratch: Scratch, world: World, number: int, casts: int) -> int:
+    """After the walls. Returns how many bodies are in `scratch.seen_discs`."""
+    discs, columns = _see_bodies(model, scratch, world, number), scratch.hits
+    for first in range(0, casts, RAY_LANES):
+        ray_x, ray_y, distance = load(model.casts.x, first), load(model.casts.y, first), load(columns.distance, first)
+        zero = distance * 0.0
+        hits = distance, load(columns.normal_x, first), load(columns.normal_y, first), zero, zero, zero + NO_BODY
+        for index in range(discs):
+            hits = _cast_at_disc(hits, ray_x, ray_y, scratch.seen_discs[index])
+        store(columns.distance, first, hits[0])
+        store(columns.normal_x, first, hits[1])
+        store(columns.normal_y, first, hits[2])
+        store(columns.velocity_x, first, hits[3])
+        store(columns.velocity_y, first, hits[4])
+        store(columns.body, first, hits[5])
+    return discs
+
+
+@inline
+def _see_bodies(model: Model, scratch: Scratch, world: World, number: int) -> int:
+    agent, own_body, count = world.agents[number], first_agent_body(world) + number, 0
+    into_frame = agent.frame.conjugate()
+    for index in bodies_near(scratch, world, agent.position, model.sensor.max_range):
+        body, disc = world.bodies[index], scratch.seen_discs[count]
+        centre, velocity = (body.position - agent.position) * into_frame, body.velocity * into_frame
+        disc.x, disc.y, disc.radius = centre.real, centre.imag, body.radius
+        disc.velocity_x, disc.velocity_y, disc.body = velocity.real, velocity.imag, index
+        count += index != own_body
+    return count
+
+
+@inline
+def _cast_at_disc(hits: Hits, ray_x: Lanes, ray_y: Lanes, disc: SeenDisc) -> Hits:
     along, aside = disc.x * ray_x + disc.y * ray_y, disc.y * ray_x - disc.x * ray_y
     depth2 = disc.radius * disc.radius - aside * aside
-    per_radius = float32(1) / disc.radius
+    per_radius = np.float32(1) / disc.radius
     depth = math.sqrt(max(depth2, 0.0))
     distance = max(along - depth, 0.0)
     is_nearer = (depth2 > 0.0) & (along > 0.0) & (distance < hits[0])
@@ -125,38 +142,85 @@ def cast_at_disc(hits: Hits, ray_x: Lanes, ray_y: Lanes, disc: SeenDisc) -> Hits
         where(is_nearer, -(aside * ray_x + depth * ray_y) * per_radius, hits[2]),
         where(is_nearer, disc.velocity_x, hits[3]),
         where(is_nearer, disc.velocity_y, hits[4]),
+        where(is_nearer, disc.body, hits[5]),
     )
 
 
 @inline
-def store_hits(columns: Columns, first: int, hits: Hits) -> None:
-    store(columns.distance, first, hits[0])
-    store(columns.normal_x, first, hits[1])
-    store(columns.normal_y, first, hits[2])
-    store(columns.velocity_x, first, hits[3])
-    store(columns.velocity_y, first, hits[4])
+def set_hit(hit: Hit, distance: float, normal: complex, velocity: complex, body: float) -> None:
+    hit.distance, hit.body = distance, body
+    hit.normal_x, hit.normal_y = normal.real, normal.imag
+    hit.velocity_x, hit.velocity_y = velocity.real, velocity.imag
 
 
-@kernel
-def zero_rays(scratch: Scratch, discs: int, is_in_polygon: bool) -> None:
-    """From inside something, every ray reads 0. Inside a disc, they also read the way out and its velocity."""
-    normal, velocity = 0j, 0j
-    for index in part(scratch.near_obstacles, 0, 0 if is_in_polygon else discs):
+@inline
+def report_hits(model: Model, scratch: Scratch, world: World, number: int, discs: int, out: Array) -> None:
+    """Write `scratch.hits` into the observation, as the sensor gives them."""
+    sensor = team_of(world, number).sensor
+    for index in range(discs):
         disc = scratch.seen_discs[index]
-        if disc.x * disc.x + disc.y * disc.y <= disc.radius**2 * (1 + 1e-6):
-            normal = unit(complex(-float(disc.x), -float(disc.y)) + 0j, -1 + 0j)
-            velocity = complex(disc.velocity_x, disc.velocity_y) + 0j
-    for first in range(0, len(scratch.hits.distance), RAY_LANES):
-        store_hits(scratch.hits, first, (0.0, normal.real, normal.imag, velocity.real, velocity.imag))
+        if disc.x * disc.x + disc.y * disc.y <= disc.radius * disc.radius:
+            way_out = unit(-complex(disc.x, disc.y) + 0j, -1 + 0j)
+            _read_zero(model, scratch, way_out, complex(disc.velocity_x, disc.velocity_y) + 0j, disc.body)
+    if world.agents[number].is_in_polygon:
+        _read_zero(model, scratch, 0j, 0j, NO_BODY)
+    if sensor.noise > 0 or sensor.dropout > 0:
+        _add_noise(model, scratch, world, number)
+    _put_rays(model, scratch, out)
+    if model.sensor.at.ray_team >= 0:
+        _put_teams(model, scratch, world, number, out)
 
 
 @kernel
-def add_noise(model: Model, params: SensorParams, hits: Columns, random: Stream) -> None:
-    """Drop some hits, and add noise to the distance of the others."""
+def _read_zero(model: Model, scratch: Scratch, normal: complex, velocity: complex, body: float) -> None:
+    """From inside something, every ray reads 0. Inside a body, they also read the way out and its velocity."""
     for ray in range(model.sensor.rays):
-        hit, full_range = hits[ray], model.rays.range[ray]
+        set_hit(scratch.hits[ray], 0.0, normal, velocity, body)
+
+
+@kernel
+def _add_noise(model: Model, scratch: Scratch, world: World, number: int) -> None:
+    """Drop some hits, and add noise to the distance of the others."""
+    sensor, stats, random = team_of(world, number).sensor, world.stats[number], scratch.sensor_random
+    stream = FIRST_SENSOR_STREAM + stats.steps * len(world.agents) + number
+    random.state = combine(np.uint64(stats.seed), np.uint64(stream))
+    pair = 0j
+    for ray in range(model.sensor.rays):
+        pair = gaussians(random) if ray % 2 == 0 else complex(pair.imag)
+        hit, full_range = scratch.hits[ray], model.rays.range[ray]
         if hit.distance < full_range:
-            hit.distance = clip(hit.distance + params.noise * gaussian(random), 0.0, full_range)
-            if uniform(random) < params.dropout or hit.distance >= full_range:
-                hit.distance = full_range
-                hit.normal_x = hit.normal_y = hit.velocity_x = hit.velocity_y = 0.0
+            hit.distance = clip(hit.distance + sensor.noise * pair.real, 0.0, full_range)
+            if hit.distance >= full_range or (sensor.dropout > 0 and uniform(random) < sensor.dropout):
+                set_hit(hit, full_range, 0j, 0j, NO_BODY)
+
+
+@inline
+def _put_rays(model: Model, scratch: Scratch, out: Array) -> None:
+    at, count, hits = model.sensor.at, model.sensor.rays, scratch.hits
+    for first in range(0, count, RAY_LANES):
+        left = count - first
+        store_first(out, at.ray_distance + first, load(hits.distance, first) / load(model.rays.range, first), left)
+        if at.ray_normal >= 0:
+            x_at = at.ray_normal + first
+            store_first(out, x_at, _bounded(load(hits.normal_x, first), 1.0), left)
+            store_first(out, x_at + count, _bounded(load(hits.normal_y, first), 1.0), left)
+        if at.ray_velocity >= 0:
+            x_at, scale = at.ray_velocity + first, model.sensor.per_speed
+            store_first(out, x_at, _bounded(load(hits.velocity_x, first) * scale, MAX_SPEED), left)
+            store_first(out, x_at + count, _bounded(load(hits.velocity_y, first) * scale, MAX_SPEED), left)
+
+
+@inline
+def _bounded(values: Lanes, bound: float) -> Lanes:
+    return min(max(values, -bound), bound)
+
+
+@kernel
+def _put_teams(model: Model, scratch: Scratch, world: World, number: int, out: Array) -> None:
+    """1 where a ray hits a team-mate, -1 for any other agent, and 0 otherwise."""
+    team, count = team_of(world, number), model.sensor.rays
+    for first in range(0, count, RAY_LANES):
+        other = load(scratch.hits.body, first) - first_agent_body(world)
+        is_mate = (other >= team.first) & (other < team.first + team.count)
+        teams = where(is_mate, 1.0, where(other >= 0.0, -1.0, other * 0.0))
+        store_first(out, model.sensor.at.ray_team + first, teams, count - first)

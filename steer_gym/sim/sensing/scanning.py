@@ -1,7 +1,7 @@
-"""Observing among a map's many walls, by sectors, with a route or in a team. Only such scenarios compile this.
+"""Casting rays among a map's many walls, or by sectors.
 
-`rays.cast` tests every wall in range against every ray. Here the angles of a wall's ends first say which rays can
-hit it, so most of a map's short walls are tested against few rays or none.
+`rays.observe_rays` tests every wall in range against every ray. Here the angles of a wall's ends first say which
+rays can hit it, so most of a map's short walls are tested against few rays or none.
 
 A sector's nearest hit lies on one of its two edges, or where a wall or a disc comes nearest to the agent.
 So the edges are cast as rays, and those points are then offered to the sectors that hold them.
@@ -11,13 +11,12 @@ import math
 
 import numpy as np
 
-from steer_gym.sim.compiler import entry, inline, kernel
-from steer_gym.sim.data.arrays import ArraysList
+from steer_gym.sim.compiler import inline, kernel
 from steer_gym.sim.data.model import Model
 from steer_gym.sim.data.records import Array
-from steer_gym.sim.data.scratch import Scratch, SeenWall
-from steer_gym.sim.data.state import Agent, World, show_own_body
-from steer_gym.sim.maths.geometry import cross, dot, length, limit, norm2
+from steer_gym.sim.data.scratch import Scratch
+from steer_gym.sim.data.state import Agent, World
+from steer_gym.sim.maths.geometry import cross, dot, length, norm2
 from steer_gym.sim.maths.simd import (
     LANES,
     MOST_RAY_LANES,
@@ -30,91 +29,27 @@ from steer_gym.sim.maths.simd import (
     store,
     where,
 )
-from steer_gym.sim.sensing import mates, rays
-from steer_gym.sim.sensing.observation import observe_state, put_vector, report_hits
-from steer_gym.sim.space.routes import point_ahead
+from steer_gym.sim.phases import sensing_phase
+from steer_gym.sim.sensing import rays
 from steer_gym.sim.space.walls import leaves_in
 
 TURN = 2 * math.pi
 SLACK = 2e-3  # radians added to each side of a wall, for the rounding of float32
-ROUTE_HOPS = 128  # nodes within which the route's farthest visible point is looked for
-ROUTE_GAP = 0.1  # metres beyond the margin that the line to that point keeps from corners, where it can
 
 
-@entry
-def scan(models: ArraysList, worlds: World, scratch: Scratch, indices: Array, observations: Array) -> None:
-    """Write the whole observations of the worlds at `indices`."""
-    for index in indices:
-        world = worlds[index]
-        model = models[world.episode.model]
-        for number in range(len(world.agents)):
-            _observe(model, scratch, world, number, observations[index * len(world.agents) + number])
-
-
-@entry
-def scan_one(models: ArraysList, worlds: World, scratch: Scratch, index: int, number: int, out: Array) -> None:
-    """For a picture of one agent's rays."""
-    _observe(models[worlds[index].episode.model], scratch, worlds[index], number, out)
-
-
-@kernel
-def _observe(model: Model, scratch: Scratch, world: World, number: int, out: Array) -> None:
-    at, was_shown = model.sensor.at, show_own_body(world, number, False)
-    observe_state(model, scratch, world, number, out)
-    if at.route_point >= 0:
-        _put_route(model, scratch, world, number, out)
-    if at.mate_offset >= 0:
-        mates.put_mates(model, scratch, world, number, out)
-    # Which team a ray hits is found by a cast of its own, in which each disc's team stands in for its velocity.
-    for cast in range(0 if at.ray_team >= 0 else 1, 2 if model.sensor.rays else 0):
-        _cast(model, scratch, world, world.agents[number], cast == 0)
-        if cast == 0:
-            mates.put_ray_teams(model, scratch, out)
-        else:
-            report_hits(model, scratch, world, number, out)
-    if at.ray_team >= 0:
-        mates.clear_missed(model, out)
-    show_own_body(world, number, was_shown)
-
-
-@kernel
-def _put_route(model: Model, scratch: Scratch, world: World, number: int, out: Array) -> None:
-    agent, look_ahead = world.agents[number], model.sensor.route_look_ahead
-    room, end = agent.radius + world.params.agent.margin + ROUTE_GAP, world.targets[number].position
-    point = point_ahead(
-        model.floor, scratch.search.path, world.route_directions[number], agent.position, end, room, ROUTE_HOPS
-    )
-    offset = limit(point - agent.position, look_ahead) * agent.frame.conjugate()
-    put_vector(out, model.sensor.at.route_point, 1, offset * (1 / look_ahead), 1.0)
-
-
-@inline
-def _cast(model: Model, scratch: Scratch, world: World, agent: Agent, is_for_teams: bool) -> None:
-    casts, hits = model.sensor.rays + model.sensor.has_sectors, scratch.hits
-    for first in range(0, casts, RAY_LANES):
-        rays.store_hits(hits, first, (load(model.casts.range, first), 0.0, 0.0, 0.0, 0.0))
+@sensing_phase
+def scan(model: Model, scratch: Scratch, world: World, number: int, out: Array) -> None:
+    if model.sensor.rays == 0:
+        return
+    agent, casts = world.agents[number], model.sensor.rays + model.sensor.has_sectors
+    rays.clear_hits(model, scratch, casts)
     walls = _list_walls(model, scratch, agent)
     for index in part(scratch.near_walls, 0, walls):
         _cast_at_wall(model, scratch, agent, index, casts)
-    discs, is_inside = rays.see_discs(model, scratch, world.obstacles, agent)
-    if is_for_teams:
-        mates.label_discs(scratch, world, discs)
-    for first in range(0, casts, RAY_LANES):
-        ray_x, ray_y, bundle = load(model.casts.x, first), load(model.casts.y, first), _load_hits(scratch, first)
-        for index in part(scratch.near_obstacles, 0, discs):
-            bundle = rays.cast_at_disc(bundle, ray_x, ray_y, scratch.seen_discs[index])
-        rays.store_hits(hits, first, bundle)
+    discs = rays.cast_at_bodies(model, scratch, world, number, casts)
     if model.sensor.has_sectors:
         _fill_sectors(model, scratch, walls, discs)
-    if is_inside or agent.is_in_polygon:
-        rays.zero_rays(scratch, discs, agent.is_in_polygon)
-
-
-@inline
-def _load_hits(scratch: Scratch, first: int) -> rays.Hits:
-    hits = scratch.hits
-    normal_x, normal_y = load(hits.normal_x, first), load(hits.normal_y, first)
-    return load(hits.distance, first), normal_x, normal_y, load(hits.velocity_x, first), load(hits.velocity_y, first)
+    rays.report_hits(model, scratch, world, number, discs, out)
 
 
 @inline
@@ -197,21 +132,13 @@ def _cast_at_wall(model: Model, scratch: Scratch, agent: Agent, index: int, cast
     seen.low = (-along if is_left else along - wall.length) - rays.SEAM
     seen.high = (wall.length - along if is_left else along) + rays.SEAM
     if casts <= RAY_LANES:
-        _cast_bundle(model, scratch, seen, 0)
+        rays.cast_at_wall(model, scratch, seen, 0)
         return
     for first in range(int(span.first) // RAY_LANES * RAY_LANES, min(int(span.last) + 1, casts), RAY_LANES):
-        _cast_bundle(model, scratch, seen, first)
+        rays.cast_at_wall(model, scratch, seen, first)
     past_turn = span.last - TURN / model.sensor.spacing if model.sensor.spacing > 0 else -1.0
     for first in range(0, min(int(past_turn + 1), casts), RAY_LANES):
-        _cast_bundle(model, scratch, seen, first)
-
-
-@inline
-def _cast_bundle(model: Model, scratch: Scratch, wall: SeenWall, first: int) -> None:
-    bundle = rays.cast_at_wall(_load_hits(scratch, first), load(model.casts.x, first), load(model.casts.y, first), wall)
-    store(scratch.hits.distance, first, bundle[0])
-    store(scratch.hits.normal_x, first, bundle[1])
-    store(scratch.hits.normal_y, first, bundle[2])
+        rays.cast_at_wall(model, scratch, seen, first)
 
 
 @kernel
@@ -219,26 +146,26 @@ def _fill_sectors(model: Model, scratch: Scratch, walls: int, discs: int) -> Non
     """From the hits of the sectors' edges to those of the sectors."""
     hits, reach = scratch.hits, model.sensor.max_range
     for ray in range(model.sensor.rays):
-        edge = hits[ray + 1]
-        normal, velocity = complex(edge.normal_x, edge.normal_y), complex(edge.velocity_x, edge.velocity_y)
-        _offer(scratch, ray, edge.distance, normal + 0j, velocity + 0j)
+        if hits.distance[ray + 1] < hits.distance[ray]:
+            edge = hits[ray + 1]
+            normal, velocity = complex(edge.normal_x, edge.normal_y), complex(edge.velocity_x, edge.velocity_y)
+            rays.set_hit(hits[ray], edge.distance, normal + 0j, velocity + 0j, edge.body)
     for index in part(scratch.near_walls, 0, walls):
         wall = scratch.seen_walls[index]
         normal = complex(wall.normal_x, wall.normal_y) + 0j
         # If the wall's nearest point is in another sector, this sector's nearest is on an edge.
         point = -normal * complex(wall.height, min(max(0.0, wall.low), wall.high))
         if norm2(point) < reach * reach:
-            _offer(scratch, _sector_of(model, point), length(point), normal, 0j)
-    for index in part(scratch.near_obstacles, 0, discs):
+            _offer(scratch, _sector_of(model, point), length(point), normal, 0j, rays.NO_BODY)
+    for index in range(discs):
         disc = scratch.seen_discs[index]
         centre, velocity = complex(disc.x, disc.y) + 0j, complex(disc.velocity_x, disc.velocity_y) + 0j
         distance = max(length(centre), 1e-12)
-        _offer(scratch, _sector_of(model, centre), max(distance - disc.radius, 0.0), centre * (-1 / distance), velocity)
+        gap, normal = max(distance - disc.radius, 0.0), centre * (-1 / distance)
+        _offer(scratch, _sector_of(model, centre), gap, normal, velocity, disc.body)
     for ray in range(model.sensor.rays):
-        hit = hits[ray]
-        if hit.distance >= model.rays.range[ray]:
-            hit.distance = model.rays.range[ray]
-            hit.normal_x = hit.normal_y = hit.velocity_x = hit.velocity_y = 0.0
+        if hits.distance[ray] >= model.rays.range[ray]:
+            rays.set_hit(hits[ray], model.rays.range[ray], 0j, 0j, rays.NO_BODY)
 
 
 @inline
@@ -252,9 +179,6 @@ def _sector_of(model: Model, point: complex) -> int:
 
 
 @inline
-def _offer(scratch: Scratch, ray: int, distance: float, normal: complex, velocity: complex) -> None:
+def _offer(scratch: Scratch, ray: int, distance: float, normal: complex, velocity: complex, body: float) -> None:
     if ray >= 0 and distance < scratch.hits.distance[ray]:
-        hit = scratch.hits[ray]
-        hit.distance = distance
-        hit.normal_x, hit.normal_y = normal.real, normal.imag
-        hit.velocity_x, hit.velocity_y = velocity.real, velocity.imag
+        rays.set_hit(scratch.hits[ray], distance, normal, velocity, body)

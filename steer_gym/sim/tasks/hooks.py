@@ -6,7 +6,8 @@ rows is undone, so that an episode never depends on when its neighbours start.
 
 import copy
 import functools
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
@@ -16,40 +17,40 @@ from numpy.typing import ArrayLike
 from steer_gym._errors import SteerGymError
 from steer_gym.scenario import Scenario
 from steer_gym.scenario.task import Task, check_method_names, overrides
+from steer_gym.sim.batch import Batch
 from steer_gym.sim.data.records import Array
 from steer_gym.sim.data.scene import TaskMark
-from steer_gym.sim.data.state import Outcome, World
-from steer_gym.sim.episode.hook_results import Shapes, call, checked
-from steer_gym.sim.episode.task_state import TaskState
+from steer_gym.sim.data.state import Outcome
+from steer_gym.sim.episode.measures import measure_clearances
 from steer_gym.sim.sensing.layout import ObservationLayout
+from steer_gym.sim.tasks.hook_results import Shapes, call, checked
+from steer_gym.sim.tasks.task_state import TaskState
 
 METHODS = ("start", "reset", "reward", "outcome", "metrics", "observe", "draw")
 Outline = dict[str, Shapes]  # what each method returns
 
 
 class Hooks:
-    """The task of one team, or of the lone agent. Masks and arrays have a row for each of its agents in each world."""
+    """The task of one team. Masks and arrays have a row for each of its agents in each world."""
 
     def __init__(
-        self,
-        scenario: Scenario,
-        layout: ObservationLayout,
-        outline: Outline,
-        worlds: World,
-        clearances: Callable[[], Array],
+        self, scenario: Scenario, team: int, layout: ObservationLayout, outline: Outline, batch: Batch
     ) -> None:
-        """What `outline` lacks is learned from the first call. `clearances` gives (worlds, agents) metres."""
+        """`team` is its number. What `outline` lacks is learned from the first call."""
         self.task = _copy_of(scenario.own_task)
         check_method_names(self.task)
-        self.scenario = scenario
-        self.layout = layout
+        self.scenario, self.team, self.layout = scenario, team, layout
         self.outline = dict(outline)
-        self.worlds = worlds
-        self.batch = worlds.agents.size
-        self.obstacles = int((worlds.groups["first"] + worlds.groups["count"]).max())
+        self.worlds = batch.worlds
+        self.first = int(batch.largest.teams["first"][team])
+        self.shape = len(self.worlds.agents), scenario.agents
+        self.batch = math.prod(self.shape)
+        self.own = np.s_[:, self.first : self.first + scenario.agents]  # of the worlds' arrays of agents
+        self.obstacles = int((batch.largest.groups["first"] + batch.largest.groups["count"]).max())
         self.has = {method for method in METHODS if overrides(self.task, method)}
         self.terms = {name: np.zeros(self.batch) for name in outline.get("reward", ())}  # of the last step
-        self._all_clearances = clearances
+        self._batch = batch
+        self._is_changed = np.zeros(self.batch, bool)  # since the blocks were last renewed
         self._term_sums = copy.deepcopy(self.terms)
         self._metric_sums = {name: np.zeros(self.batch) for name in outline.get("metrics", ())}
         self._blocks = np.zeros((self.batch, layout.size - layout.built_in_size), np.float32)
@@ -61,48 +62,56 @@ class Hooks:
         return "failure" in self.outline.get("outcome", ())
 
     def clearances(self) -> Array:
-        return self._all_clearances().reshape(-1)
+        out = np.empty(self.shape)
+        self._batch.call(measure_clearances, self.first, out)
+        return out.reshape(-1)
 
-    def clear(self, is_new: Array) -> None:
-        """Forget the last episodes of these rows, before the task is first shown the new ones."""
+    def drawn(self, name: str) -> Array:
+        return self._batch.drawn(self.scenario, name).repeat(self.shape[1])
+
+    def own_observations(self, everyones: Array) -> Array:
+        """(worlds, agents, size)."""
+        return everyones.reshape(self.shape[0], -1, everyones.shape[1])[*self.own, : self.layout.size]
+
+    def clear(self, indices: Array) -> None:
+        """Forget the last episodes of these worlds, before the task is first shown the new ones."""
+        is_new = self._mask(indices)
+        self._is_changed |= is_new
         for sums in (*self.terms.values(), *self._term_sums.values(), *self._metric_sums.values()):
             sums[is_new] = 0
         for is_stale in self._is_stale.values():
             is_stale |= is_new
 
-    def choose_starts(self, state: TaskState, is_new: Array) -> None:
-        """Leave the task's starts in the new worlds, for the next reset to use."""
+    def choose_starts(self, state: TaskState, indices: Array) -> None:
+        """Leave the task's starts in the new worlds, for the next placing to use."""
+        if "start" not in self.has:
+            return
+        is_new = self._mask(indices)
         with self._only(is_new):
             given = self._ask("start", state, is_new)
         self._check_inside(given, is_new)
-        agents = self.worlds.agents
-        mask: Any = is_new.reshape(agents.shape)
+        starts, mask = self.worlds.given_starts[self.own], is_new.reshape(self.shape)
         points = {key: array[is_new] @ [1, 1j] for key, array in given.items() if key != "heading"}
-        if "position" in given:
-            agents["given_start"]["has_position"][mask] = True
-            agents["given_start"]["position"][mask] = points["position"]
+        for key, whose in (("position", "agent"), ("target_position", "target")):
+            if key in given:
+                starts[whose]["has_position"][mask], starts[whose]["position"][mask] = True, points[key]
         if "heading" in given:
-            agents["given_start"]["has_heading"][mask] = True
-            agents["given_start"]["heading"][mask] = given["heading"][is_new]
+            starts["agent"]["has_heading"][mask], starts["agent"]["heading"][mask] = True, given["heading"][is_new]
         if "velocity" in given:
-            agents["given_velocity"][mask] = points["velocity"]
-        if "target_position" in given:
-            agents["given_target_start"]["has_position"][mask] = True
-            agents["given_target_start"]["position"][mask] = points["target_position"]
+            starts["velocity"][mask] = points["velocity"]
 
-    def forget_starts(self) -> None:
-        for field in ("given_start", "given_velocity", "given_target_start"):
-            self.worlds.agents[field] = 0
-
-    def begin(self, state: TaskState, is_new: Array) -> None:
+    def begin(self, state: TaskState, indices: Array) -> None:
         if "reset" in self.has:
+            is_new = self._mask(indices)
             state._stream = METHODS.index("reset") << 40
             with self._only(is_new):
                 call(self.task, "reset", state, np.flatnonzero(is_new))
 
-    def score(self, state: TaskState, has_moved: Array) -> None:
+    def score(self, state: TaskState, indices: Array) -> None:
         """Leave the task's reward and outcome with the agents, for the core to judge."""
-        agents = self.worlds.agents
+        agents = self.worlds.agents[self.own]
+        has_moved = self._mask(indices) & self._is_playing()
+        self._is_changed |= has_moved
         (idle,) = (~has_moved).nonzero()
         if "reward" in self.has:
             self.terms = self._ask("reward", state, has_moved)
@@ -115,26 +124,31 @@ class Hooks:
         if "metrics" in self.has:
             _accumulate(self._metric_sums, self._ask("metrics", state, has_moved), idle)
 
-    def observe(self, state: TaskState, is_changed: Array, is_running: Array | None = None) -> None:
-        """Renew the blocks of the rows that have changed. Others that are still running must not notice."""
+    def observe(self, state: TaskState, out: Array) -> None:
+        """Write the task's blocks, renewed in the rows that have changed. Others that still play must not notice."""
         if "observe" not in self.has:
             return
-        with nullcontext() if is_running is None else self._only(~is_running | is_changed):
-            blocks = self._ask("observe", state, is_changed)
-        rows = slice(None) if is_changed.all() else is_changed
-        for name in blocks if self._blocks.size else ():  # a trial has no room for them yet
-            block, offset = self.layout.blocks[name], self.layout.built_in_size
-            values = blocks[name].reshape(self.batch, -1, order="F")
-            self._blocks[rows, block.start - offset : block.stop - offset] = values[rows]
+        is_changed, self._is_changed = self._is_changed, np.zeros(self.batch, bool)
+        changed = np.count_nonzero(is_changed)
+        if changed:
+            with nullcontext() if changed == self.batch else self._only(is_changed | ~self._is_playing()):
+                blocks = self._ask("observe", state, is_changed)
+            rows = slice(None) if changed == self.batch else is_changed
+            for name in blocks if self._blocks.size else ():  # a trial has no room for them yet
+                block, offset = self.layout.blocks[name], self.layout.built_in_size
+                values = blocks[name].reshape(self.batch, -1, order="F")
+                self._blocks[rows, block.start - offset : block.stop - offset] = values[rows]
+        self.own_observations(out)[..., self.layout.built_in_size :] = self._blocks.reshape(
+            *self.shape, self._blocks.shape[1]
+        )
 
-    def write_blocks(self, observations: Array) -> None:
-        observations[:, self.layout.built_in_size :] = self._blocks
-
-    def marks(self, state: TaskState, row: int) -> list[TaskMark]:
+    def marks(self, state: TaskState, index: int) -> list[TaskMark]:
+        if "draw" not in self.has:
+            return []
         state._stream = METHODS.index("draw") << 40
         with self._only(np.zeros(self.batch, bool)):
             call(self.task, "draw", state)
-        return state._marks_of(row)
+        return state._marks_of(index * self.shape[1])
 
     def reward_terms(self) -> dict[str, Array]:
         """The last step's, by name."""
@@ -177,7 +191,16 @@ class Hooks:
                 raise SteerGymError(f"{type(self.task).__name__}.start: '{key}' is outside the arena, at {place}.")
 
     def _of_stats(self, field: str) -> Array:
-        return self.worlds.stats[field].reshape(-1)
+        return self.worlds.stats[field][self.own].reshape(-1)
+
+    def _is_playing(self) -> Array:
+        return self._of_stats("outcome") == Outcome.RUNNING.value
+
+    def _mask(self, indices: Array) -> Array:
+        """For each agent: whether its world is among these."""
+        mask = np.zeros(self.shape[0], bool)
+        mask[indices] = True
+        return mask if self.shape[1] == 1 else mask.repeat(self.shape[1])
 
     def _ask(self, method: str, state: TaskState, rows: Array) -> dict[str, Array]:
         state._stream = METHODS.index(method) << 40

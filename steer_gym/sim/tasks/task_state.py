@@ -16,21 +16,26 @@ from steer_gym.sim.data.state import World
 from steer_gym.sim.maths.formulas import combine, unit_interval
 from steer_gym.sim.maths.rng import FIRST_TASK_STREAM
 from steer_gym.sim.sensing.layout import ObservationLayout
-from steer_gym.sim.space.routes import UNREACHED
+from steer_gym.sim.space.search import UNREACHED
 
 if TYPE_CHECKING:
-    from steer_gym.sim.episode.hooks import Hooks
+    from steer_gym.sim.tasks.hooks import Hooks
+
+
+def _frozen(values: Array) -> Array:
+    """A read-only copy. Complex numbers become (x, y)."""
+    array = np.array(values, order="C")
+    if array.dtype.kind == "c":
+        array = array[..., None].view(np.float64)
+    array.flags.writeable = False
+    return array
 
 
 def _array(function: Callable[["TaskState"], Array]) -> Any:
-    """An attribute that is copied out when first read, so that a task can keep it. Complex numbers become (x, y)."""
+    """An attribute that is copied out when first read, so that a task can keep it."""
 
     def copied(state: "TaskState") -> Array:
-        array = np.array(function(state), order="C")
-        if array.dtype.kind == "c":
-            array = array[..., None].view(np.float64)
-        array.flags.writeable = False
-        return array
+        return _frozen(function(state))
 
     copied.__doc__ = function.__doc__
     return cached_property(copied)
@@ -82,10 +87,10 @@ class TaskState:
         raise AttributeError(f"state has no '{name}'. {suggest(name, names)}")
 
     def _of_agents(self, field: str) -> Array:
-        return self._worlds.agents[field].reshape(-1)
+        return self._worlds.agents[field][self._hooks.own].reshape(-1)
 
     def _of_stats(self, field: str) -> Array:
-        return self._worlds.stats[field].reshape(-1)
+        return self._worlds.stats[field][self._hooks.own].reshape(-1)
 
     def _of_worlds(self, values: Array) -> Array:
         return values if len(values) == self.batch else values.repeat(self.batch // len(values), axis=0)
@@ -93,27 +98,26 @@ class TaskState:
     def _of_target(self, values: Array) -> Array:
         if not self.scenario.has_target:
             raise ValueError('this scenario has no target, as target.motion is "none"')
-        return self._of_worlds(values)
+        return values
+
+    def _of_targets(self, column: Array) -> Array:
+        return self._of_target(
+            np.take_along_axis(column, self._worlds.agents["target"][self._hooks.own], 1).reshape(-1)
+        )
 
     def _of_obstacles(self, column: Array) -> Array:
         """An empty place holds whatever an earlier episode left there, which the task must not see."""
         count = self._hooks.obstacles
-        is_present = self._worlds.obstacles.present[:, :count]
+        is_present = self._worlds.bodies.present[:, :count]
         return self._of_worlds(np.where(is_present, column[:, :count], column.dtype.type(0)))
 
-    def _team_names(self) -> Array:
-        """(agents,) the team of each agent of a world."""
+    def _of_everyone(self, field: str) -> Array:
+        """A row's own agent counts as absent, as does one that has left. Their places hold zeros."""
         if not self.scenario.teams:
             raise ValueError("this scenario has no teams, so there are no other agents")
-        return np.repeat(list(self.scenario.teams), [team.count for team in self.scenario.teams.values()])
-
-    def _of_everyone(self, column: Array) -> Array:
-        """A row's own agent counts as absent, as does one that has left. Their places hold zeros."""
-        first, names = self._worlds.touching.shape[2], self._team_names()
-        bodies = slice(first, first + len(names))
-        own = np.argmax(names == self.scenario.team) + self.number
-        is_other = self._of_worlds(self._worlds.obstacles.present[:, bodies]) & (np.arange(len(names)) != own[:, None])
-        return np.where(is_other, self._of_worlds(column[:, bodies]), column.dtype.type(0))
+        agents, own = self._worlds.agents, self._hooks.first + self.number
+        is_other = self._of_worlds(agents["is_solid"]) & (np.arange(agents.shape[1]) != own[:, None])
+        return np.where(is_other, self._of_worlds(agents[field]), agents[field].dtype.type(0))
 
     @cached_property
     def dt(self) -> Any:
@@ -123,9 +127,7 @@ class TaskState:
     @cached_property
     def draws(self) -> dict[str, Array]:
         """(batch,) for each randomised field, and on request for any other that is a number."""
-        return _Draws(self, zip(self.scenario.randomize, self._drawn.T, strict=True))
-
-    _drawn = _array(lambda state: state._of_worlds(state._worlds.drawn))
+        return _Draws(self, ((name, _frozen(self._hooks.drawn(name))) for name in self.scenario.randomize))
 
     # (batch,)
     time = _array(lambda state: state._of_stats("time"))
@@ -143,21 +145,21 @@ class TaskState:
     acceleration = _array(lambda state: state._of_agents("acceleration"))
     action = _array(lambda state: state._of_agents("action"))
     last_action = _array(lambda state: state._of_agents("old_action"))
-    target_position = _array(lambda state: state._of_target(state._worlds.targets.position.reshape(-1)))
-    target_velocity = _array(lambda state: state._of_target(state._worlds.targets.velocity.reshape(-1)))
+    target_position = _array(lambda state: state._of_targets(state._worlds.targets.position))
+    target_velocity = _array(lambda state: state._of_targets(state._worlds.targets.velocity))
     target_offset = _array(lambda state: state.target_position - state.position)
     route_point = _array(lambda state: state._read_route_point())
     # (batch, obstacles, ...)
-    obstacle_position = _array(lambda state: state._of_obstacles(state._worlds.obstacles.position))
-    obstacle_velocity = _array(lambda state: state._of_obstacles(state._worlds.obstacles.velocity))
-    obstacle_radius = _array(lambda state: state._of_obstacles(state._worlds.obstacles.radius))
-    obstacle_present = _array(lambda state: state._of_obstacles(state._worlds.obstacles.present))
+    obstacle_position = _array(lambda state: state._of_obstacles(state._worlds.bodies.position))
+    obstacle_velocity = _array(lambda state: state._of_obstacles(state._worlds.bodies.velocity))
+    obstacle_radius = _array(lambda state: state._of_obstacles(state._worlds.bodies.radius))
+    obstacle_present = _array(lambda state: state._of_obstacles(state._worlds.bodies.present))
     # With teams: (batch,), then (batch, agents, ...) for the agents of all teams
     number = _array(lambda state: np.arange(state.batch) % state.scenario.agents)
-    agent_position = _array(lambda state: state._of_everyone(state._worlds.obstacles.position))
-    agent_velocity = _array(lambda state: state._of_everyone(state._worlds.obstacles.velocity))
-    agent_present = _array(lambda state: state._of_everyone(state._worlds.obstacles.present))
-    agent_is_mate = _array(lambda state: state.agent_present & (state._team_names() == state.scenario.team))
+    agent_position = _array(lambda state: state._of_everyone("position"))
+    agent_velocity = _array(lambda state: state._of_everyone("velocity"))
+    agent_present = _array(lambda state: state._of_everyone("is_solid"))
+    agent_is_mate = _array(lambda state: state.agent_present & (state._worlds.agents["team"][0] == state._hooks.team))
     # (batch, rays)
     ray_distance = _array(lambda state: state._read_rays())
 
@@ -194,9 +196,7 @@ class TaskState:
         count = math.prod(shape)
         streams = np.arange(count, dtype=np.uint64) + np.uint64(FIRST_TASK_STREAM + self._stream)
         self._stream += count
-        team = self._worlds.params["team"][0]
-        numbers = np.arange(self.batch) % self._worlds.agents.shape[1] + team["first"]
-        moments = (self.steps * team["everyone"] + numbers).astype(np.uint64)
+        moments = (self.steps * self._worlds.agents.shape[1] + self._hooks.first + self.number).astype(np.uint64)
         seeds = self._of_stats("seed").astype(np.uint64)
         return unit_interval(combine(combine(seeds[:, None], streams), moments[:, None])).reshape(self.batch, *shape)
 
