@@ -5,13 +5,15 @@ from typing import Any, NamedTuple
 
 from steer_gym._errors import SteerGymError, require
 from steer_gym._files import check_output
-from steer_gym.evaluation.rollout import play_episodes
+from steer_gym.evaluation.rollout import score_episodes
+from steer_gym.evaluation.row_mixing import refuse_mixed_rows
 from steer_gym.learning.recipe import Recipe, Request
 from steer_gym.learning.recipe.choosing import draft
 from steer_gym.learning.scoring.objective import objective_of, validation_seeds
 from steer_gym.learning.storage.resuming import check_checkpoint, resumed
 from steer_gym.learning.storage.writer import RunWriter
 from steer_gym.policies import Policy, make_policy
+from steer_gym.policies.base import RandomPolicy
 from steer_gym.policies.opponents import open_simulation
 from steer_gym.policies.run_folder import CHECKPOINT, RECORD
 from steer_gym.scenario import Scenario
@@ -58,7 +60,8 @@ def with_teacher(job: Job, teacher: Any = None) -> Job:
     if job.teacher or not name or (job.run.folder / CHECKPOINT).is_file():
         return job
     policy = make_policy(name if teacher is None else teacher, job.run.against_copies(job.scenario))
-    play_episodes(policy, validation_seeds(job.scenario, 2), name=f"The teacher {name}")
+    score_episodes(policy, validation_seeds(job.scenario, 2), name=f"The teacher {name}")
+    refuse_mixed_rows(policy, f"The teacher {name}")
     return job._replace(teacher=policy)
 
 
@@ -130,5 +133,7 @@ def _check_playable(recipe: Recipe, scenario: Scenario) -> None:
             place(stage)
         except SteerGymError as error:
             raise SteerGymError(f"Stage {number} of the curriculum cannot be played. {error}") from None
+    for stage in (scenario, *(stage for _, stage in recipe.stages(scenario) if stage.task != scenario.task)):
+        refuse_mixed_rows(RandomPolicy(stage), "random")  # which checks the tasks and the opponents
     with isolated():
         check_model(recipe, scenario)

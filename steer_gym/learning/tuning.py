@@ -11,6 +11,7 @@ from typing import Any
 from steer_gym._errors import SteerGymError, require, suggest
 from steer_gym._files import check_output
 from steer_gym.evaluation.opponents import load_opponents
+from steer_gym.evaluation.row_mixing import refuse_mixed_rows
 from steer_gym.evaluation.workers import open_executor, submit
 from steer_gym.learning.reporting.progress import Bars
 from steer_gym.learning.scoring.objective import Score, objective_of, validation_seeds
@@ -104,6 +105,7 @@ def tune(
         bars.update(task, done, f"best {objective_of(world).show(best.value)}")
 
     with trusting(trust), open_executor(jobs, cluster) as executor, bars.shown():
+        refuse_mixed_rows(start.build(world), start.source)
         tuned = _search(start, tunables, world, trials, episodes, int(seed), executor, on_progress)
     if out is not None:
         tuned.save(out)

@@ -160,6 +160,30 @@ class Lean(Steering):
         return self.gain * obs.target_offset - obs.velocity
 
 
+class Pooled(Lean):
+    def get_steering(self, obs):
+        return self.gain * obs.target_offset / np.linalg.norm(obs.target_offset) - obs.velocity  # no axis
+
+
+class Averaged(steer_gym.Task):
+    def reward(self, state):
+        return {"pace": state.speed - state.speed.mean()}
+
+
+def test_training_and_tuning_refuse_code_that_mixes_rows(tmp_path):
+    rival = {"runners": {"policy": Pooled(3.0)}}
+    for call, culprit in [
+        (lambda: steer_gym.tune("Pursuit", Pooled(3.0)), "Pooled"),
+        (lambda: steer_gym.tune("Pursuit", "reynolds", task={"type": Averaged}), "Averaged"),
+        (lambda: train(tmp_path, task={"type": Averaged}), "Averaged"),
+        (lambda: train(tmp_path, warm_start={"teacher": Pooled(3.0)}), "The teacher Pooled"),
+        (lambda: train(tmp_path, "Tag", teams=rival), "teams.runners.policy"),
+    ]:
+        with pytest.raises(SteerGymError, match=f"{culprit}.* differently in a batch"):
+            call()
+    assert not list(tmp_path.iterdir())
+
+
 def test_a_python_behaviour_is_tuned_and_left_unchanged():
     scenario = load_scenario(**EMPTY)
     start = Lean(0.05, bias=np.zeros(2))

@@ -79,6 +79,17 @@ def test_a_run_of_an_earlier_release_goes_on_and_is_written_in_the_newest_form(s
     assert read_progress(Path("run/latest.zip")).first_length == first_length
 
 
+def test_self_play_that_the_last_release_left_unfinished_goes_on_with_its_flags():
+    """`train recipe.toml --steps 1024 --self-play --set reward.time=-0.1` was stopped after each side's first turn."""
+    shutil.copytree(Path(__file__).with_name("unfinished-0.2.0"), ".", dirs_exist_ok=True)
+    before = {team: side.record["history"] for team, side in RUN.sides.items()}
+    both = resume("recipe.toml")
+    assert len(before) == 2 and both.scenario.reward.time == -0.1
+    for team, history in before.items():
+        side = both.of_team(team)
+        assert history[-1]["steps"] < 1024 <= side.steps and side.history[: len(history)] == history
+
+
 class Marker:
     def __reduce__(self):
         return os.mkdir, ("RAN",)

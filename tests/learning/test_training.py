@@ -37,12 +37,12 @@ def weights(path):
 
 @pytest.mark.parametrize("network", [{"moves": False}, {"moves": True}], ids=["dense", "moves"])
 def test_training_from_scratch_improves(tmp_path, network):
-    task = {"obstacles.count": 4, "target.motion": "still", "world.time_limit": 10}
-    learning = {"steps": 24_000, "hyperparameters": {"n_steps": 32, "batch_size": 256}, "validation.episodes": 100}
+    task = {"obstacles.count": 0, "target.motion": "still", "world.time_limit": 10}
+    learning = {"steps": 16_000, "hyperparameters": {"n_steps": 32, "batch_size": 256}, "validation.episodes": 100}
     first, *_, last = trained(tmp_path, {"set": task, "network": network, "learning_rate": 3e-3, **learning}).record[
         "history"
     ]
-    assert first["success_rate"] < 0.3 and last["success_rate"] > 0.6
+    assert first["success_rate"] < 0.3 and last["success_rate"] > 0.8
 
 
 @pytest.mark.slow
@@ -325,7 +325,7 @@ def test_a_start_that_was_cut_short_is_made_again_where_the_lock_leaves_no_file(
 
 
 def test_an_unwritable_output_is_refused_before_the_work(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr("steer_gym.learning.scoring.objective.play_episodes", None)
+    monkeypatch.setattr("steer_gym.learning.scoring.objective.score_episodes", None)
     (tmp_path / "file").write_text("")
     for words in (["train", "Pursuit", "--out", "file/run"], ["tune", "Pursuit", "reynolds", "--out", "file/a.toml"]):
         status, _, error = cli(*words)

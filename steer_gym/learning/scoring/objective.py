@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from steer_gym._errors import SteerGymError
-from steer_gym.evaluation.columns import episode_columns
 from steer_gym.evaluation.metrics import METRICS, objective_among, own_names_of, summarise
-from steer_gym.evaluation.rollout import Others, play_episodes
+from steer_gym.evaluation.rollout import Others, score_episodes
 from steer_gym.learning.scoring.stalls import failure_mode_in
 from steer_gym.policies import Policy
 from steer_gym.policies.run_folder import SUCCESS
@@ -49,7 +48,7 @@ class Objective:
     def score(self, policy: Policy, seeds: range, name: str = "The policy", others: Others = None) -> Score:
         """Play these episodes. `name` is for errors, and `others` has the opponents, if they are loaded."""
         scenario = policy.scenario
-        columns = episode_columns(play_episodes(policy, seeds, name=name, others=others), scenario)
+        columns = score_episodes(policy, seeds, name=name, others=others)
         value = summarise(columns, scenario, (self.metric,))[self.metric]["value"]
         has_won = columns["outcome"] == "success"
         if self.metric == SUCCESS and self.is_maximised:
