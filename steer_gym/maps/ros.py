@@ -48,7 +48,7 @@ class MapFile(BaseModel):
     def states(self) -> np.ndarray:
         """The state of each grey level."""
         if self.mode == "raw":  # the level is the occupancy in percent
-            return np.repeat(np.uint8([FREE, OCCUPIED, UNKNOWN]), np.diff([0, SOLID_PERCENT, 101, 256]))
+            return np.repeat(np.array([FREE, OCCUPIED, UNKNOWN], np.uint8), np.diff([0, SOLID_PERCENT, 101, 256]))
         occupancy, free, occupied = DARKNESS[::-1] if self.negate else DARKNESS, self.free_thresh, self.occupied_thresh
         states = trinary(occupancy, free, occupied)
         if self.mode == "scale":

@@ -22,10 +22,6 @@ def stored_fields(scenario: Scenario) -> dict[str, Any]:
     return scenario.model_dump(mode="json", exclude={"teams": {scenario.team: set(SECTIONS)}})
 
 
-def format_version(scenario: Scenario) -> int:
-    return FORMAT.version
-
-
 def scenario_toml(scenario: Scenario) -> str:
     """The fields are spelled out, so that the text means the same whatever presets later hold."""
     return tomli_w.dumps({"version": FORMAT.version, **stored_fields(scenario)})

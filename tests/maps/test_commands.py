@@ -112,7 +112,7 @@ def test_a_result_records_its_map_and_opens_without_it(tmp_path):
         assert OFFICE.digest in (tmp_path / "again.html").read_text()
     with pytest.raises(SteerGymError, match="no policies to draw"):
         loaded.save(tmp_path / "again.gif")
-    assert "map_sha256" not in evaluate("Pursuit", "seek", 2).to_dict()
+    assert evaluate("Pursuit", "seek", 2).to_dict()["map_sha256"] is None
 
 
 def test_jobs_need_no_map_file(tmp_path):

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from pydantic.fields import FieldInfo
 
 MAX_OBSTACLES = 10_000
-MAX_AGENTS = 2000
+MAX_AGENTS = 20_000
 MAX_SEGMENTS = 10_000
 MAX_RAYS = 2048
 MAX_NEIGHBOURS = 64

@@ -93,8 +93,6 @@ def _build(site: Site, walker_radius: float) -> dict[str, Any]:
     floor = _floor(space.grid, _weights(space.grid, space.region, _within_reach(space, site.radius), site.room))
     if walker_radius:
         floor = floor.replaced(people=_peoples_floor(space.grid, floor.weights != SOLID, walker_radius))
-        fine = _peoples_floor(space.grid, floor.weights != SOLID, walker_radius, 0)  # until the crowd uses `people`
-        floor = floor.replaced(places=fine.places, directions=fine.directions)
     if goals := [place for name, place in site.places if name in ("target.start", "task.goals")]:
         floor = _with_route_to(floor, goals[0], site.room)
     return build_tree(np.concatenate([ends, edges]), polygon_edges, len(edges), False) | {"floor": floor}
@@ -108,14 +106,12 @@ def _nodes(grid: ClearanceGrid, weights: Array) -> dict[str, Any]:
 
 def _floor(grid: ClearanceGrid, weights: Array) -> model.Floor:
     """With no people, and no route planned."""
-    no_route = {"goal_lengths": np.zeros(0, np.float32), "goal_directions": np.zeros(0, np.uint8)}
     return model.Floor(
         **_nodes(grid, weights),
         goal=np.zeros(0, complex),
-        **no_route,
+        goal_lengths=np.zeros(0, np.float32),
+        goal_directions=np.zeros(0, np.uint8),
         people=_no_people(),
-        places=np.zeros(0, complex),
-        directions=NO_WEIGHTS,
     )
 
 
@@ -174,17 +170,13 @@ def _weights(grid: ClearanceGrid, region: Array, within_reach: Array, room: floa
     return open_weights * region + np.uint8(TIGHT) * (within_reach & ~region)
 
 
-def _peoples_floor(
-    agents_grid: ClearanceGrid, agents_reach: Array, radius: float, spacing: float = PEOPLES_SPACING
-) -> model.Floor:
+def _peoples_floor(agents_grid: ClearanceGrid, agents_reach: Array, radius: float) -> model.Floor:
     """Places that are spread over the (nodes,) that the agent can reach, and the directions to each from everywhere.
 
     People steer round walls by themselves, so few nodes will do.
     """
-    every = max(int(spacing * radius / agents_grid.spacing), 1)
+    every = max(int(PEOPLES_SPACING * radius / agents_grid.spacing), 1)
     grid, room = agents_grid.coarsened(every, agents_reach.reshape(agents_grid.clearance.shape)), radius + PERSON_MARGIN
-    if not spacing:
-        grid = ClearanceGrid(grid.origin, grid.axis, grid.clearance[:-1, :-1].copy(), grid.reach)
     walkable = grid.region(room)
     if not walkable.any():
         raise SteerGymError(f"There is no room for people of radius {radius:g} m. Lower obstacles.radius.")

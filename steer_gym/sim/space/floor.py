@@ -1,16 +1,14 @@
 """Questions about a point on the floor: the grid of nodes that knows how far the nearest wall is."""
 
 import math
-from typing import Any
-
-import numpy as np
 
 from steer_gym.sim.compiler import inline, kernel
 from steer_gym.sim.data.model import Floor, Lattice
 from steer_gym.sim.data.state import Stream
 from steer_gym.sim.maths.geometry import clip, length, norm2, unit
 from steer_gym.sim.maths.rng import uniform
-from steer_gym.sim.space.search import PLAIN, SOLID, TIGHT  # noqa: F401
+from steer_gym.sim.maths.simd import part
+from steer_gym.sim.space.search import SOLID, TIGHT
 
 TRIES = 1000
 MOST_STEP = 2.0  # spacings between the points at which a straight way is tested
@@ -42,10 +40,8 @@ def _square_at(lattice: Lattice, spot: complex) -> tuple[int, float, float]:
 
 
 @inline
-def corners_of(lattice: Lattice, node: int) -> tuple[Any, Any, Any, Any]:
-    """Unsigned, so that indexing needs no test for a negative number."""
-    above = node + lattice.columns
-    return np.uint64(node), np.uint64(node + 1), np.uint64(above), np.uint64(above + 1)
+def corners_of(lattice: Lattice, node: int) -> tuple[int, int, int, int]:
+    return node, node + 1, node + lattice.columns, node + lattice.columns + 1
 
 
 @inline
@@ -64,8 +60,9 @@ def clearance_at(floor: Floor, point: complex) -> float:
 @inline
 def _clearance_at_spot(floor: Floor, spot: complex) -> float:
     node, x, y = _square_at(floor.lattice, spot)
-    a, b, c, d = corners_of(floor.lattice, node)
-    return interpolate(floor.clearance[a], floor.clearance[b], floor.clearance[c], floor.clearance[d], x, y)
+    above = node + floor.lattice.columns
+    lower, upper = part(floor.clearance, node, node + 2), part(floor.clearance, above, above + 2)
+    return interpolate(lower[0], lower[1], upper[0], upper[1], x, y)
 
 
 @kernel

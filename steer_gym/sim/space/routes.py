@@ -85,7 +85,7 @@ def shortest_way(floor: Floor, work: Search, start: complex, end: complex, radiu
         weights[node] = PLAIN if (floor.clearance[node] >= least) | is_open(floor, node) else SOLID
     first = square_of(lattice, start)[0]
     for corner in corners_of(lattice, first):
-        first = np.int64(corner) if floor.clearance[corner] > floor.clearance[first] else first
+        first = corner if floor.clearance[corner] > floor.clearance[first] else first
     find_exits(work, weights, lattice.columns)
     weights[first] = SOLID  # the search ends there
     first = search_towards(work, lattice.columns, last, spot_of(lattice, place_of(lattice, first)), 1.0)
@@ -107,7 +107,7 @@ def length_from(floor: Floor, lengths: Array, point: complex) -> float:
     best, has_open = UNREACHED, _has_open_corner(floor, node)
     for corner in (a, b, c, d):
         if is_open(floor, corner) or not has_open:
-            best = min(best, lengths[corner] + length(place_of(floor.lattice, np.int64(corner)) - point))
+            best = min(best, lengths[corner] + length(place_of(floor.lattice, corner) - point))
     return best
 
 
@@ -130,7 +130,7 @@ def trace(floor: Floor, path: Array, directions: Array, start: complex, end: com
     for number, corner in enumerate(corners_of(lattice, square)):
         distance2 = norm2(complex(x - (number & 1), y - (number >> 1)))
         if directions[corner] != NOWHERE and (is_open(floor, corner) or not has_open) and distance2 < nearest:
-            node, nearest = np.int64(corner), distance2
+            node, nearest = corner, distance2
     return _follow(floor, path, directions, node, start, end, most_hops)
 
 

@@ -42,11 +42,19 @@ class Search(Arrays):
 
 def search_dtype(nodes: int, weight: type = np.uint8) -> np.dtype[Any]:
     """A record with the fields of `Search`, which kernels take in its place."""
-    fields = [(name, np.float32, nodes) for name in ("costs", "lengths")]
-    fields += [("heads", np.uint32, BUCKETS), *((name, np.uint32, 8 * nodes + 2) for name in ("entries", "links"))]
-    fields += [("path", complex, nodes + 3), ("weights", weight, nodes)]
-    fields += [(name, np.uint8, nodes) for name in ("exits", "directions")]
-    return np.dtype([(name, kind, (size,)) for name, kind, size in fields], align=True)
+    entries = 8 * nodes + 2
+    fields = {
+        "path": (complex, nodes + 3),
+        "costs": (np.float32, nodes),
+        "lengths": (np.float32, nodes),
+        "heads": (np.uint32, BUCKETS),
+        "entries": (np.uint32, entries),
+        "links": (np.uint32, entries),
+        "weights": (weight, nodes),
+        "exits": (np.uint8, nodes),
+        "directions": (np.uint8, nodes),
+    }
+    return np.dtype([(name, kind, (size,)) for name, (kind, size) in fields.items()], align=True)
 
 
 def new_search(nodes: int) -> Search:
@@ -148,7 +156,7 @@ def _clear(work: Search, lengths: Array, directions: Array) -> None:
 
 
 @inline
-def _gaining(costs: Array, node: int, columns: int, cost: float, price: float) -> int:
+def _gaining(costs: Array, node: int, columns: int, cost: np.float32, price: np.float32) -> int:
     """A bit for each neighbour whose way is cheaper through the node. Branches here would be mispredicted."""
     bits = 0
     for direction in range(8):

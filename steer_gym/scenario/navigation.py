@@ -1,5 +1,0 @@
-"""Former names."""
-
-
-def needs_floor(scenario):
-    return scenario.needs_floor

@@ -1,3 +1,0 @@
-"""Former names."""
-
-from steer_gym.scenario.recordings import Recording  # noqa: F401
