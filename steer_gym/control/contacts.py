@@ -1,66 +1,79 @@
-"""Correcting a game's velocities, so that one frame's straight move parts overlapping agents and crosses no wall."""
+"""Correcting a game's velocities, so that one frame's straight move parts overlapping agents and enters no wall.
+
+The team's `dt` is the frame's length, and the world's is the scenario's step.
+"""
 
 import cmath
 
-from steer_gym.sim.compiler import entry, kernel
-from steer_gym.sim.data.records import Array
+from steer_gym.sim.compiler import kernel
+from steer_gym.sim.data.model import Model, TeamParams
+from steer_gym.sim.data.scratch import Scratch
+from steer_gym.sim.data.state import Agent, World, first_agent_body
 from steer_gym.sim.maths.geometry import NEVER, disc_contact, dot, from_wall, length, limit, unit, wall_contact
+from steer_gym.sim.phases import world_phase
+from steer_gym.sim.space.neighbours import bodies_near
+from steer_gym.sim.space.walls import walls_near
 
 PARTING_TIME = 0.2  # seconds in which an overlap would end at the speed that it is given
-MOST_OVERLAPS = 8  # of an agent in one frame, so that a pile costs no more than a crowd
 GOLDEN_ANGLE = 2.39996  # radians; its multiples spread evenly round a circle
 MOST_SLIDES = 3  # an agent that is still in contact after so many is wedged, and stops there
 
 
-@entry
-def part_agents(positions: Array, velocities: Array, order: Array, radius: float, top_speed: float, dt: float) -> None:
-    """Make overlapping agents move apart. Rays cannot, as all of them read 0 inside a body. `order` is along x."""
-    for place, one in enumerate(order):
-        overlaps = 0
-        for later in range(place + 1, len(order)):
-            other = order[later]
-            offset = positions[one] - positions[other]
-            if offset.real < -2 * radius or overlaps == MOST_OVERLAPS:
-                break
-            if dot(offset, offset) < 4 * radius * radius:
-                overlaps += 1
+@world_phase
+def part_agents(model: Model, scratch: Scratch, world: World) -> None:
+    """Make overlapping team-mates move apart. Rays cannot, as all of them read 0 inside a body."""
+    team, agents = world.teams[0], world.agents
+    for one in range(team.count):
+        for body in bodies_near(scratch, world, agents[one].position, team.agent.radius):
+            other = body - first_agent_body(world)
+            if one < other < team.count:
                 aside = cmath.exp(1j * GOLDEN_ANGLE * one) - cmath.exp(1j * GOLDEN_ANGLE * other)
-                away = unit(offset, unit(aside, 1j))
-                wanted = (2 * radius - length(offset)) / max(dt, PARTING_TIME)
-                push = away * (max(wanted - dot(velocities[one] - velocities[other], away), 0.0) / 2)
-                velocities[one] = limit(velocities[one] + push, max(top_speed, length(velocities[one])))
-                velocities[other] = limit(velocities[other] - push, max(top_speed, length(velocities[other])))
+                _push_apart(team, agents[one], agents[other], unit(aside, 1j))
 
 
-@entry
-def keep_out(positions: Array, velocities: Array, radius: float, dt: float, walls: Array, discs: Array) -> None:
-    """Turn each move that would enter a wall or a disc, so that it ends sliding along it."""
-    for row, position in enumerate(positions):
-        travel = velocities[row] * dt
+@kernel
+def _push_apart(team: TeamParams, one: Agent, other: Agent, aside: complex) -> None:
+    """Two on the very same point part along `aside`."""
+    offset = one.position - other.position
+    away = unit(offset, aside)
+    wanted = (2 * team.agent.radius - length(offset)) / max(team.dt, PARTING_TIME)
+    push = away * (max(wanted - dot(one.velocity - other.velocity, away), 0.0) / 2)
+    one.velocity = limit(one.velocity + push, max(team.agent.max_speed, length(one.velocity)))
+    other.velocity = limit(other.velocity - push, max(team.agent.max_speed, length(other.velocity)))
+
+
+@world_phase
+def keep_out(model: Model, scratch: Scratch, world: World) -> None:
+    """Turn each move that would enter a wall, so that it ends sliding along it."""
+    team = world.teams[0]
+    for number in range(team.count):
+        agent = world.agents[number]
+        travel = agent.velocity * team.dt
         for slide in range(MOST_SLIDES + 1):
-            share, normal = _first_contact(position, travel, radius, walls, discs)
+            share, normal = _first_contact(model, scratch, world, agent, travel)
             if share >= 1:
                 break
-            # A hair more than is needed, so that rounding cannot bring the same contact back.
-            travel = (
-                travel * share if slide == MOST_SLIDES else travel - normal * (dot(travel, normal) * (1 - share) - 1e-9)
-            )
-            velocities[row] = travel * (1 / dt)
+            if slide < MOST_SLIDES:  # a hair more than is needed, so that rounding cannot bring this contact back
+                travel -= normal * (dot(travel, normal) * (1 - share) - 1e-9)
+            else:
+                travel *= share
+            agent.velocity = travel * (1 / team.dt)
 
 
 @kernel
 def _first_contact(
-    position: complex, travel: complex, radius: float, walls: Array, discs: Array
+    model: Model, scratch: Scratch, world: World, agent: Agent, travel: complex
 ) -> tuple[float, complex]:
     """The share of `travel` that is free, and the normal where it ends."""
-    first, away = NEVER, 0j
-    for wall in walls:
-        share = wall_contact(wall, position, travel, radius)
+    first, away, reach = NEVER, 0j, agent.radius + length(travel)
+    for index in walls_near(model, scratch, agent.position, reach):
+        share = wall_contact(model.walls[index], agent.position, travel, agent.radius)
         if share < first:
-            first, away = share, from_wall(wall, position + travel * share)
-    for disc in discs:
-        offset = position - complex(disc[0], disc[1])
-        share = disc_contact(offset, travel, radius + disc[4])
-        if share < first:
-            first, away = share, offset + travel * share
+            first, away = share, from_wall(model.walls[index], agent.position + travel * share)
+    if world.teams[0].dt > world.params.dt:  # within a step, a disc is the policy's to avoid, or the game's to catch
+        for index in bodies_near(scratch, world, agent.position, reach):
+            offset = agent.position - world.bodies.position[index]
+            share = disc_contact(offset, travel, agent.radius + world.bodies.radius[index])
+            if share < first and index < first_agent_body(world):
+                first, away = share, offset + travel * share
     return first, unit(away, unit(-travel, 0j))

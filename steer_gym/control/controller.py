@@ -84,7 +84,7 @@ class Controller:
         """
         robot = self._robot = self._robot or Robot(self._policy, self._seed, self._trips)
         robot.status = "blind"  # if the call is refused
-        dt = inputs.seconds(dt, self.scenario.world.step, robot.pilot.last_dt)
+        dt = inputs.seconds(dt, self.scenario.world.step, robot.runner.last_dt)
         scan = robot.read_scan(ranges, angles, range_min, range_max)
         readings = robot.read(goal, velocity, target_velocity, route, pose, blocks)
         command = robot.act(scan, inputs.amount(age, "age", "seconds"), readings, dt)
@@ -146,4 +146,4 @@ class Controller:
     @property
     def headings(self) -> Floats:
         """(n,) radians: where each agent faces after the last `steer`."""
-        return np.angle(self._game.pilot.rows["heading"]) if self._game else np.zeros(0)
+        return np.angle(self._game.runner.rows["heading"]) if self._game else np.zeros(0)

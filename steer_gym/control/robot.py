@@ -7,15 +7,16 @@ import numpy as np
 
 from steer_gym._errors import SteerGymError
 from steer_gym.control import inputs
-from steer_gym.control.observing import Agents, frame_of, heading_of, pack, state_blocks
-from steer_gym.control.pilot import Look, Pilot, View
 from steer_gym.control.reckoning import DeadReckoning
+from steer_gym.control.runner import Look, PolicyRunner, View
 from steer_gym.control.scans import Scan, ScanReader
 from steer_gym.control.stopping import Status, StopRules
+from steer_gym.control.world import Aims, OutsideWorld
 from steer_gym.policies import Policy
 from steer_gym.policies.base import RandomPolicy
 from steer_gym.policies.scripted import ScriptedPolicy
 from steer_gym.scenario import load_unfitted
+from steer_gym.sim.data.records import Array
 from steer_gym.sim.sensing.layout import MissingBlock
 from steer_gym.steering.vectors import Floats
 
@@ -44,12 +45,13 @@ class Robot:
     """Without a pose, the robot's frame counts as the fixed one."""
 
     def __init__(self, policy: Policy, seed: int, trip: int) -> None:
-        self.pilot = Pilot(_on_a_lidar(policy), seed, trip)
-        self.pilot.enrol([0])
+        self.runner = PolicyRunner(_on_a_lidar(policy), seed, trip)
+        self.runner.enrol([0])
         self.status: Status = "driving"
-        layout, agent = self.pilot.layout, policy.scenario.agent
+        layout, agent = self.runner.layout, policy.scenario.agent
         self._is_unicycle = agent.vehicle == "unicycle"
         self._reader = ScanReader(layout, agent.radius) if "ray_distance" in layout else None
+        self._world = OutsideWorld(self.runner.scenario, layout, has_surroundings=False)
         self._rules = StopRules(policy.scenario, layout)
         self._reckoning = DeadReckoning()
         self._had_others = "neighbour_offset" in policy.layout or "mate_offset" in policy.layout
@@ -59,10 +61,10 @@ class Robot:
         self._reckoning.advance(now.velocity, now.turn_rate, 0j if now.target_velocity else now.goal or 0j, dt)
         self.status = self._rules.before_deciding(scan, age, now.goal)
         if self.status != "driving":
-            self.pilot.halt(dt)
+            self.runner.halt(dt)
             return 0j
         shift, turn = self._reckoning.move_in_last(age)
-        command = self._ask_policy(now, dt, lambda rows: self._look(scan, shift, turn, now))
+        command = self._ask_policy(now, dt, lambda rows: self._look(rows, scan, shift, turn, now))
         if scan:
             command, self.status = self._rules.check(command, scan, turn, now.route or now.goal or 0j)
         return command
@@ -72,7 +74,7 @@ class Robot:
         return self._reader and self._reader.read(ranges, angles, range_min, range_max)
 
     def read(self, goal: Any, velocity: Any, target_velocity: Any, route: Any, pose: Any, blocks: Any) -> Readings:
-        layout = self.pilot.layout
+        layout = self.runner.layout
         if pose is not None:
             x, y, heading = inputs.finite(pose, "pose", (3,), "(x, y, heading)")
             pose = complex(x, y), cmath.exp(1j * heading)
@@ -96,22 +98,23 @@ class Robot:
         )
 
     def _ask_policy(self, now: Readings, dt: float, look: Look) -> complex:
-        pilot, facing = self.pilot, now.pose[1] if now.pose else 1 + 0j
+        runner, facing = self.runner, now.pose[1] if now.pose else 1 + 0j
+        if self._is_unicycle or runner.rows["is_new"][0]:
+            runner.rows["heading"] = facing
         if self._is_unicycle:
-            pilot.rows["heading"] = facing
             self._decide(dt, look)
-            return complex(*pilot.wheel_command())
+            return complex(*runner.wheel_command())
         velocity = np.array([now.velocity * facing])
-        heading = heading_of(pilot.scenario, velocity, np.where(pilot.rows["is_new"], facing, pilot.rows["heading"]))
-        pilot.rows["heading"] = heading
+        runner.face_motion(velocity)
+        heading = runner.rows["heading"][0]
         self._decide(dt, look)
-        command = complex(pilot.drive(velocity, dt, is_delayed=False)[0]) / facing
-        pilot.rows["heading"] = heading  # it follows the measured velocity, not the command
+        command = complex(runner.drive(velocity, dt, is_delayed=False)[0]) / facing
+        runner.rows["heading"] = heading  # it follows the measured velocity, not the command
         return command
 
     def _decide(self, dt: float, look: Look) -> None:
         try:
-            self.pilot.decide(dt, look)
+            self.runner.decide(dt, look)
         except SteerGymError as error:
             if self._had_others and isinstance(error.__context__, MissingBlock):  # its advice would be to add them
                 raise SteerGymError(
@@ -120,23 +123,22 @@ class Robot:
                 ) from None
             raise
 
-    def _look(self, scan: Scan | None, shift: complex, turn: float, now: Readings) -> View:
+    def _look(self, rows: Array, scan: Scan | None, shift: complex, turn: float, now: Readings) -> View:
         """The robot has moved by `shift` and `turn` since the scan."""
-        scenario, layout, rows = self.pilot.scenario, self.pilot.layout, self.pilot.rows
+        layout, kept = self.runner.layout, self.runner.rows
         position, facing = now.pose or (0j, 1 + 0j)
-        vectors = np.array([[now.velocity], [now.goal or 0j], [now.target_velocity], [now.route]]) * facing
-        agents = Agents(np.array([position]), vectors[0], rows["heading"], *vectors[1:], rows["age"])
-        frame = frame_of(layout, agents)
-        seen = state_blocks(scenario, agents, frame, np.array([now.goal is not None]))
+        target, route = position + (now.goal or 0j) * facing, position + now.route * facing
+        aims = Aims(target, now.target_velocity * facing, now.goal is not None, route)
+        self._world.place(position, now.velocity * facing)
+        observations, frames = self._world.observe(rows, kept["heading"], kept["age"], aims, now.blocks)
         if scan and self._reader:
-            scan = scan.seen_from(shift, turn, scenario.agent.radius) if shift or turn else scan
-            seen["ray_distance"] = self._reader.rays(scan, cmath.phase(frame[0] / facing))
-        poses = None
+            scan = scan.seen_from(shift, turn, self.runner.scenario.agent.radius) if shift or turn else scan
+            block, rays = layout.blocks["ray_distance"], self._reader.rays(scan, cmath.phase(frames[0] / facing))
+            observations[0, block.start : block.stop] = rays / block.scale
         if now.pose:
-            poses = agents.position, frame
-        elif self._is_unicycle:
-            poses = np.array([self._reckoning.position]), frame * self._reckoning.facing
-        return View(pack(layout, seen | now.blocks), frame, poses)
+            return View(observations, frames, (np.array([position]), frames))
+        reckoned = np.array([self._reckoning.position]), frames * self._reckoning.facing
+        return View(observations, frames, reckoned if self._is_unicycle else None)
 
 
 def _on_a_lidar(policy: Policy) -> Policy:

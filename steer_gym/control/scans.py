@@ -24,7 +24,7 @@ def wrapped(angles: Any) -> Any:
     return (angles + np.pi) % TURN - np.pi
 
 
-def sectors_of(layout: ObservationLayout, widest_side: float = WIDEST_SPACING) -> tuple[Floats, Floats]:
+def sectors_of(layout: ObservationLayout) -> tuple[Floats, Floats]:
     """(rays,) radians by which each ray's sector reaches to its right and to its left: half way to the next ray.
 
     A fan ends at its first and last rays, as the simulator's sectors do.
@@ -35,7 +35,7 @@ def sectors_of(layout: ObservationLayout, widest_side: float = WIDEST_SPACING) -
     widest = gaps.argmax()
     if gaps[widest] > np.delete(gaps, widest).max(initial=0) + SLACK:
         left[widest] = right[(widest + 1) % len(gaps)] = 0
-    return np.minimum(right, widest_side)[places], np.minimum(left, widest_side)[places]
+    return np.minimum(right, WIDEST_SPACING)[places], np.minimum(left, WIDEST_SPACING)[places]
 
 
 def cover_of(beams: int) -> float:

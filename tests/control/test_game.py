@@ -1,3 +1,6 @@
+import copy
+import pickle
+
 import numpy as np
 import pygame
 import pytest
@@ -89,10 +92,10 @@ def test_agents_see_each_other_and_the_targets_motion():
 
 @pytest.mark.parametrize("sectors", [False, True])
 def test_a_team_observes_what_it_would_in_the_simulator(sectors):
-    teams = {"chasers": {"policy": "seek", "count": 8}, "runners": {"policy": "random", "count": 4}}
+    teams = {"chasers": {"policy": "seek", "count": 8}, "runners": {"policy": "random", "count": 12}}
     env, seen = (
         make(
-            "Tag", teams=teams, sensor={"sectors": sectors, "range": 25, "rays": 90, "mate_range": 5, "neighbours": 3}
+            "Tag", teams=teams, sensor={"sectors": sectors, "range": 25, "rays": 90, "mate_range": 12, "neighbours": 3}
         ),
         [],
     )
@@ -121,6 +124,28 @@ def test_a_miss_reads_exactly_the_full_range(reach):
     controller = load_controller(lambda observation: seen.append(observation) or [0, 0], sensor={"range": reach})
     controller.steer([(0, 0)], [(0, 0)], (1, 1))
     assert (layout.read(seen[0], "ray_distance") == reach).all()
+
+
+def test_a_far_crowd_and_far_walls_change_nothing_that_a_few_agents_see():
+    sensor = {"channels": ["distance", "normal", "velocity", "team"], "neighbours": 2}
+    seen, random = [], np.random.default_rng(0)
+    positions, velocities = random.uniform(-4, 4, (2, 600, 2))
+    positions[8:] = positions[8:] * 10 + 1000
+    walls = np.vstack([(-3, -5, 5, 2), random.uniform(900, 1100, (200, 4))])
+    controller = load_controller(lambda observation: seen.append(observation) or [0, 0], "Flock", sensor=sensor)
+    for agents, segments in ((8, 1), (600, 201), (8, 1)):
+        known = {"walls": walls[:segments], "target_velocities": (0, 0), "headings": np.zeros(agents)}
+        controller.steer(positions[:agents], velocities[:agents], (9, 0), POSTS, **known)
+    np.testing.assert_allclose(seen[8:16], seen[:8], atol=1e-6)
+    np.testing.assert_allclose(seen[-8:], seen[:8], atol=1e-6)
+
+
+def test_a_copy_goes_on_as_the_original_does():
+    controller = load_controller("reynolds")
+    last = play(controller, [(0, 0), (0, 1)], [0.05] * 5, targets=(9, 0), discs=POSTS)[-1]
+    copies = [copy.deepcopy(controller), pickle.loads(pickle.dumps(controller)), controller]
+    tracks = [play(each, last, [0.05] * 20, targets=(9, 0), discs=POSTS, walls=ARENA) for each in copies]
+    assert (tracks[0] == tracks[2]).all() and (tracks[1] == tracks[2]).all()
 
 
 def test_a_route_is_asked_for_and_observed():

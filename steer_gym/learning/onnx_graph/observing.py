@@ -1,4 +1,4 @@
-"""From inputs in SI units to the observation, as `control` works it out. Vectors are in the robot's frame."""
+"""From inputs in SI units to the observation, as `sim/sensing` works it out. Vectors are in the robot's frame."""
 
 import numpy as np
 
@@ -67,6 +67,8 @@ def pack(graph: Graph, layout: ObservationLayout, blocks: Blocks, frame: Vector)
         values = blocks[name] if name in blocks else _block_as_input(graph, layout, name)
         if isinstance(values, Vector):
             values = values.into(frame).joined()
+        if np.any(block.offset):
+            values = values - np.asarray(block.offset, float)
         parts.append((values / np.asarray(block.scale, float)).clip(block.low, block.high))
     return graph.join(*parts)
 

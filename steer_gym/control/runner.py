@@ -45,7 +45,7 @@ class Row(Record):
     target_age: float  # `age` at that time
 
 
-class Pilot:
+class PolicyRunner:
     """Holds each action for one step of the policy's scenario, so that its memory sees the time base that it knows."""
 
     def __init__(self, policy: Policy, seed: int, trip: int) -> None:
@@ -118,6 +118,12 @@ class Pilot:
         self.rows["age"] += dt
         self.last_dt = dt
 
+    def face_motion(self, velocities: Array) -> None:
+        """A vehicle with no heading of its own faces the way that it moves."""
+        agent = self.scenario.agent
+        if agent.vehicle != "unicycle":
+            self.rows["heading"] = direction_of(velocities, self.rows["heading"], max(agent.hold_speed, 1e-12))
+
     def drive(self, velocities: Array, dt: float, is_delayed: bool) -> Array:
         """(n,) the velocities that the scenario's vehicle has after `dt`. Its heading and turn rate go into `rows`.
 
@@ -163,6 +169,11 @@ class Pilot:
         self.rows["position"][rows] = positions
         self.rows["frame"][rows] = frames
         return moves * frames.conjugate()[:, None]
+
+
+def direction_of(vectors: Array, otherwise: Array | complex, shortest: float = 1e-12) -> Array:
+    lengths = np.abs(vectors)
+    return np.where(lengths > shortest, vectors / np.maximum(lengths, 1e-300), otherwise)
 
 
 def _number_of(name: Hashable) -> int:
