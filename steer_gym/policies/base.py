@@ -13,6 +13,7 @@ from steer_gym.sim.agents import TrueState
 from steer_gym.sim.maths.formulas import episode_seed
 from steer_gym.sim.motion.actions import Actions
 from steer_gym.sim.simulation import layout_of
+from steer_gym.steering.body import FIELDS, drawn_ranges, settled
 from steer_gym.steering.memory import Memory
 
 
@@ -26,13 +27,17 @@ class Policy(ABC):
 
     privileged = False  # whether it reads the true state, not just the observation
     is_batched = True  # whether it can play several episodes at once
+    plans_for_body = False  # whether it must know each episode's own body
 
     def __init__(self, scenario: Scenario) -> None:
         self.scenario = scenario
         self.layout = layout_of(scenario)
         self.actions = Actions(scenario.agent)
+        self.agent = settled(scenario)[0]  # with the fields that are drawn from a range of one value
         self.seed = 0
         self.simulation: TrueState | None = None  # lent to privileged policies only
+        self._drawn = [name for name, (low, high) in drawn_ranges(scenario).items() if low < high]
+        self._watched: TrueState | None = None  # where each row's drawn body is read
         self.marks: list[Mark] | None = None  # a list asks for the first row's overlay
         self.open(0)
 
@@ -58,6 +63,8 @@ class Policy(ABC):
             block = next(name for name, each in self.layout.blocks.items() if each.start <= place < each.stop)
             where = f" in row {row}" if given.ndim == 2 else ""
             raise SteerGymError(f"The observation{where} holds NaN or infinity, in {block}.")
+        if self.plans_for_body and self._drawn and self._watched is None:
+            raise self._body_unknown()
         if len(batch) != len(self._episodes):
             self.open(len(batch))
             episode_start = True
@@ -81,13 +88,31 @@ class Policy(ABC):
 
     def watch(self, simulation: TrueState) -> None:
         self.simulation = simulation if self.privileged else None
+        self._watched = simulation if self._drawn else None
+
+    @property
+    def needs_whole_batch(self) -> bool:
+        """Whether its rows must be those of the simulation that it watches."""
+        return self.privileged or bool(self._drawn)
 
     def act(self, observations: NDArray[np.float32]) -> NDArray[Any]:
+        if self._watched is not None:
+            params = self._watched.own_params()
+            self.memory.params = params if len(params) == len(observations) else None
+            if self.plans_for_body and self.memory.params is None:
+                raise self._body_unknown()
         if self.marks is not None:
             self.marks = []
         actions = self._choose(observations)
         self.memory.end_step()
         return actions
+
+    def _body_unknown(self) -> SteerGymError:
+        names = ", ".join(name for name, field in FIELDS.items() if field in self._drawn)
+        return SteerGymError(
+            f"This scenario draws {names} for each episode, and a scripted policy plans for its own body: "
+            "load it with the very env whose observations it gets, or with a scenario that has randomize = []."
+        )
 
     @abstractmethod
     def _choose(self, observations: NDArray[np.float32]) -> NDArray[Any]:

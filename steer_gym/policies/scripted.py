@@ -15,6 +15,8 @@ RESPONSE_TIME = 0.2  # seconds
 
 
 class ScriptedPolicy(Policy):
+    plans_for_body = True
+
     def __init__(
         self,
         scenario: Scenario,

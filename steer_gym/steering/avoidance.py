@@ -6,14 +6,17 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
-from steer_gym.steering.base import REACTION_TIME, Situation, Steering, Tune, parameters
-from steer_gym.steering.quarry import ROUNDING
-from steer_gym.steering.rays import ray_vectors
+from steer_gym.sim.compiler import entry
+from steer_gym.sim.data.records import Array
+from steer_gym.sim.maths import geometry
+from steer_gym.steering.base import Situation, Steering, Tune, parameters
+from steer_gym.steering.body import REACTION_TIME
+from steer_gym.steering.perception.hunted import ROUNDING
 from steer_gym.steering.vectors import (
     Floats,
+    as_complex,
     as_vectors,
     at_angle,
-    cross,
     dot,
     left_of,
     length,
@@ -42,55 +45,69 @@ class AvoidObstacles(Steering):
     ignores_mates: bool = False  # for a flock, whose members fly right behind each other
 
     def get_steering(self, obs: Situation) -> Floats:
-        if obs.dt >= REACTION_TIME:
-            return self._look(obs, obs.dt, np.ones(obs.batch, bool))
+        dt = obs.body.dt
+        if dt.min() >= REACTION_TIME:
+            return self._look(obs, np.ones(obs.batch, bool))
         # The rays turn with the agent, so a force that followed them at once would spin a slow agent on the spot.
         held = obs.memory(self, np.zeros((obs.batch, 2)), "held")
-        is_due = (obs.steps * obs.dt + 1e-9) % REACTION_TIME < obs.dt
+        is_due = (obs.steps * dt + 1e-9) % REACTION_TIME < dt
         is_due |= obs._odometry["is_fresh"]
         held[:] = rotate(held, as_vectors(obs._odometry["rotation"]))
         if is_due.any():
-            held[is_due] = self._look(obs, REACTION_TIME, is_due)[is_due]
+            held[is_due] = self._look(obs, is_due)[is_due]
         else:
-            ray_vectors(obs, "ray_normal")  # an estimate must see every scan
+            obs._ray_vectors("ray_normal")  # an estimate must see every scan
         return held.copy()
 
-    def _look(self, obs: Situation, elapsed: float, is_due: NDArray[np.bool_]) -> Floats:
-        rows = np.arange(obs.batch)[:, None]
+    def _look(self, obs: Situation, is_due: NDArray[np.bool_]) -> Floats:
         is_fixed = obs.layout.frame == "heading"
-        rays = obs._constant(self, lambda: self._choose_rays(obs)[:1]) if is_fixed else self._choose_rays(obs)
-        lengths = np.minimum([self.whisker_length, self.length, self.whisker_length], obs.layout.ray_ranges[rays])
-        urgency = (lengths - obs.ray_distance[rows, rays]) / np.maximum(lengths - obs.agent.radius, 1e-9)
-        urgency = np.where(obs.ray_hit[rows, rays], np.clip(urgency, 0, 1), 0.0)
-        if self.ignores_mates:
-            urgency *= ~_hits_a_mate(obs, rays)
-        lean = cross(obs.layout.ray_directions[rays], as_vectors(ray_vectors(obs, "ray_normal")[rows, rays]))
-        side = np.where(lean < -DEAD_CENTRE, -1.0, 1.0)
-        greatest = urgency.max(axis=1)
-        new_turn = np.where(greatest > 0, pick(side, urgency.argmax(axis=1)), 0.0)
-
-        turn = obs.memory(self, 0.0, "turn")
-        alarm = obs.memory(self, 0.0, "alarm")
-        # Turning away takes the rays off an obstacle before the agent is past it, so the alarm only fades.
-        faded = np.maximum(alarm - elapsed / max(self.persistence, 1e-9), 0)
-        # Hits that ask for opposite turns would cancel, in a corner or before a pair of obstacles.
-        # The most urgent one decides, and the turn is kept for as long as they disagree.
-        is_split = ((urgency > 0) & (side > 0)).any(axis=1) & ((urgency > 0) & (side < 0)).any(axis=1)
-        is_dithering = (length(obs.velocity) < CRAWL * obs.agent.max_speed) & (faded > 0)
-        keeps_turn = (is_split & (turn != 0)) | (faded > greatest) | is_dithering
-        turn[:] = np.where(keeps_turn | ~is_due, turn, new_turn)
-        alarm[:] = np.where(is_due, np.maximum(faded, greatest), alarm)
-        sideways = scale(left_of(obs.heading), turn * obs.agent.max_speed * alarm)
-        return sideways - scale(obs.velocity, self.braking * greatest)
+        rays = obs._constant(self, lambda: self._choose_rays(obs)) if is_fixed else self._choose_rays(obs)
+        rows, ranges = np.arange(obs.batch)[:, None], obs.layout.ray_ranges[rays]
+        distances = obs.ray_distance[rows, rays]
+        is_hit = (distances < ranges) & ~_hits_a_mate(obs, rays) if self.ignores_mates else distances < ranges
+        lengths = np.minimum([self.whisker_length, self.length, self.whisker_length], ranges)
+        hits = as_complex(obs.layout.ray_directions), rays, is_hit, distances, lengths, obs._ray_vectors("ray_normal")
+        own = obs._bodies, as_complex(obs.velocity), as_complex(obs.heading)
+        kept, forces = (obs.memory(self, 0.0, "turn"), obs.memory(self, 0.0, "alarm")), np.zeros(obs.batch, complex)
+        _turn_away(float(self.braking), float(self.persistence), np.flatnonzero(is_due), hits, own, kept, forces)
+        return as_vectors(forces)
 
     def _choose_rays(self, obs: Situation) -> np.ndarray:
         """(batch, 3) indices of the right, centre and left ray."""
         if obs.ray_distance.shape[1] == 3:
             from_right = np.argsort(np.angle(np.exp(1j * obs.layout.ray_angles)))
-            return np.broadcast_to(from_right, (obs.batch, 3))
-        headings = obs.heading[:1] if obs.layout.frame == "heading" else obs.heading
-        wanted = rotate(at_angle(np.radians([-self.whisker_angle, 0, self.whisker_angle])), headings[:, None])
-        return np.broadcast_to(dot(wanted[:, :, None], obs.layout.ray_directions).argmax(axis=2), (obs.batch, 3))
+            return np.tile(from_right, (obs.batch, 1))
+        wanted = rotate(at_angle(np.radians([-self.whisker_angle, 0, self.whisker_angle])), obs.heading[:, None])
+        return dot(wanted[:, :, None], obs.layout.ray_directions).argmax(axis=2)
+
+
+@entry
+def _turn_away(
+    braking: float, persistence: float, rows: Array, hits: tuple[Array, ...], own: tuple[Array, ...],
+    kept: tuple[Array, ...], forces: Array,
+) -> None:  # fmt: skip
+    directions, rays, is_hit, distances, lengths, normals = hits
+    (bodies, velocities, headings), (turns, alarms) = own, kept
+    for row in rows:
+        body, greatest, new_turn, asks_left, asks_right = bodies[row], 0.0, 0.0, False, False
+        for i, ray in enumerate(rays[row]):
+            urgency = min((lengths[row, i] - distances[row, i]) / max(lengths[row, i] - body.radius, 1e-9), 1.0)
+            if is_hit[row, i] and urgency > 0:
+                is_right = geometry.cross(directions[ray], normals[row, ray]) < -DEAD_CENTRE
+                asks_left, asks_right = asks_left or not is_right, asks_right or is_right
+                if urgency > greatest:
+                    greatest, new_turn = urgency, -1.0 if is_right else 1.0
+        # Turning away takes the rays off an obstacle before the agent is past it, so the alarm only fades.
+        faded = max(alarms[row] - max(body.dt, REACTION_TIME) / max(persistence, 1e-9), 0.0)
+        # Hits that ask for opposite turns would cancel, in a corner or before a pair of obstacles.
+        # The most urgent one decides, and the turn is kept for as long as they disagree.
+        is_split = asks_left and asks_right and turns[row] != 0
+        is_dithering = geometry.length(velocities[row]) < CRAWL * body.max_speed and faded > 0
+        if not (is_split or faded > greatest or is_dithering):
+            turns[row] = new_turn
+        alarms[row] = max(faded, greatest)
+        sideways = headings[row] * complex(0, turns[row] * body.max_speed * alarms[row])
+        forces[row] = sideways - velocities[row] * (braking * greatest)
 
 
 def _hits_a_mate(obs: Situation, rays: NDArray[np.intp]) -> NDArray[np.bool_]:
@@ -99,7 +116,8 @@ def _hits_a_mate(obs: Situation, rays: NDArray[np.intp]) -> NDArray[np.bool_]:
     if "ray_team" in obs.layout or "mate_offset" not in obs.layout:
         return obs.ray_team[rows, rays] > 0
     hits = scale(obs.layout.ray_directions[rays], obs.ray_distance[rows, rays])
-    is_on = length(hits[:, :, None] - obs.mate_offset[:, None]) < obs.agent.radius + ROUNDING + 4 * obs._noise
+    reach = obs.body.radius + ROUNDING + 4 * obs.body.noise
+    is_on = length(hits[:, :, None] - obs.mate_offset[:, None]) < reach[:, None, None]
     return np.any(is_on & (obs.mate_visible[:, None] > 0.5), axis=2)
 
 
@@ -114,13 +132,13 @@ class AvoidCollisions(Steering):
         relative = obs.neighbour_velocity - obs.velocity[:, None]
         when = -dot(obs.neighbour_offset, relative) / np.maximum(dot(relative, relative), 1e-12)
         passing = obs.neighbour_offset + scale(relative, when)
-        room = obs.neighbour_radius + obs.agent.radius + self.margin
+        room = obs.neighbour_radius + obs.body.radius[:, None] + self.margin
         is_threat = (obs.neighbour_radius > 0) & (when > 0) & (when < self.horizon) & (length(passing) < room)
         first = np.where(is_threat, when, np.inf).argmin(axis=1)
         miss = pick(passing, first)
         away = np.where((length(miss) > 1e-3)[:, None], -unit(miss), left_of(unit(pick(relative, first))))
         urgency = np.where(is_threat.any(axis=1), 1 - pick(when, first) / self.horizon, 0.0)
-        return scale(away, urgency * obs.agent.max_speed)
+        return scale(away, urgency * obs.body.max_speed)
 
 
 @parameters
@@ -134,9 +152,9 @@ class Separate(Steering):
 
     def get_steering(self, obs: Situation) -> Floats:
         if "mate_offset" in obs.layout and "neighbour_offset" not in obs.layout:
-            offsets, radii = obs.mate_offset, obs.mate_visible * obs.agent.radius
+            offsets, radii = obs.mate_offset, obs.mate_visible * obs.body.radius[:, None]
         else:
             offsets, radii = obs.neighbour_offset, obs.neighbour_radius
-        gaps = length(offsets) - radii - obs.agent.radius
+        gaps = length(offsets) - radii - obs.body.radius[:, None]
         urgency = np.where(radii > 0, np.clip(1 - gaps / self.distance, 0, 1), 0.0)
-        return -scale(unit(offsets), urgency).sum(axis=1) * obs.agent.max_speed
+        return -scale(unit(offsets), urgency).sum(axis=1) * obs.body.max_speed[:, None]

@@ -16,16 +16,18 @@ from steer_gym.render.marks import Force, Mark, Ring, Spot
 from steer_gym.scenario import Scenario
 from steer_gym.sim.agents import TrueState
 from steer_gym.sim.data.records import Array
-from steer_gym.sim.sensing.layout import HOW_TO_GET, MissingBlock, ObservationLayout
-from steer_gym.steering.estimation import Estimate, estimate
-from steer_gym.steering.memory import Memory
-from steer_gym.steering.odometry import limits_of, update_odometry
-from steer_gym.steering.quarry import hunts_a_team, without_quarry
-from steer_gym.steering.rays import sorted_rays
-from steer_gym.steering.vectors import Floats, as_vectors, length, scale, unrotate
+from steer_gym.sim.sensing.layout import MissingBlock, ObservationLayout
+from steer_gym.steering.memory import Constant, Memory
+from steer_gym.steering.perception.estimation import Estimate, estimate
+from steer_gym.steering.perception.hunted import hide_target, hunts_a_team
+from steer_gym.steering.perception.obstacles import Scan, scan_of
+from steer_gym.steering.perception.odometry import update_odometry
+from steer_gym.steering.perception.rays import BlindSector, blind_sector
+from steer_gym.steering.perception.readings import Readings
+from steer_gym.steering.planned import Planned
+from steer_gym.steering.vectors import Floats, as_vectors, unrotate
 
 Class = TypeVar("Class", bound=type)
-REACTION_TIME = 0.1  # seconds; with shorter steps, behaviours still act on this time scale
 ESTIMATED = ("ray_normal", "ray_velocity")  # where the sensor does not give them
 
 
@@ -57,17 +59,12 @@ def name_of(cls: type) -> str:
     return re.sub(r"(?<=[a-z])(?=[A-Z])", "-", cls.__name__).lower()
 
 
-def _shared(array: NDArray[Any]) -> NDArray[Any]:
-    """Read-only, as every behaviour of a policy gets the same array."""
-    array.flags.writeable = False
-    return array
-
-
-class Situation:
+class Situation(Readings):
     """One step of a batch, as a behaviour sees it.
 
     Every block of the observation is a read-only attribute in real units, such as `obs.velocity`
-    (batch, 2) or `obs.ray_distance` (batch, rays). `agent` holds the vehicle's limits, and `dt` the step.
+    (batch, 2) or `obs.ray_distance` (batch, rays). `agent` holds the scenario's vehicle, `dt` its step, and
+    `body` each row's own limits and step, which `[randomize]` may have drawn.
     The rays' normals and velocities are estimated if the sensor lacks them. An agent that is to be caught is in the
     target's blocks only.
     """
@@ -81,87 +78,51 @@ class Situation:
         marks: list[Mark] | None,
         simulation: TrueState | None,
     ) -> None:
-        self.layout = layout
-        self.agent = scenario.agent
-        self.dt = scenario.world.step
-        self.batch = len(observations)
-        self._scenario = scenario
-        self._noise = scenario.sensor.noise
-        self._has_sectors = scenario.sensor.sectors
-        self._observations = observations
-        self._memory = memory
-        self._playing = memory.playing
+        super().__init__(observations, layout, scenario, memory)
         self._marks = marks
-        self._planned: list[tuple[Floats, Floats]] = []  # forces that stand for an exact action, each with that action
         self._simulation = simulation  # lent to privileged policies only
 
-    def __getattr__(self, name: str) -> Floats:
-        if name not in HOW_TO_GET and name not in vars(self).get("layout", ()):
-            raise AttributeError(f"obs has no '{name}'. Its blocks are: {', '.join(self.layout.blocks)}")
+    def _read(self, name: str) -> Floats:
         if name in ESTIMATED and name not in self.layout and "ray_distance" in self.layout:
-            block = as_vectors(getattr(self._estimate, name))
-        else:
-            block = self.layout.read(self._observations, name)
+            return as_vectors(getattr(self._estimate, name))
+        block = super()._read(name)
         if hunts_a_team(self._scenario):
-            block = without_quarry(self, name, block)
-        vars(self)[name] = _shared(block)
+            hide_target(self, name, block)
         return block
-
-    @cached_property
-    def _estimate(self) -> Estimate:
-        return estimate(self)
 
     @cached_property
     def _odometry(self) -> Array:
         return update_odometry(self)
 
     @cached_property
-    def _limits(self) -> Array:
-        return self._memory.constant("limits", lambda: limits_of(self.agent, self.dt))
+    def _estimate(self) -> Estimate:
+        return estimate(self, self._odometry)
 
-    @cached_property
-    def _rays(self) -> Array:
-        self.ray_distance  # noqa: B018 (raises if there are no rays)
-        return self._memory.constant("rays", lambda: sorted_rays(self.layout))
+    @property
+    def _blind_sector(self) -> BlindSector:
+        return self._memory.constant("blind sector", lambda: blind_sector(self.layout))
 
-    def _constant(self, owner: object, make: Callable[[], Array]) -> Array:
+    def _scan(self, assume_still: bool = False) -> Scan:
+        """The rays for a kernel that finds obstacles."""
+        is_complete = "ray_normal" in self.layout and (assume_still or "ray_velocity" in self.layout)
+        return scan_of(self, None if is_complete else self._estimate, assume_still)
+
+    def _ray_vectors(self, name: str) -> Array:
+        """`ray_normal` or `ray_velocity` as (batch, rays) x + yj."""
+        if name not in self.layout:
+            return getattr(self._estimate, name)
+        block = self.layout.blocks[name]
+        vectors = np.empty((self.batch, block.shape[0]), complex)
+        vectors.real, vectors.imag = np.hsplit(self._observations[:, block.start : block.stop], 2)
+        return vectors if block.scale == 1 else vectors * block.scale
+
+    def _constant(self, owner: object, make: Callable[[], Constant]) -> Constant:
         """A behaviour's settings for its kernel, made once."""
         return self._memory.constant((self._memory.number_of(owner), Situation), make)
 
-    @cached_property
-    def heading(self) -> Floats:
-        """(batch, 2) where the agent faces."""
-        if "heading" in self.layout:
-            return self.__getattr__("heading")
-        return _shared(np.tile([1.0, 0.0], (self.batch, 1)))
-
-    @cached_property
-    def target_offset(self) -> Floats:
-        """(batch, 2) metres from the agent to the target."""
-        return _shared(scale(self.target_direction, self.target_distance))
-
-    @cached_property
-    def route_offset(self) -> Floats:
-        """(batch, 2) metres to the point to head for: on the route if the scenario has one, or else the target."""
-        return self.route_point if "route_point" in self.layout else self.target_offset
-
-    @cached_property
-    def target_visible(self) -> NDArray[np.bool_]:
-        if "target_visible" in self.layout:
-            return _shared(self.layout.read(self._observations, "target_visible") > 0.5)
-        if self._scenario.target_kind in self._scenario.teams:  # once that team has gone, the blocks read 0
-            return _shared(length(self.target_direction) > 0)
-        return _shared(np.full(self.batch, "target_direction" in self.layout))
-
-    @cached_property
-    def ray_hit(self) -> NDArray[np.bool_]:
-        """(batch, rays)."""
-        return _shared(self.ray_distance < self.layout.ray_ranges)
-
-    @property
-    def steps(self) -> NDArray[np.int64]:
-        """(batch,) steps since each row's episode began."""
-        return self._memory.steps.astype(np.int64)
+    def _storage(self, owner: object, dtype: np.dtype[Any], *shape: int) -> Array:
+        """A behaviour's (batch, *shape) records for its kernel, which clears a row as its episode starts."""
+        return self._memory.storage((self._memory.number_of(owner), dtype), dtype, *shape)
 
     def offset_to(self, point: ArrayLike) -> Floats:
         """(batch, 2) metres from the agent to a point given in the world's frame."""
@@ -179,9 +140,11 @@ class Situation:
         """Ask another behaviour for its force, as a combinator does."""
         name = name_of(type(behaviour))
         try:
-            force = np.asarray(behaviour.get_steering(self), np.float64)
+            force = behaviour.get_steering(self)
         except MissingBlock as error:
             raise SteerGymError(f"The behaviour {name} cannot run here: {error}.") from None
+        if not isinstance(force, Planned):
+            force = np.asarray(force, np.float64)
         if force.shape != (self.batch, 2):
             raise SteerGymError(f"{name} must return the shape (batch, 2), here {(self.batch, 2)}, not {force.shape}.")
         if not np.isfinite(force).all():

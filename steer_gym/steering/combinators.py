@@ -26,7 +26,8 @@ class Combinator(Steering):
 
     def weighted_forces(self, obs: Situation) -> list[Floats]:
         weights = self.weights or (1.0,) * len(self.behaviours)
-        return [weight * obs.steer(each) for weight, each in zip(weights, self.behaviours, strict=True)]
+        forces = zip(weights, map(obs.steer, self.behaviours), strict=True)
+        return [force if weight == 1 else weight * force for weight, force in forces]  # a plan survives no arithmetic
 
 
 @parameters
@@ -85,7 +86,7 @@ class Switch(Steering):
 
     def get_steering(self, obs: Situation) -> Floats:
         since = obs.memory(self, np.inf)
-        since[:] = np.where(self._holds(obs), 0.0, since + obs.dt)
+        since[:] = np.where(self._holds(obs), 0.0, since + obs.body.dt)
         return np.where((since <= self.hold + 1e-9)[:, None], obs.steer(self.then), obs.steer(self.otherwise))
 
     def _holds(self, obs: Situation) -> Any:

@@ -12,7 +12,7 @@ from steer_gym.sim.data.records import Array, Record
 from steer_gym.sim.maths.geometry import dot, length, unit
 from steer_gym.steering import vectors
 from steer_gym.steering.base import Situation, Steering, Tune, parameters
-from steer_gym.steering.rays import ray_vectors
+from steer_gym.steering.body import OwnBody
 from steer_gym.steering.vectors import Floats, as_complex, as_vectors
 
 SLOTS = 32
@@ -38,11 +38,12 @@ class Context(Steering):
     braking: Annotated[NonNegativeFloat, Tune(0.0, 1.5)] = 0.5
 
     def get_steering(self, obs: Situation) -> Floats:
-        preferred = vectors.limit(obs.velocity + obs.steer(self.intent), obs.agent.max_speed)
+        preferred = vectors.limit(obs.velocity + obs.steer(self.intent), obs.body.max_speed)
         chosen, maps = as_complex(preferred), np.zeros((obs.batch, 2, SLOTS))
         own = as_complex(obs.velocity), as_complex(obs.heading)
-        scan = obs.ray_distance, ray_vectors(obs, "ray_velocity")
-        _choose(Settings.one(self, obs.agent).reshape(1), obs._rays, obs._playing, own, scan, maps, chosen)
+        scan = obs.ray_distance, obs._ray_vectors("ray_velocity")
+        settings = obs._constant(self, lambda: ContextSettings.one(self).reshape(1))
+        _choose(settings, obs._bodies, obs._rays, obs._playing, own, scan, maps, chosen)
         if obs._marks is not None:
             wanted = complex(*preferred[0]) or complex(*obs.heading[0])
             for direction, interest, danger in zip(DIRECTIONS * wanted / abs(wanted), *maps[0], strict=True):
@@ -51,38 +52,36 @@ class Context(Steering):
         return as_vectors(chosen) - obs.velocity
 
 
-class Settings(Record):
+class ContextSettings(Record):
     distance: float
     margin: float
     look_ahead: float
     tolerance: float
     inertia: float
     braking: float
-    radius: float
-    max_speed: float
 
 
 @entry
 def _choose(
-    all_settings: Array, rays: Array, rows: Array, own: tuple[Array, ...], scan: tuple[Array, ...],
+    all_settings: Array, bodies: Array, rays: Array, rows: Array, own: tuple[Array, ...], scan: tuple[Array, ...],
     maps: Array, chosen: Array,
 ) -> None:  # fmt: skip
     """`chosen` holds each row's preferred velocity, and is overwritten. A masked slot's interest is set to -1."""
     settings, (velocities, headings), (distances, motions) = all_settings[0], own, scan
     for row in rows:
-        interest, danger = maps[row, 0], maps[row, 1]
+        body, interest, danger = bodies[row], maps[row, 0], maps[row, 1]
         forward = unit(chosen[row], headings[row])
         for ray in rays:
             distance = distances[row, ray.index]
             if distance < ray.range:
-                lead = min(max(distance - settings.radius, 0.0) / settings.max_speed, settings.look_ahead)
+                lead = min(max(distance - body.radius, 0.0) / body.max_speed, settings.look_ahead)
                 hit = ray.direction * distance + motions[row, ray.index] * lead
-                _add_danger(settings, hit * forward.conjugate(), danger)
+                _add_danger(settings, body, hit * forward.conjugate(), danger)
 
         least = 1.0
         for slot in range(SLOTS):
             least = min(least, danger[slot])
-        course = velocities[row] * forward.conjugate() * (settings.inertia / settings.max_speed)
+        course = velocities[row] * forward.conjugate() * (settings.inertia / body.max_speed)
         pull = (1 + course) * (1 / (1 + settings.inertia))
         best = 0
         for slot in range(SLOTS):
@@ -99,15 +98,15 @@ def _choose(
             shift = 0.5 * (after - before) / max(2 * interest[best] - before - after, 1e-12)
         angle = (best + shift) * (2 * math.pi / SLOTS)
         # The agent flees at least as fast as the danger that it turned from is great.
-        speed = max(length(chosen[row]), settings.max_speed * danger[0] if best else 0.0)
+        speed = max(length(chosen[row]), body.max_speed * danger[0] if best else 0.0)
         speed *= max(1 - settings.braking * danger[best], 0.0)
         chosen[row] = forward * complex(math.cos(angle), math.sin(angle)) * speed
 
 
 @kernel
-def _add_danger(settings: Settings, hit: complex, danger: Array) -> None:
-    strength = min(1 - (length(hit) - settings.radius) / settings.distance, 1.0)
-    radius, per_margin = settings.radius, 1 / settings.margin
+def _add_danger(settings: ContextSettings, body: OwnBody, hit: complex, danger: Array) -> None:
+    strength = min(1 - (length(hit) - body.radius) / settings.distance, 1.0)
+    radius, per_margin = body.radius, 1 / settings.margin
     if strength > 0:
         for slot in range(SLOTS):
             along = COSINES[slot] * hit.real + SINES[slot] * hit.imag

@@ -5,35 +5,47 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from steer_gym.sim.compiler import entry
+from steer_gym.sim.data.records import Array
 from steer_gym.sim.motion.actions import Actions
+from steer_gym.sim.motion.vehicles import action_for, command_towards, has_wheels
 from steer_gym.steering.base import Situation
-from steer_gym.steering.vectors import Floats, as_complex, as_vectors, cross, dot, length, limit
+from steer_gym.steering.perception.rays import ALL_IN_VIEW, BlindSector, blindness
+from steer_gym.steering.planned import actions_of
+from steer_gym.steering.vectors import Floats, as_complex, as_vectors
 
 
 def to_action(force: Floats, obs: Situation, actions: Actions, response_time: float) -> NDArray[Any]:
     """The action that best starts to change the velocity by `force` over `response_time` seconds."""
-    agent, seconds = obs.agent, max(response_time, obs.dt)
-    if agent.vehicle == "point-mass":
-        action = limit(force / (seconds * agent.max_acceleration), 1)
-    elif agent.vehicle == "velocity":
-        # A discrete velocity cannot change by a little, so it takes the whole change at once.
-        share = 1.0 if actions.is_discrete else obs.dt / seconds
-        action = limit((obs.velocity + force * share) / agent.max_speed, 1)
-    else:
-        desired = obs.velocity + force
-        ahead = dot(obs.heading, desired)
-        angle = np.arctan2(cross(obs.heading, desired), ahead) * (length(desired) > 1e-6)
-        forward, turn = np.maximum(ahead, 0) / agent.max_speed, angle / (seconds * np.radians(agent.max_turn_rate))
-        action = np.clip(np.stack([forward, turn], axis=-1), -1, 1)
-    # No force can ask a unicycle to reverse or to follow an arc, so a planner's action is taken as it is.
-    for planned_force, planned_action in obs._planned:
-        action = np.where((force == planned_force).all(axis=1)[:, None], planned_action, action)
+    action = actions_of(force)
+    is_unplanned = np.isnan(action)
+    if is_unplanned.any():
+        converted, own = as_complex(force), (as_complex(obs.velocity), as_complex(obs.heading))
+        blind = obs._blind_sector if "ray_distance" in vars(obs) else ALL_IN_VIEW  # what never looks is not held back
+        _convert(obs._bodies, float(response_time), actions.is_discrete, blind, own, converted)
+        action = np.where(is_unplanned, converted, action)
     if actions.is_discrete:
-        chosen = length(action[:, None] - as_vectors(actions.table)).argmin(axis=1)
+        chosen = np.abs(action[:, None] - actions.table).argmin(axis=1)
         taken = actions.table[chosen]
     else:
-        chosen = action.astype(np.float32)
+        chosen = as_vectors(action).astype(np.float32)
         taken = as_complex(chosen)
     if "_odometry" in vars(obs):  # a behaviour has used it
         obs._odometry["action"] = taken
     return chosen
+
+
+@entry
+def _convert(
+    bodies: Array, response_time: float, is_discrete: bool, blind: BlindSector, own: tuple[Array, ...], forces: Array
+) -> None:
+    """Overwrite each force with its action. Nothing drives where no ray looks, though wheels may turn on the spot."""
+    velocities, headings = own
+    for row in range(len(forces)):
+        body, velocity, heading = bodies[row], velocities[row], headings[row]
+        seconds = max(response_time, body.dt)
+        command = command_towards(body, heading, velocity + forces[row], seconds)
+        if blindness(blind, body, heading, command) > 0:
+            command = complex(0, command.imag) if has_wheels(body) else 0j
+        # A discrete velocity cannot change by a little, so it takes the whole change at once.
+        forces[row] = action_for(body, velocity, command, seconds if is_discrete else body.dt, seconds)

@@ -1,5 +1,6 @@
 """Behaviours for members of a team: keeping with team-mates, following a leader and surrounding a target."""
 
+from functools import reduce
 from typing import Annotated
 
 import numpy as np
@@ -80,7 +81,7 @@ class FollowLeader(Steering):
         ahead, left = -dot(facing, obs.target_offset), -cross(facing, obs.target_offset)
         way = self.width + self.look_ahead * length(obs.target_velocity)
         is_in_the_way = (ahead > 0) & (ahead < way) & (np.abs(left) < self.width)
-        aside = scale(left_of(facing), np.where(left < 0, -1, 1) * obs.agent.max_speed)
+        aside = scale(left_of(facing), np.where(left < 0, -1, 1) * obs.body.max_speed)
         return towards(obs, np.where(is_in_the_way[:, None], aside, desired), self.max_force, obs.target_visible)
 
 
@@ -110,6 +111,8 @@ def _imbalance(obs: Situation) -> Floats:
     own, mates = -obs.target_offset[:, None], obs.mate_offset - obs.target_offset[:, None]
     turns = np.arctan2(cross(own, mates), dot(own, mates)) / (2 * np.pi)
     # Two in one line must not both take the same side, so the nearer one counts as slightly clockwise.
-    turns = (turns + 1e-5 * np.sign(length(mates) - length(own))) % 1
+    turns += 1e-5 * np.sign(length(mates) - length(own))
+    turns -= np.floor(turns)
     is_seen = obs.mate_visible > 0.5
-    return np.where(is_seen, turns, 1).min(axis=1) - np.where(is_seen, 1 - turns, 1).min(axis=1)
+    anticlockwise, clockwise = (reduce(np.minimum, np.where(is_seen, each, 1).T) for each in (turns, 1 - turns))
+    return anticlockwise - clockwise

@@ -1,20 +1,30 @@
 """Getting a blocked agent moving again. Without this, standing before a wide obstacle beats going round it."""
 
-import numpy as np
-
-from steer_gym.steering.base import Situation
-from steer_gym.steering.vectors import Floats, dot
+from steer_gym.sim.compiler import kernel
+from steer_gym.sim.data.records import Record
+from steer_gym.sim.maths.geometry import clip, dot, norm2
 
 PATIENCE = 2.0  # seconds of standing blocked, after which moving on in any safe direction is preferred for as long
 BLOCKED = 0.25  # the share of the preferred velocity below which the agent counts as blocked
-HASTE = 1.5
+MOST_SHORTFALL = 0.15  # seconds at the preferred velocity that a blocked agent must make up, to count as free
+SLOWNESS_COST = 1.5
 
 
-def haste(obs: Situation, owner: object, preferred: Floats) -> Floats:
-    """(batch,) the cost of slowness."""
-    blocked_for = obs.memory(owner, 0.0, "blocked")
-    hurry_left = obs.memory(owner, 0.0, "hurry")
-    is_blocked = dot(obs.velocity, preferred) < BLOCKED * dot(preferred, preferred)
-    blocked_for[:] = np.where(is_blocked, blocked_for + obs.dt, 0.0)
-    hurry_left[:] = np.where(blocked_for > PATIENCE, PATIENCE, hurry_left - obs.dt)
-    return np.where(hurry_left > 0, HASTE, 0.0)
+class Patience(Record):
+    """In seconds."""
+
+    blocked_for: float
+    hurry_left: float
+    shortfall: float  # of its progress; shaking to and fro does not make it up
+
+
+@kernel
+def cost_of_slowness(patience: Patience, is_new: bool, velocity: complex, preferred: complex, dt: float) -> float:
+    """Bring one row's patience up to this step. The cost is 0 until that runs out."""
+    if is_new:
+        patience.blocked_for = patience.hurry_left = patience.shortfall = 0.0
+    share = dot(velocity, preferred) / norm2(preferred) if norm2(preferred) > 1e-12 else 1.0
+    patience.shortfall = clip(patience.shortfall + (BLOCKED - share) * dt, 0.0, MOST_SHORTFALL)
+    patience.blocked_for = patience.blocked_for + dt if patience.shortfall > 0 else 0.0
+    patience.hurry_left = PATIENCE if patience.blocked_for > PATIENCE else patience.hurry_left - dt
+    return SLOWNESS_COST if patience.hurry_left > 0 else 0.0

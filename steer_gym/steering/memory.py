@@ -1,13 +1,15 @@
 """A policy's memory and randomness, kept apart for each row of a batch."""
 
 from collections.abc import Callable, Hashable
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from steer_gym._errors import SteerGymError
 from steer_gym.sim.maths.formulas import combine, unit_interval
+
+Constant = TypeVar("Constant")
 
 
 class Memory:
@@ -17,8 +19,9 @@ class Memory:
         self.playing = np.arange(size)  # the rows whose actions will be used; costly behaviours skip the others
         # Outside the simulator, each row's measured (rotation, travel) since its last step, as `Odometry` has them.
         self.moves: NDArray[np.complex128] | None = None
+        self.params: NDArray[Any] | None = None  # each row's TeamParams, where its body is drawn for each episode
         self._arrays: dict[Hashable, NDArray[Any]] = {}
-        self._constants: dict[Hashable, NDArray[Any]] = {}
+        self._constants: dict[Hashable, Any] = {}
         self._recalled: set[Hashable] = set()
         self._owners: list[object] = []
         self._draws = 0
@@ -33,9 +36,10 @@ class Memory:
         self.steps = self.steps[rows]
         self.playing = np.arange(len(rows))
         self._arrays = {key: array[rows] for key, array in self._arrays.items()}
+        self.forget_constants()
 
     def forget_constants(self) -> None:
-        """Call this when the step changes, as they depend on it."""
+        """Call this when the step changes, as they depend on it and on the batch's size."""
         self._constants.clear()
 
     def end_step(self) -> None:
@@ -45,9 +49,11 @@ class Memory:
 
     def number_of(self, owner: object) -> int:
         """Tells owners apart by identity, so that they need not be hashable, in a way that survives copying."""
-        if not any(each is owner for each in self._owners):
-            self._owners.append(owner)
-        return next(number for number, each in enumerate(self._owners) if each is owner)
+        for number, each in enumerate(self._owners):
+            if each is owner:
+                return number
+        self._owners.append(owner)
+        return len(self._owners) - 1
 
     def recall(self, key: Hashable, initial: ArrayLike) -> NDArray[Any]:
         if key not in self._recalled:
@@ -67,8 +73,8 @@ class Memory:
             self._arrays[key] = np.zeros((len(self.steps), *shape), dtype)
         return self._arrays[key]
 
-    def constant(self, key: Hashable, make: Callable[[], NDArray[Any]]) -> NDArray[Any]:
-        """An array that is made once, and is the same for every row."""
+    def constant(self, key: Hashable, make: Callable[[], Constant]) -> Constant:
+        """Something that is made once: settings, or a kernel's scratch space."""
         if key not in self._constants:
             self._constants[key] = make()
         return self._constants[key]

@@ -1,67 +1,52 @@
 """Behaviours that roll out the vehicle's possible paths and take the best: `planner` and `dwa`."""
 
 import math
-from typing import Annotated
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from steer_gym.render.marks import Path
+from steer_gym.sim.compiler import entry, kernel
 from steer_gym.sim.data.records import Array
-from steer_gym.sim.motion.actions import Actions
-from steer_gym.steering import vectors
+from steer_gym.sim.maths.complex_lanes import rotation
+from steer_gym.sim.maths.geometry import cross, dot, length, limit, unit
+from steer_gym.sim.motion.vehicles import action_for, has_wheels, turned
 from steer_gym.steering.base import Situation, Steering, Tune, parameters
-from steer_gym.steering.impatience import haste
-from steer_gym.steering.obstacles import Obstacles, add_rebounds, add_remembered, find_obstacles
-from steer_gym.steering.rollouts import records
-from steer_gym.steering.rollouts.records import FIRST_MOVES, LANES, MAX_SAMPLES, Paths, Search, Trace, Wish
-from steer_gym.steering.rollouts.search import search_paths
+from steer_gym.steering.body import REACTION_TIME, OwnBody
+from steer_gym.steering.impatience import cost_of_slowness
+from steer_gym.steering.perception.obstacles import (
+    Obstacle,
+    Scan,
+    add_rebounds,
+    add_remembered,
+    add_still_twins,
+    find_obstacles,
+)
+from steer_gym.steering.perception.odometry import Odometry
+from steer_gym.steering.perception.rays import BlindSector
+from steer_gym.steering.planned import Planned
+from steer_gym.steering.prefetch import prefetch
+from steer_gym.steering.rollouts import moves
+from steer_gym.steering.rollouts.gaps import Surroundings
+from steer_gym.steering.rollouts.records import (
+    FIRST_MOVES,
+    LANES,
+    MAX_SAMPLES,
+    Paths,
+    Plan,
+    PlannerSettings,
+    Request,
+    Schedule,
+    Trace,
+)
+from steer_gym.steering.rollouts.search import best_first_move, gather_obstacles
 from steer_gym.steering.vectors import Floats, as_complex, as_vectors
 
-FREE_MOVES = 3  # the first few moves are filled in for each row: the preferred one, the last one, and carrying on
-BLIND_REVERSE = 0.25  # the share of top speed for reversing, with no rays behind
-FAR_AWAY = 1e6
-STILL = {"margin_growth": 0.0, "reach": 0.0, "target_turn_rate": 0.0, "braking": 0.0}
-
-
-def _fan(speed: float, *degrees: float) -> list[complex]:
-    angles = [side * angle for angle in degrees for side in ((1,) if angle in (0, 180) else (1, -1))]
-    return [speed * np.exp(1j * np.radians(angle)) for angle in angles]
-
-
-def _arcs(speed: float, *turns: float) -> list[complex]:
-    return [complex(speed, side * turn) for turn in turns for side in ((1, -1) if turn else (1,))]
-
-
-# Velocities, as multiples of top speed in the preferred direction.
-VELOCITIES = np.array(
-    [0] * (FREE_MOVES + 1)
-    + _fan(1.0, 0, 8, 17, 28, 40, 54, 70, 88, 108, 130, 155, 180)
-    + _fan(0.7, 0, 12, 27, 45, 65, 90, 120, 150, 180)
-    + _fan(0.45, 0, 22, 48, 75, 105, 140, 180)
-    + _fan(0.2, 0, 35, 70, 110, 150, 180)
-)
-# A unicycle's speed and turn rate, as shares of their limits.
-ARCS = np.array(
-    [0] * FREE_MOVES
-    + _arcs(1.0, 0, 0.06, 0.14, 0.27, 0.45, 0.7, 1)
-    + _arcs(0.7, 0, 0.06, 0.14, 0.27, 0.45, 0.7, 1)
-    + _arcs(0.42, 0, 0.06, 0.14, 0.27, 0.45, 0.7, 1)
-    + _arcs(0.18, 0, 0.08, 0.2, 0.4, 0.8)
-    + _arcs(0.0, 0, 0.15, 0.45, 1)
-    + _arcs(-0.25, 0, 0.35)
-    + _arcs(-0.8, 0, 0.4)
-)
-_SECOND_MOVES: dict[int, list[complex]] = {
-    records.PREFERRED: [1, 0.5, 0],
-    records.AHEAD: _fan(1.0, 25, 55, 90, 130, 180),
-    records.OWN: _fan(1.0, 0) + _fan(0.6, 35),
-    records.SAME: [1],
-}
-SECOND_TABLE = np.array(
-    [(kind, np.exp(1j * np.angle(move)), abs(move)) for kind, moves in _SECOND_MOVES.items() for move in moves],
-    records.SecondMove.dtype,
-)
+FAR_AWAY = 1e6  # metres to a target that is out of sight
+TURNING = 0.5  # the share of its top turn rate with which a vehicle on wheels must be able to curve onto the target
+KEEP_RIGHT = complex(np.exp(-1j * np.radians(60)))  # it turns a deadlock among equals into a roundabout
+NOT_IN_DWA = ("second_move", "margin_growth", "memory", "rebounds", "reach", "target_turn_rate", "braking", "lateness")
 
 Padding = Annotated[NonNegativeFloat, Tune(0.0, 0.3)]
 Caution = Annotated[PositiveFloat, Tune(1.0, 40.0)]
@@ -97,16 +82,14 @@ class Planner(Steering):
     rebounds: bool = True  # whether what moves may bounce off walls
     padding: Padding = 0.0  # metres added to the radius of the agent
     braking: Annotated[NonNegativeFloat, Tune(0.0, 60.0)] = 0.0  # added to `caution` at top speed, and less when slower
+    lateness: Annotated[NonNegativeFloat, Tune(0.3, 0.6)] = 0.3  # seconds by which a plain lidar's scans may be late
 
     def get_steering(self, obs: Situation) -> Floats:
-        preferred = obs.velocity + obs.steer(self.intent)
-        obstacles = find_obstacles(obs, self.thickness)
-        add_remembered(obs, self, obstacles, self.memory)
-        if self.rebounds:
-            add_rebounds(obs, obstacles, self.first_move + self.second_move)
-        moves, turn_rate = (self.first_move, self.second_move), math.radians(self.target_turn_rate)
-        search = obs._constant(self, lambda: _search(self, obs, moves, self.fade_time, target_turn_rate=turn_rate))
-        return _follow_best_path(self, obs, search, preferred, obstacles)
+        lateness, turn_rate = (
+            0.0 if "ray_velocity" in obs.layout else self.lateness,
+            math.radians(self.target_turn_rate),
+        )
+        return _follow_best_path(self, obs, predicts=True, lateness=lateness, target_turn_rate=turn_rate)
 
 
 @parameters
@@ -125,93 +108,150 @@ class Dwa(Steering):
     padding: Padding = 0.0
 
     def get_steering(self, obs: Situation) -> Floats:
-        preferred = obs.velocity + obs.steer(self.intent)
-        obstacles = find_obstacles(obs, self.thickness, assume_still=True)
-        search = obs._constant(self, lambda: _search(self, obs, (self.horizon,), self.fade_time, **STILL))
-        return _follow_best_path(self, obs, search, preferred, obstacles)
+        return _follow_best_path(self, obs, predicts=False, first_move=self.horizon, **dict.fromkeys(NOT_IN_DWA, 0))
 
 
-def _search(behaviour: Steering, obs: Situation, moves: tuple[float, ...], fade_time: float, **values: float) -> Array:
-    """(1,) Search. Its samples do not depend on the step, and in each the agent travels little more than its radius."""
-    agent = obs.agent
-    longest = min(1.2 * agent.radius / agent.max_speed, 0.3)
-    if agent.vehicle == "unicycle":  # it passes closer to walls, having no way to sidestep
-        longest *= 0.6
-    counts = [min(max(math.ceil(seconds / longest), 3), MAX_SAMPLES // len(moves)) for seconds in moves]
-    durations = np.zeros(MAX_SAMPLES)
-    durations[: sum(counts)] = np.repeat(np.divide(moves, counts), counts)
-    times = np.cumsum(durations)
-    return Search.one(
-        behaviour,
-        is_relative=agent.vehicle != "unicycle" and not _has_fixed_moves(obs),
-        has_free_moves=not _has_fixed_moves(obs),
-        first_samples=counts[0],
-        samples=sum(counts),
-        durations=durations,
-        times=times + agent.delay,
-        weights=durations / sum(moves),
-        fading=np.exp(-times / fade_time),
-        **values,
-    ).reshape(1)
+class _Workspace(NamedTuple):
+    """A planner's settings and scratch space. All but `near` are (1,) records."""
+
+    settings: Array
+    second_moves: Array
+    schedule: Array
+    request: Array
+    paths: Array
+    near: Surroundings
 
 
-def _has_fixed_moves(obs: Situation) -> bool:
-    """A point mass can reach any velocity by discrete pushes. Other vehicles have only their few actions."""
-    return obs.agent.actions == "discrete" and obs.agent.vehicle != "point-mass"
+class _Rows(NamedTuple):
+    """(batch,) arrays. Vectors are x + yj."""
+
+    bodies: Array
+    odometries: Array
+    plans: Array
+    remembered: Array  # (batch, capacity) Obstacle
+    velocities: Array
+    headings: Array
+    target_offsets: Array
+    target_velocities: Array
+    forces: Array  # the intent's, and then the planner's
+    actions: Array
 
 
-def _first_moves(obs: Situation) -> Array:
-    """(FIRST_MOVES,) in m/s, or for a unicycle, as speed + j * turn rate."""
-    limits = obs._limits[0]
-    table = ARCS if limits["is_unicycle"] else VELOCITIES
-    if _has_fixed_moves(obs):
-        actions = Actions(obs.agent).table
-        table = actions[np.linspace(0, len(actions) - 1, FIRST_MOVES).round().astype(int)]
-    if not limits["is_unicycle"]:
-        return table * limits["max_speed"]
-    reverse = limits["max_reverse_speed"]
-    if obs._rays["gap"][-1] == 0 and not _has_fixed_moves(obs):
-        reverse = min(reverse, BLIND_REVERSE * limits["max_speed"])
-    return np.maximum(table.real * limits["max_speed"], -reverse) + 1j * table.imag * limits["max_turn_rate"]
-
-
-def _follow_best_path(
-    owner: Steering, obs: Situation, search: Array, preferred: Floats, obstacles: Obstacles
-) -> Floats:
-    odometry, is_unicycle = obs._odometry, obs.agent.vehicle == "unicycle"
-    preferred = vectors.limit(preferred, obs.agent.max_speed)
-    last_move = obs.memory(owner, np.zeros((obs.batch, 2)), "move")
-    wishes = Wish.zeros(obs.batch)
-    wishes["start"] = odometry["start"]
-    wishes["preferred"] = as_complex(preferred)
-    has_direction = vectors.length(preferred) > 1e-6
-    wishes["direction"] = as_complex(np.where(has_direction[:, None], vectors.unit(preferred), obs.heading))
-    wishes["haste"] = haste(obs, owner, preferred)
-    wishes["move"] = as_complex(
-        last_move if is_unicycle else vectors.rotate(last_move, as_vectors(odometry["rotation"]))
-    )
-    if search["reach"][0] or search["target_radius"][0]:
-        wishes["target_offset"] = np.where(obs.target_visible, as_complex(obs.target_offset), FAR_AWAY)
-        if isinstance(owner, Planner):
-            wishes["target_velocity"] = as_complex(obs.target_velocity)
-    scratch = (
-        Paths.zeros(FIRST_MOVES // LANES + 1),
-        np.empty(FIRST_MOVES, complex),
-        np.empty(FIRST_MOVES, np.float32),
-        np.empty((MAX_SAMPLES, LANES), complex),
-    )
+def _follow_best_path(owner: Planner | Dwa, obs: Situation, **values: Any) -> Floats:
+    forces, scan = as_complex(obs.steer(owner.intent)), obs._scan(assume_still=not values["predicts"])
+    work = obs._constant(owner, lambda: _workspace(owner, obs, len(scan.found), values))
+    offsets, velocities = np.full(obs.batch, FAR_AWAY, complex), np.zeros(obs.batch, complex)
+    if "target_direction" in obs.layout:
+        offsets = np.where(obs.target_visible, as_complex(obs.target_offset), offsets)
+        velocities = as_complex(obs.target_velocity) if values["predicts"] else velocities
+    kept = obs._storage(owner, Plan.dtype), obs._storage(owner, Obstacle.dtype, len(scan.found) * values["predicts"])
+    seen = as_complex(obs.velocity), as_complex(obs.heading), offsets, velocities
+    rows = _Rows(obs._bodies, obs._odometry, *kept, *seen, forces, np.zeros(obs.batch, complex))
     traces = Trace.zeros(0 if obs._marks is None else FIRST_MOVES)
-    tables = obs._memory.constant("first moves", lambda: _first_moves(obs)), SECOND_TABLE
-    search_paths((search, obs._limits), tables, obs._playing, wishes, tuple(obstacles), scratch, traces)
+    points = np.zeros((MAX_SAMPLES if len(traces) else 0, 2, LANES), np.float32)
+    _plan(work, scan, obs._blind_sector, obs._memory.params is not None, obs._playing, rows, points, traces)
     if obs._marks is not None:
         for trace in traces:
-            points = (0j, *trace["points"][: search["samples"][0]].tolist())
-            obs._marks.append(Path(points, bool(trace["has_collided"]), bool(trace["is_chosen"])))
+            path = (0j, *trace["points"][: trace["count"]].tolist())
+            obs._marks.append(Path(path, bool(trace["has_collided"]), bool(trace["is_chosen"])))
+    return Planned.of(as_vectors(rows.forces), rows.actions)
 
-    last_move[:] = velocity = as_vectors(wishes["move"])
-    if is_unicycle:
-        turned = vectors.rotate(vectors.at_angle(last_move[:, 1] * search["durations"][0, 0]), obs.heading)
-        velocity = vectors.scale(turned, last_move[:, 0])
-    force = velocity - obs.velocity
-    obs._planned.append((force, as_vectors(wishes["action"])))
-    return force
+
+def _workspace(owner: Steering, obs: Situation, capacity: int, values: dict[str, Any]) -> _Workspace:
+    tables = {"has_free_moves": moves.has_free_moves(obs.agent), "first_actions": moves.first_actions(obs.agent)}
+    settings = PlannerSettings.one(owner, **values, **tables).reshape(1)
+    scratch = Schedule.zeros(1), Request.zeros(1), Paths.zeros(1), Surroundings.with_room_for(capacity + 1)
+    return _Workspace(settings, moves.SECOND_TABLE, *scratch)
+
+
+@entry
+def _plan(
+    work: _Workspace, scan: Scan, blind: BlindSector, bodies_differ: bool, playing: Array, rows: _Rows, points: Array,
+    traces: Array,
+) -> None:  # fmt: skip
+    """Each row sees, searches and acts in one go, while its obstacles are in the processor's cache."""
+    settings, schedule, request, paths = work.settings[0], work.schedule[0], work.request[0], work.paths[0]
+    for number, row in enumerate(playing):
+        body, odometry, plan = rows.bodies[row], rows.odometries[row], rows.plans[row]
+        problem = settings, schedule, body, request
+        if bodies_differ or number == 0:
+            moves.fill_schedule(settings, body, schedule)
+        if odometry.is_fresh:
+            plan.move, plan.remembered = 0j, 0
+        _fill_request(rows, row, request)
+        count = _see(settings, scan, row, body, odometry, plan, rows.remembered[row])
+        if request.slowness_cost > 0 and not has_wheels(body) and _is_in_traffic(scan.found[:count], body):
+            request.direction *= KEEP_RIGHT
+        request.obstacles = gather_obstacles(problem, scan.found[:count], work.near)
+        _prefetch_row(scan, rows, playing[min(number + 1, len(playing) - 1)])
+        last_move = turned(body, plan.move, odometry.rotation)
+        moves.begin_first_moves(problem, blind, rows.headings[row], last_move, paths)
+        best = best_first_move(
+            problem, work.second_moves[0], work.near, paths, points[: 0 if row else MAX_SAMPLES], traces
+        )
+        plan.move = velocity = complex(float(paths.command[0, best]), float(paths.command[1, best]))
+        if has_wheels(body):
+            velocity = rows.headings[row] * rotation(plan.move.imag * schedule.durations[0]) * plan.move.real
+        rows.forces[row] = velocity - rows.velocities[row]
+        # An intent such as wander aims relative to the heading. Taken up at every short step, it would go in circles.
+        seconds = max(body.dt, REACTION_TIME) if settings.has_free_moves else body.dt
+        rows.actions[row] = action_for(body, request.start.velocity, plan.move, body.dt, seconds)
+
+
+@kernel
+def _prefetch_row(scan: Scan, rows: _Rows, row: int) -> None:
+    prefetch(scan.channels[row])
+    prefetch(scan.distances[row])
+    prefetch(rows.odometries[row : row + 1])
+    prefetch(rows.remembered[row, : rows.plans[row].remembered])
+
+
+@kernel
+def _see(
+    settings: PlannerSettings, scan: Scan, row: int, body: OwnBody, odometry: Odometry, plan: Plan, remembered: Array
+) -> int:
+    """Fill `scan.found` with the obstacles as they are and may become, and return their number."""
+    count = find_obstacles(scan, row, body, settings.thickness)
+    if settings.predicts:
+        count = add_remembered(scan, row, count, remembered[: plan.remembered], odometry, body.dt, settings.memory)
+        plan.remembered = 0
+        for i in range(count):
+            remembered[plan.remembered] = scan.found[i]
+            plan.remembered += not scan.found[i].is_guess
+        if settings.lateness > 0:
+            count = add_still_twins(scan.found, count)
+    return add_rebounds(scan.found, count, settings.first_move + settings.second_move) if settings.rebounds else count
+
+
+@kernel
+def _fill_request(rows: _Rows, row: int, request: Request) -> None:
+    body, odometry, velocity = rows.bodies[row], rows.odometries[row], rows.velocities[row]
+    start, given = request.start, odometry.start
+    start.position, start.velocity = given.position, given.velocity
+    start.heading, start.turn_rate = given.heading, given.turn_rate
+    request.target_offset, request.target_velocity = rows.target_offsets[row], rows.target_velocities[row]
+    preferred = limit(velocity + rows.forces[row], body.max_speed)
+    request.speed = length(preferred)
+    request.direction = preferred * (1 / request.speed) if request.speed > 1e-6 else rows.headings[row]
+    if has_wheels(body) and dot(request.direction, unit(request.target_offset, 0j)) > 0.9:
+        request.speed = min(
+            request.speed, _speed_to_curve_onto(body, start.heading, request.target_offset - start.position)
+        )
+    preferred = request.direction * request.speed
+    request.slowness_cost = cost_of_slowness(rows.plans[row], odometry.is_fresh, velocity, preferred, body.dt)
+
+
+@kernel
+def _is_in_traffic(obstacles: Array, body: OwnBody) -> bool:
+    """Whether something moves within two diameters of the agent."""
+    is_near = False
+    for each in obstacles:
+        is_near |= each.velocity != 0 and length(each.position) - each.radius < 5 * body.radius
+    return is_near
+
+
+@kernel
+def _speed_to_curve_onto(body: OwnBody, heading: complex, offset: complex) -> float:
+    """Any faster, and the point would lie inside the turning circle, where the vehicle would orbit it for ever."""
+    aside = abs(cross(heading, offset)) if dot(heading, offset) > 0 else length(offset)
+    return TURNING * body.max_turn_rate * length(offset) ** 2 / max(2 * aside, 1e-9)

@@ -3,6 +3,7 @@
 from typing import Annotated, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
 
 from steer_gym.sim.maths.formulas import drift
@@ -11,6 +12,7 @@ from steer_gym.steering.targeting import MaxForce, Point, approach, towards
 from steer_gym.steering.vectors import Floats, at_angle, dot, left_of, length, pick, rotate, scale, unit, unrotate
 
 Pace = Annotated[float, Field(gt=0, le=1), Tune(0.5, 1.0)]  # a share of top speed
+HAIRPIN = np.cos(np.radians(135))  # a sharper turn is not cut short, as the point to aim at would lie behind
 
 
 @parameters
@@ -41,7 +43,7 @@ class Wander(Steering):
         if self.redraw_every:
             angle[:] = np.where(obs.steps % self.redraw_every == 0, anywhere, angle)
         else:
-            angle[:] = drift(angle, 1.0, obs.dt / self.drift_time, chance)
+            angle[:] = drift(angle, 1.0, obs.body.dt / self.drift_time, chance)
         centre = obs.heading * self.distance
         point = centre + rotate(at_angle(angle), obs.heading) * self.radius
         obs.mark(centre, self.radius)
@@ -51,7 +53,10 @@ class Wander(Steering):
 
 @parameters
 class FollowPath(Steering):
-    """Follow a line of points in the world, aiming `lead` metres along it. An open path ends at rest."""
+    """Follow a line of points in the world, aiming `lead` metres along it. An open path ends at rest.
+
+    Where the line doubles back, as on a patrol between two points, the agent goes all the way to the turn.
+    """
 
     points: Annotated[tuple[Point, ...], Field(min_length=2)]
     loop: bool = False
@@ -61,23 +66,46 @@ class FollowPath(Steering):
 
     def get_steering(self, obs: Situation) -> Floats:
         corners = np.array(self.points + self.points[:1] if self.loop else self.points)
-        legs = np.diff(corners, axis=0)
+        corners = corners[np.append(True, length(np.diff(corners, axis=0)) > 0)]
+        legs = np.diff(corners, axis=0, append=corners[: 2 - min(len(corners), 2)])
         milestones = np.append(0, np.cumsum(length(legs)))
         total = max(milestones[-1], 1e-9)
-        offsets = obs.position[:, None] - corners[:-1]
+        offsets = obs.position[:, None] - corners[: len(legs)]
         along = np.clip(dot(offsets, unit(legs)), 0, length(legs))
         places, misses = milestones[:-1] + along, length(offsets - scale(unit(legs), along))
+        hairpins = self._next_hairpins(legs)
+        leg, progress = (
+            obs.memory(self, misses.argmin(axis=1), "leg"),
+            obs.memory(self, pick(places, misses.argmin(axis=1))),
+        )
         # Where the path crosses itself, prefer the stretch that the agent was already on.
-        progress = obs.memory(self, pick(places, misses.argmin(axis=1)))
         jumps = np.abs(places - progress[:, None])
         jumps = np.minimum(jumps, total - jumps) if self.loop else jumps
-        progress[:] = pick(places, (misses + np.maximum(jumps - 2 * self.lead, 0)).argmin(axis=1))
-        ahead = (progress + self.lead) % total if self.loop else progress + self.lead
-        aim = obs.offset_to(np.stack([np.interp(ahead, milestones, axis) for axis in corners.T], axis=-1))
+        is_beyond_a_hairpin = hairpins != hairpins[leg.astype(int), None]
+        best = np.where(is_beyond_a_hairpin, np.inf, misses + np.maximum(jumps - 2 * self.lead, 0)).argmin(axis=1)
+        progress[:] = pick(places, best)
+        to_hairpin = np.where(
+            hairpins[best] < 0, np.inf, (milestones[hairpins[best] + 1] - milestones[best + 1]) % total
+        )
+        to_hairpin += milestones[best + 1] - progress
+        leg[:] = np.where(to_hairpin < obs.body.radius, (hairpins[best] + 1) % len(legs), best)
+        ahead = progress + np.minimum(self.lead, to_hairpin)
+        ahead = ahead % total if self.loop else ahead
+        aim = obs.offset_to(
+            np.stack([np.interp(ahead, milestones[: len(corners)], axis) for axis in corners.T], axis=-1)
+        )
         obs.mark(aim)
         left = np.inf if self.loop else np.maximum(total - progress, length(aim))
         desired = scale(approach(obs, aim), np.minimum(self.pace, left / (2 * self.lead)))
         return towards(obs, desired, self.max_force)
+
+    def _next_hairpins(self, legs: Floats) -> NDArray[np.intp]:
+        """For each leg: the number of the next one, itself included, that ends in a hairpin, or -1."""
+        is_hairpin = dot(unit(legs), np.roll(unit(legs), -1, axis=0)) < HAIRPIN
+        is_hairpin[-1] &= self.loop
+        numbers = np.flatnonzero(is_hairpin)
+        after_the_last = numbers[0] if self.loop and len(numbers) else -1
+        return np.append(numbers, after_the_last)[np.searchsorted(numbers, np.arange(len(legs)))]
 
 
 @parameters
@@ -93,7 +121,7 @@ class FollowWall(Steering):
         nearest = np.where(obs.ray_hit, obs.ray_distance, np.inf).argmin(axis=1)
         normal = pick(obs.ray_normal, nearest)
         # Square on to the surface, which is nearer than along a slanting ray.
-        gap = -pick(obs.ray_distance, nearest) * dot(normal, obs.layout.ray_directions[nearest]) - obs.agent.radius
+        gap = -pick(obs.ray_distance, nearest) * dot(normal, obs.layout.ray_directions[nearest]) - obs.body.radius
         course = left_of(normal) * (1 if self.side == "left" else -1) + scale(normal, 1 - gap / self.gap)
         return towards(obs, approach(obs, course) * self.pace, self.max_force, obs.ray_hit.any(axis=1))
 
@@ -111,5 +139,5 @@ class Contain(Steering):
         velocity = rotate(obs.velocity, obs.orientation)
         future = obs.position + velocity * self.look_ahead
         inward = np.sign(np.clip(future, self.low, self.high) - future)
-        desired = np.where(inward != 0, inward * obs.agent.max_speed, velocity)
+        desired = np.where(inward != 0, inward * obs.body.max_speed[:, None], velocity)
         return towards(obs, unrotate(desired, obs.orientation), self.max_force, inward.any(axis=1))

@@ -9,7 +9,7 @@ from steer_gym.sim.compiler import entry
 from steer_gym.sim.data.records import Array, Record
 from steer_gym.sim.maths.geometry import closest_approach, dot, length, unit
 from steer_gym.steering.base import Situation, Steering, Tune, parameters
-from steer_gym.steering.obstacles import find_obstacles
+from steer_gym.steering.perception.obstacles import Scan, find_obstacles
 from steer_gym.steering.vectors import Floats, as_complex, as_vectors
 
 VIEW = math.cos(math.radians(100))  # of half the 200 degrees in which things have their full weight
@@ -37,9 +37,8 @@ class SocialForce(Steering):
 
     def get_steering(self, obs: Situation) -> Floats:
         forces = as_complex(obs.steer(self.intent))
-        found, counts = find_obstacles(obs, THICKNESS)
-        model = Repulsion.one(self, obs.agent).reshape(1)
-        _repel(model, obs._playing, as_complex(obs.velocity), as_complex(obs.heading), found, counts, forces)
+        model = obs._constant(self, lambda: Repulsion.one(self).reshape(1))
+        _repel(model, obs._bodies, obs._playing, as_complex(obs.velocity), as_complex(obs.heading), obs._scan(), forces)
         return as_vectors(forces)
 
 
@@ -50,26 +49,25 @@ class Repulsion(Record):
     wall_falloff: float
     look_ahead: float
     rear_weight: float
-    radius: float
 
 
 @entry
 def _repel(
-    models: Array, rows: Array, velocities: Array, headings: Array, found: Array, counts: Array, forces: Array
+    models: Array, bodies: Array, rows: Array, velocities: Array, headings: Array, scan: Scan, forces: Array
 ) -> None:
     model = models[0]
     for row in rows:
-        for obstacle in found[row, : counts[row]]:
+        for obstacle in scan.found[: find_obstacles(scan, row, bodies[row], THICKNESS)]:
             offset = closest_approach(obstacle.position, obstacle.extent)
             towards = unit(offset, headings[row])
             travel = (obstacle.velocity - velocities[row]) * model.look_ahead
             if obstacle.extent != 0:
                 # Only the motion towards a wall brings it nearer.
-                gap = length(offset) + min(dot(travel, towards), 0.0) - model.radius
+                gap = length(offset) + min(dot(travel, towards), 0.0) - bodies[row].radius
                 push = towards * (model.wall_strength * math.exp(-max(gap, 0.0) / model.wall_falloff))
             else:
                 nearest = closest_approach(offset, travel)
-                gap = length(nearest) - obstacle.radius - model.radius
+                gap = length(nearest) - obstacle.radius - bodies[row].radius
                 # Away from the obstacle both now and at its nearest, which is the normal of the model's ellipse.
                 direction = unit(towards + unit(nearest, towards * -1j), towards)
                 push = direction * (model.strength * math.exp(-max(gap, 0.0) / model.falloff))

@@ -8,6 +8,7 @@ from pydantic import NonNegativeFloat, PositiveFloat
 
 from steer_gym.sim.maths.formulas import look_ahead
 from steer_gym.steering.base import Situation, Steering, Tune, parameters
+from steer_gym.steering.crowding import is_crowded_out
 from steer_gym.steering.vectors import Floats, dot, length, limit, pick, rotate, scale, unit
 
 Point = tuple[float, float]
@@ -21,7 +22,7 @@ SLOWEST = 0.35  # the share of top speed for the tightest bends
 
 def approach(obs: Situation, offset: Floats, slowing_radius: float | None = None) -> Floats:
     """The velocity that heads for `offset`: top speed, or falling linearly inside a slowing radius."""
-    return (unit(offset) if slowing_radius is None else limit(offset / slowing_radius, 1)) * obs.agent.max_speed
+    return scale(unit(offset) if slowing_radius is None else limit(offset / slowing_radius, 1), obs.body.max_speed)
 
 
 def towards(obs: Situation, desired: Floats, max_force: float | None, active: ArrayLike = True) -> Floats:
@@ -36,7 +37,7 @@ def _goal(obs: Situation, point: Point | None) -> tuple[Floats, ArrayLike]:
 
 
 def predict(obs: Situation, cap: float, fixed: float | None = None) -> Floats:
-    lead = look_ahead(obs.target_distance, obs.agent.max_speed, cap) if fixed is None else fixed
+    lead = look_ahead(obs.target_distance, obs.body.max_speed, cap) if fixed is None else fixed
     predicted = obs.target_offset + scale(obs.target_velocity, lead)
     obs.mark(predicted, where=obs.target_visible)
     return predicted
@@ -56,7 +57,7 @@ def follow(obs: Situation, aim: Floats, lead: float, slowing_radius: float) -> F
     obs.mark(aim, where=obs.target_visible)
     pace = np.maximum(length(aim) / np.minimum(lead, np.maximum(obs.target_distance, 1e-9)), SLOWEST)
     pace = np.minimum(np.minimum(pace, obs.target_distance / slowing_radius), 1)
-    return towards(obs, scale(unit(aim), pace * obs.agent.max_speed), None, obs.target_visible)
+    return towards(obs, scale(unit(aim), pace * obs.body.max_speed), None, obs.target_visible)
 
 
 def _is_near(offset: Floats, radius: float | None) -> ArrayLike:
@@ -91,7 +92,10 @@ class Flee(Steering):
 
 @parameters
 class Arrive(Steering):
-    """Seek, slowing down to stop on the spot. It goes to the target by the route, if there is one."""
+    """Seek, slowing down to stop on the spot, or at the edge of a crowd that has got there first.
+
+    It goes to the target by the route, if there is one.
+    """
 
     slowing_radius: SlowingRadius = 3.0
     max_force: MaxForce = None
@@ -100,9 +104,10 @@ class Arrive(Steering):
     def get_steering(self, obs: Situation) -> Floats:
         offset, known = _goal(obs, self.point)
         obs.mark(offset, self.slowing_radius, known)
+        must_wait = is_crowded_out(obs, self, offset)
         if self.point is None:
-            offset = by_route(obs, offset)
-        return towards(obs, approach(obs, offset, self.slowing_radius), self.max_force, known)
+            offset, must_wait = by_route(obs, offset), must_wait & (length(obs.target_velocity) < 1e-6)
+        return towards(obs, scale(approach(obs, offset, self.slowing_radius), ~must_wait), self.max_force, known)
 
 
 @parameters
@@ -167,7 +172,7 @@ class MatchVelocity(Steering):
 def keep_station(obs: Situation, station: Floats, velocity: Floats, slowing_radius: float) -> Floats:
     """The velocity that arrives at a moving station and stays with it."""
     obs.mark(station, where=obs.target_visible)
-    return limit(velocity + approach(obs, station, slowing_radius), obs.agent.max_speed)
+    return limit(velocity + approach(obs, station, slowing_radius), obs.body.max_speed)
 
 
 def facing_of_target(obs: Situation) -> Floats:
@@ -220,7 +225,7 @@ class Hide(Steering):
 
     def get_steering(self, obs: Situation) -> Floats:
         shade = unit(obs.neighbour_offset - obs.target_offset[:, None])
-        places = obs.neighbour_offset + scale(shade, obs.neighbour_radius + obs.agent.radius + self.gap)
+        places = obs.neighbour_offset + scale(shade, obs.neighbour_radius + obs.body.radius[:, None] + self.gap)
         distances = np.where(obs.neighbour_radius > 0, length(places), np.inf)
         best = distances.argmin(axis=1)
         hiding = keep_station(obs, pick(places, best), pick(obs.neighbour_velocity, best), self.slowing_radius)

@@ -61,4 +61,5 @@ def as_complex(vectors: Floats) -> NDArray[np.complex128]:
 
 
 def as_vectors(numbers: NDArray[np.complex128]) -> Floats:
-    return np.stack([numbers.real, numbers.imag], axis=-1)
+    """The reverse of `as_complex`."""
+    return np.array(numbers, np.complex128, order="C")[..., None].view(np.float64)

@@ -1,5 +1,6 @@
 """`planner`, `dwa` and `detour`, against the simulator and plain geometry."""
 
+import numba
 import numpy as np
 import pytest
 
@@ -10,7 +11,7 @@ from steer_gym import Disc, Scene
 from steer_gym import steering as s
 from steer_gym.render.marks import Path
 from steer_gym.steering.memory import Memory
-from steer_gym.steering.obstacles import find_obstacles
+from steer_gym.steering.perception.obstacles import find_obstacles
 
 ORIGIN = Disc((0, 0))
 VEHICLES = ["point-mass", "velocity", "unicycle"]
@@ -25,6 +26,17 @@ def candidate_paths(behaviour, env, observation):
     return [mark for mark in policy.marks if isinstance(mark, Path)]
 
 
+@numba.njit
+def _found(scan, bodies):
+    return find_obstacles(scan, 0, bodies[0], 0.1)
+
+
+def obstacles_in(env, observation):
+    obs = s.Situation(observation[None], env.layout, env.scenario, Memory(1), None, None)
+    scan = obs._scan()
+    return scan.found[: _found(scan, obs._bodies)]
+
+
 def outcome(behaviour, scene, **changes):
     return steer(*staged(scene, **changes), behaviour, 300)[-1].outcome
 
@@ -33,8 +45,7 @@ def test_discs_and_walls_are_rebuilt_from_the_hits():
     discs = [Disc((2, 1), (0.5, -1), 0.7), Disc((-2, -1), (1, 0), 0.4)]
     world = {"walls": [[[-1, 3], [1.5, 3]]]}
     env, observation = staged(Scene(ORIGIN, Disc((9, 0)), discs), world=world, **WORLD_FRAME)
-    found, counts = find_obstacles(s.Situation(observation[None], env.layout, env.scenario, Memory(1), None, None), 0.1)
-    seen = [each for each in found[0, : counts[0]] if not each["is_guess"]]
+    seen = [each for each in obstacles_in(env, observation) if not each["is_guess"]]
     near, far, wall = sorted(seen, key=lambda each: -each["radius"])
     for rebuilt, disc in zip((near, far), discs, strict=True):
         true = place(disc), motion(disc), disc.radius
@@ -112,8 +123,7 @@ def test_a_thin_post_is_covered_wherever_it_stands_in_its_sector(bearing):
     env, observation = staged(
         Scene(ORIGIN, Disc((9, 0))), world={"discs": [[post.real, post.imag, 0.01]]}, sensor=sensor
     )
-    found, counts = find_obstacles(s.Situation(observation[None], env.layout, env.scenario, Memory(1), None, None), 0.1)
-    seen = found[0, : counts[0]]
+    seen = obstacles_in(env, observation)
     points = seen["position"] + seen["extent"] * np.linspace(0, 1, 100)[:, None]
     assert (abs(points - post) - seen["radius"]).min() < 0.04
 

@@ -1,4 +1,4 @@
-"""Rolling out candidate paths and scoring them, for `planner` and `dwa`.
+"""Rolling out many paths at once, one in each lane of the processor's vectors, and measuring them against a scan.
 
-Paths are handled LANES at a time, in float32 loops free of branches, so that the compiler vectorises them.
+`gaps` serves `planner`, `dwa` and the networks that score moves. `costs` and `search` score the paths by hand.
 """

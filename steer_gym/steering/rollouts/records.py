@@ -3,65 +3,67 @@
 from typing import Annotated
 
 import numpy as np
-from numpy import float32
 
 from steer_gym.sim.data.records import Array, Record
-from steer_gym.steering.odometry import Motion
+from steer_gym.steering.body import Motion
+from steer_gym.steering.impatience import Patience
 
-LANES = 32
 FIRST_MOVES, SECOND_MOVES = 64, 16
+LANES = FIRST_MOVES + 2 * SECOND_MOVES  # all first moves, and the second moves that follow two of them
 MAX_SAMPLES = 32
-ZERO, HALF, ONE, TINY = float32(0), float32(0.5), float32(1), float32(1e-9)
-PREFERRED, AHEAD, OWN, SAME = range(4)  # what a second move is a multiple of
 
 PerLane = Annotated[Array, (np.float32, LANES)]
-PerSample = Annotated[Array, (np.float64, MAX_SAMPLES)]
+VectorPerLane = Annotated[Array, (np.float32, (2, LANES))]
+PerSample = Annotated[Array, (np.float32, MAX_SAMPLES)]
 
 
 class Paths(Record):
-    """Where each of LANES paths has got to, and the move that it follows."""
+    """Where each path has got to, and the move that it follows."""
 
-    x: PerLane
-    y: PerLane
-    step_x: PerLane
-    step_y: PerLane
-    velocity_x: PerLane
-    velocity_y: PerLane
-    heading_x: PerLane
-    heading_y: PerLane
+    position: VectorPerLane
+    velocity: VectorPerLane
+    heading: VectorPerLane
     turn_rate: PerLane
-    speed: PerLane  # below 0 for a unicycle in reverse
-    # The move: a velocity. A unicycle turns to the direction `aim`, or if that is 0, drives an arc.
-    aim_x: PerLane
-    aim_y: PerLane
-    aim_speed: PerLane
-    aim_turn_rate: PerLane
-    hunter_x: PerLane
-    hunter_y: PerLane
-    hunter_heading_x: PerLane
-    hunter_heading_y: PerLane
-    gap_to_movers: PerLane  # in the last sample
-    gap_to_still: PerLane
+    command: VectorPerLane
+    course: VectorPerLane  # on wheels, a direction to turn to, or 0 to keep to the command's arc
+    hunter: VectorPerLane
+    hunter_heading: VectorPerLane
     has_collided: PerLane
+    has_crashed: PerLane  # into something still
     is_running: PerLane  # 0 once the target is reached
     cost: PerLane
-    deviation: PerLane
-    bound: PerLane
+    bound: PerLane  # the least that the whole path can cost
 
 
-class Search(Record):
+class PlannerSettings(Record):
+    """Fields mean what their namesakes in `Planner` mean, with angles in radians."""
+
+    first_move: float
+    second_move: float
     margin: float
     padding: float
     margin_growth: float
+    lateness: float
     caution: float
+    fade_time: float
     braking: float
     straightness: float
     inertia: float
-    reach: float  # the distance at which the target is reached, or 0
-    target_radius: float  # above 0, the target is a hunter
+    thickness: float
+    memory: float
+    rebounds: bool
+    reach: float
+    target_radius: float
     target_turn_rate: float
-    is_relative: bool  # whether first moves are turned to the preferred direction
+    predicts: bool  # or else it takes everything to stand still, and remembers nothing
     has_free_moves: bool  # whether moves outside the table may be taken
+    first_actions: Annotated[Array, (np.complex128, FIRST_MOVES)]
+
+
+class Schedule(Record):
+    """The moves and the samples in time that suit one body."""
+
+    first_moves: Annotated[Array, (np.float32, (2, FIRST_MOVES))]  # commands
     first_samples: int
     samples: int
     durations: PerSample
@@ -70,28 +72,29 @@ class Search(Record):
     fading: PerSample
 
 
-class SecondMove(Record):
-    kind: int
-    turn: complex  # of unit length
-    share: float  # of the speed
-
-
-class Wish(Record):
-    """One row's input and result."""
+class Request(Record):
+    """What one row asks of the search."""
 
     start: Motion
-    preferred: complex
-    direction: complex
-    haste: float  # the cost of slowness
+    direction: complex  # of the preferred velocity
+    speed: float  # the preferred one
+    slowness_cost: float
     target_offset: complex
     target_velocity: complex
-    move: complex  # the last first move, and then the chosen one: a velocity, or a unicycle's speed and turn rate
-    action: complex
+    obstacles: int  # how many are near enough to matter
+
+
+class Plan(Patience):
+    """What one row keeps from step to step."""
+
+    move: complex  # the command that it chose last
+    remembered: int  # how many obstacles
 
 
 class Trace(Record):
     """For the overlay: a first move with its best second move."""
 
     points: Annotated[Array, (np.complex128, MAX_SAMPLES)]
+    count: int
     has_collided: bool
     is_chosen: bool

@@ -1,191 +1,92 @@
-"""Listing the candidate moves, and choosing the first move of the cheapest path."""
+"""Choosing the first move of the cheapest path."""
 
-import math
+import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
-from steer_gym.sim.compiler import entry, kernel
+from steer_gym.sim.compiler import inline, kernel
 from steer_gym.sim.data.records import Array
-from steer_gym.sim.maths.geometry import clip, cross, dot, length, limit, norm2, unit
-from steer_gym.steering.base import REACTION_TIME
-from steer_gym.steering.odometry import Limits
-from steer_gym.steering.rollouts.costs import lower_bounds, roll_out
-from steer_gym.steering.rollouts.records import (
-    FIRST_MOVES,
-    LANES,
-    OWN,
-    PREFERRED,
-    SAME,
-    SECOND_MOVES,
-    Paths,
-    Search,
-    Trace,
-    Wish,
-)
+from steer_gym.sim.maths.geometry import closest_approach, length
+from steer_gym.sim.maths.simd import RAY_LANES, bits, least, load
+from steer_gym.steering.rollouts.costs import Problem, bound_costs, roll_out, widest_margin
+from steer_gym.steering.rollouts.gaps import Surroundings, put
+from steer_gym.steering.rollouts.moves import SecondMoves, begin_second_moves
+from steer_gym.steering.rollouts.records import FIRST_MOVES, SECOND_MOVES, Paths, Trace
 
 MOST_CONTINUED = 20  # first moves that may be tried with second moves
-
-
-@entry
-def search_paths(
-    settings: tuple[Array, ...], tables: tuple[Array, ...], rows: Array, wishes: Array, obstacles: tuple[Array, ...],
-    scratch: tuple[Array, ...], traces: Array,
-) -> None:  # fmt: skip
-    """Choose each row's first move. Second moves are tried only after first moves that could still be the best."""
-    search, limits = settings[0][0], settings[1][0]
-    first_table, second_table = tables
-    found, counts = obstacles
-    paths, moves, bounds, points = scratch
-    for row in rows:
-        wish, near = wishes[row], found[row, : counts[row]]
-        is_traced = row == 0 and len(traces) > 0
-        _pad(search, limits, wish, near)
-        _list_first_moves(search, limits, wish, first_table, moves)
-        for block in range(FIRST_MOVES // LANES):
-            _begin_first_moves(search, limits, wish, moves[block * LANES :], paths[block])
-            roll_out(search, limits, wish, near, paths[block], 0, search.first_samples, is_traced, points)
-            lower_bounds(search, limits, wish, paths[block], bounds[block * LANES :])
-            for lane in range(LANES if is_traced else 0):
-                _trace(points, paths[block], lane, 0, search.first_samples, traces[block * LANES + lane])
-
-        best, least, second = _cheapest(bounds), 1e30, paths[FIRST_MOVES // LANES]
-        for number in range(FIRST_MOVES // 2 if search.samples > search.first_samples else 0):
-            first = _cheapest(bounds)
-            is_promising = bounds[first] < least and 2 * number < MOST_CONTINUED
-            if not (is_promising or is_traced):
-                break
-            bounds[first] = 1e30
-            pair = first, _cheapest(bounds)
-            bounds[pair[1]] = 1e30
-            for half in range(2):
-                parent, lane = paths[pair[half] // LANES], pair[half] % LANES
-                _copy_lane(parent, lane, second, half * SECOND_MOVES)
-                _aim_second_moves(limits, wish, second_table, second, half * SECOND_MOVES)
-            roll_out(search, limits, wish, near, second, search.first_samples, search.samples, is_traced, points)
-            for half in range(2):
-                lane = half * SECOND_MOVES
-                for other in range(lane + 1, lane + SECOND_MOVES):
-                    if second.cost[other] < second.cost[lane]:
-                        lane = other
-                if is_promising and second.cost[lane] < least:
-                    best, least = pair[half], second.cost[lane]
-                if is_traced:
-                    _trace(points, second, lane, search.first_samples, search.samples, traces[pair[half]])
-        if is_traced:
-            traces[best].is_chosen = True
-        wish.move = moves[best]
-        wish.action = _action(search, limits, wish)
+ENDLESS = 1e30
 
 
 @kernel
-def _pad(search: Search, limits: Limits, wish: Wish, near: Array) -> None:
-    """Pad the obstacles, but not into the agent, or every path would collide and none be better than another."""
-    for obstacle in near:
-        obstacle.radius += search.padding
-        if obstacle.age < 0:
-            continue
-        offset = wish.start.position - obstacle.position
-        share = clip(dot(offset, obstacle.extent) / max(norm2(obstacle.extent), 1e-12), 0.0, 1.0)
-        obstacle.radius = min(obstacle.radius, length(offset - obstacle.extent * share) - limits.radius - 1e-3)
+def gather_obstacles(problem: Problem, obstacles: Array, near: Surroundings) -> int:
+    """Put those that a path could come near into `near`, and return their number."""
+    settings, schedule, body, request = problem
+    horizon, count = schedule.times[schedule.samples - 1], 0
+    top_speed = max(body.max_speed, length(request.start.velocity))
+    within = top_speed * horizon + widest_margin(settings, body, horizon)
+    for each in obstacles:
+        offset, contact = each.position - request.start.position, each.radius + body.radius + settings.padding
+        distance = length(closest_approach(offset, each.extent))
+        if each.age >= 0:  # not into the agent, or every path would collide and none be better than another
+            contact = min(contact, distance - 1e-3)
+        if each.velocity != 0:
+            distance = length(closest_approach(offset, each.velocity * horizon))
+        put(near, count, each.position, each.extent, each.velocity, contact, -each.age)
+        count += distance - contact < within
+    return count
 
 
 @kernel
-def _list_first_moves(search: Search, limits: Limits, wish: Wish, table: Array, moves: Array) -> None:
-    start = wish.start
-    for i in range(FIRST_MOVES):
-        moves[i] = table[i] * wish.direction if search.is_relative else table[i]
-    if not search.has_free_moves:
-        return
-    moves[0], moves[1], moves[2] = wish.preferred, wish.move, start.velocity
-    if limits.is_unicycle:
-        angle = math.atan2(cross(start.heading, wish.direction), dot(start.heading, wish.direction))
-        rate = clip(angle / max(0.3, limits.dt), -limits.max_turn_rate, limits.max_turn_rate)
-        moves[0] = complex(max(dot(wish.preferred, start.heading), 0.0), rate)
-        moves[2] = complex(dot(start.velocity, start.heading), 0.0)
+def best_first_move(
+    problem: Problem, table: SecondMoves, near: Surroundings, paths: Paths, points: Array, traces: Array
+) -> int:
+    """Its lane. Second moves are tried only after first moves that could still be the best, or for `traces`, all."""
+    schedule, is_traced = problem[1], len(points) > 0
+    first_samples, samples = schedule.first_samples, schedule.samples
+    for at in range(0, FIRST_MOVES, RAY_LANES):
+        roll_out(problem, near, paths, at, np.int64(0), first_samples, ENDLESS, points)
+        bound_costs(problem, paths, at)
+    for lane in range(FIRST_MOVES if is_traced else 0):
+        _trace(points, paths, lane, 0, first_samples, traces[lane])
 
-
-@kernel
-def _begin_first_moves(search: Search, limits: Limits, wish: Wish, moves: Array, paths: Paths) -> None:
-    start = wish.start
-    speed = dot(start.velocity, start.heading)
-    hunter = wish.target_offset + wish.target_velocity * limits.delay
-    hunter_heading = unit(wish.target_velocity, 1 + 0j)
-    for lane in range(LANES):
-        paths.hunter_x[lane], paths.hunter_y[lane] = hunter.real, hunter.imag
-        paths.hunter_heading_x[lane], paths.hunter_heading_y[lane] = hunter_heading.real, hunter_heading.imag
-        paths.x[lane], paths.y[lane] = start.position.real, start.position.imag
-        paths.velocity_x[lane], paths.velocity_y[lane] = start.velocity.real, start.velocity.imag
-        paths.heading_x[lane], paths.heading_y[lane] = start.heading.real, start.heading.imag
-        paths.speed[lane], paths.turn_rate[lane] = speed, start.turn_rate
-        paths.has_collided[lane], paths.is_running[lane] = 0, 1
-    for lane in range(LANES):
-        move = moves[lane]
-        if limits.is_unicycle:
-            paths.aim_x[lane] = paths.aim_y[lane] = 0
-            paths.aim_speed[lane], paths.aim_turn_rate[lane] = move.real, move.imag
-            change = complex(
-                (move.real - speed) / limits.max_speed, (move.imag - start.turn_rate) / limits.max_turn_rate
-            )
-        else:
-            paths.aim_x[lane], paths.aim_y[lane] = move.real, move.imag
-            change = (move - start.velocity) * (1 / limits.max_speed)
-        paths.cost[lane] = search.inertia * length(change)
-
-
-@kernel
-def _copy_lane(source: Paths, lane: int, paths: Paths, first: int) -> None:
-    for i in range(first, first + SECOND_MOVES):
-        paths.x[i], paths.y[i] = source.x[lane], source.y[lane]
-        paths.velocity_x[i], paths.velocity_y[i] = source.velocity_x[lane], source.velocity_y[lane]
-        paths.heading_x[i], paths.heading_y[i] = source.heading_x[lane], source.heading_y[lane]
-        paths.speed[i], paths.turn_rate[i] = source.speed[lane], source.turn_rate[lane]
-        paths.aim_x[i], paths.aim_y[i] = source.aim_x[lane], source.aim_y[lane]
-        paths.aim_speed[i], paths.aim_turn_rate[i] = source.aim_speed[lane], source.aim_turn_rate[lane]
-        paths.has_collided[i], paths.is_running[i] = source.has_collided[lane], source.is_running[lane]
-        paths.hunter_x[i], paths.hunter_y[i] = source.hunter_x[lane], source.hunter_y[lane]
-        paths.hunter_heading_x[i] = source.hunter_heading_x[lane]
-        paths.hunter_heading_y[i] = source.hunter_heading_y[lane]
-        paths.cost[i] = source.cost[lane]
-
-
-@kernel
-def _aim_second_moves(limits: Limits, wish: Wish, table: Array, paths: Paths, first: int) -> None:
-    own = complex(paths.heading_x[first], paths.heading_y[first])
-    if not limits.is_unicycle:
-        own = unit(complex(paths.velocity_x[first], paths.velocity_y[first]), wish.direction)
-    wanted = length(wish.preferred)
-    for i in range(SECOND_MOVES):
-        move, lane = table[i], first + i
-        if move.kind != SAME:
-            speed = move.share * (wanted if move.kind == PREFERRED else limits.max_speed)
-            aim = move.turn * (own if move.kind == OWN else wish.direction) * (1.0 if limits.is_unicycle else speed)
-            paths.aim_x[lane], paths.aim_y[lane] = aim.real, aim.imag
-            paths.aim_speed[lane], paths.aim_turn_rate[lane] = speed, 0
-
-
-@kernel
-def _cheapest(costs: Array) -> int:
-    least = costs[0]
-    for i in range(FIRST_MOVES):
-        least = min(least, costs[i])
-    best = 0
-    while best < FIRST_MOVES - 1 and costs[best] != least:
-        best += 1
+    best, best_cost = _cheapest(paths.bound, 0, FIRST_MOVES), ENDLESS
+    for number in range(0, FIRST_MOVES if samples > first_samples else 0, 2):
+        former = _cheapest(paths.bound, 0, FIRST_MOVES)
+        is_promising = paths.bound[former] < best_cost and number < MOST_CONTINUED
+        if not (is_promising or is_traced):
+            break
+        paths.bound[former] = ENDLESS
+        pair = former, _cheapest(paths.bound, 0, FIRST_MOVES)
+        paths.bound[pair[1]] = ENDLESS
+        for first in range(0, 2 * SECOND_MOVES, RAY_LANES):
+            begin_second_moves(problem, table, paths, pair, first)
+            enough = ENDLESS if is_traced else best_cost
+            roll_out(problem, near, paths, FIRST_MOVES + first, first_samples, samples, enough, points)
+        lane = _cheapest(paths.cost, FIRST_MOVES, 2 * SECOND_MOVES)
+        if is_promising and paths.cost[lane] < best_cost:
+            best, best_cost = pair[(lane - FIRST_MOVES) // SECOND_MOVES], paths.cost[lane]
+        for half in range(2 if is_traced else 0):
+            lane = FIRST_MOVES + half * SECOND_MOVES
+            lane += paths.cost[lane : lane + SECOND_MOVES].argmin()
+            _trace(points, paths, lane, first_samples, samples, traces[pair[half]])
+    if is_traced:
+        traces[best].is_chosen = True
     return best
 
 
-@kernel
-def _action(search: Search, limits: Limits, wish: Wish) -> complex:
-    if limits.is_unicycle:
-        return complex(wish.move.real / limits.max_speed, wish.move.imag / limits.max_turn_rate)
-    # An intent such as wander aims relative to the heading. Taken up at every short step, it would go in circles.
-    change, seconds = wish.move - wish.start.velocity, max(limits.dt, REACTION_TIME)
-    if limits.is_point_mass:
-        return limit(change * (1 / (limits.max_acceleration * seconds)), 1.0)
-    share = limits.dt / seconds if search.has_free_moves else 1.0
-    return limit((wish.start.velocity + change * share) * (1 / limits.max_speed), 1.0)
+@inline
+def _cheapest(costs: Array, first: int, count: int) -> int:
+    """The first lane with the least cost, of so many from `first` on."""
+    lanes = load(costs, first)
+    for at in range(first + RAY_LANES, first + count, RAY_LANES):
+        lanes = min(lanes, load(costs, at))
+    cheapest, pattern = least(lanes), np.uint64(0)
+    for offset in range(0, count, RAY_LANES):
+        pattern |= bits(load(costs, first + offset) <= cheapest) << np.uint64(offset)
+    return first + min(np.int64(trailing_zeros(pattern)), count - 1)
 
 
-@kernel
+@inline
 def _trace(points: Array, paths: Paths, lane: int, first: int, last: int, trace: Trace) -> None:
-    trace.has_collided = paths.has_collided[lane] > 0
+    trace.has_collided, trace.count = paths.has_collided[lane] > 0, last
     for sample in range(first, last):
-        trace.points[sample] = points[sample, lane]
+        trace.points[sample] = complex(points[sample, 0, lane], points[sample, 1, lane])

@@ -4,18 +4,16 @@ A scan is split into walls and small clusters of hits. `tracking` follows each c
 whether and how it moves. What stands still takes its normal from the neighbouring hits.
 """
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from steer_gym.sim.compiler import entry, kernel
 from steer_gym.sim.data.records import Array
 from steer_gym.sim.maths.geometry import cross, dot, length, norm2, unit
-from steer_gym.steering.tracking import MISS, WALL, track_movers
+from steer_gym.steering.perception.readings import Readings
+from steer_gym.steering.perception.tracking import MISS, WALL, track_movers
 from steer_gym.steering.vectors import as_complex
-
-if TYPE_CHECKING:
-    from steer_gym.steering.base import Situation
 
 SHORTEST_WALL = 1.0  # metres of hits in a straight line
 FLATNESS = 0.015  # metres that a wall's hits may be off its line, before noise
@@ -28,23 +26,24 @@ class Estimate(NamedTuple):
     ray_normal: Array
     ray_velocity: Array
     ray_radius: Array  # of the moving disc that was hit, or 0
+    ray_doubt: Array  # whether that disc may only seem to move
 
 
-def estimate(obs: "Situation") -> Estimate:
+def estimate(obs: Readings, odometry: Array) -> Estimate:
     rays, distances = obs._rays, obs.ray_distance
     labels = np.empty(distances.shape, np.int64)
     normals, velocities = np.zeros(distances.shape, complex), np.zeros(distances.shape, complex)
-    radii = np.zeros(distances.shape)
+    found = Estimate(normals, velocities, np.zeros(distances.shape), np.zeros(distances.shape, bool))
     headings = as_complex(obs.heading)
-    _segment(rays, obs._noise, obs._playing, distances, headings, np.empty(len(rays), complex), labels, normals)
-    track_movers(obs, labels, normals, velocities, radii)
-    return Estimate(normals, velocities, radii)
+    _segment(rays, obs._bodies, obs._playing, distances, headings, np.empty(len(rays), complex), labels, normals)
+    track_movers(obs, odometry, labels, tuple(found))
+    return found
 
 
 @entry
 def _segment(
     rays: Array,
-    noise: float,
+    bodies: Array,
     rows: Array,
     distances: Array,
     headings: Array,
@@ -55,7 +54,7 @@ def _segment(
     """Label the hits, in the order of `rays`: MISS, WALL, or a number that the hits on one object share."""
     count = len(rays)
     for row in rows:
-        label = labels[row]
+        label, noise = labels[row], bodies[row].noise
         for i in range(count):
             distance = distances[row, rays[i].index]
             points[i] = rays[i].direction * distance

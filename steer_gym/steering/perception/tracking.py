@@ -5,29 +5,29 @@ space that was seen to be empty, or left space that it was seen to fill.
 """
 
 import math
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import numpy as np
 
 from steer_gym.sim.compiler import entry, kernel
 from steer_gym.sim.data.records import Array, Record
 from steer_gym.sim.maths.geometry import clip, dot, length, unit
-from steer_gym.steering.odometry import Odometry
-from steer_gym.steering.rays import ray_before
-
-if TYPE_CHECKING:
-    from steer_gym.steering.base import Situation
+from steer_gym.steering.perception.odometry import Odometry
+from steer_gym.steering.perception.rays import ray_before
+from steer_gym.steering.perception.readings import Readings
 
 MISS, WALL = -1, -2  # labels of rays that belong to no cluster
 X, Y, RADIUS, VX, VY = range(5)
 MAX_TRACKS = 32
 SCAN_INTERVAL, SCAN_HISTORY = 0.1, 0.4  # seconds between the scans that are kept, and back to the oldest
+MOST_SCANS = 6  # that are kept, whatever the step
 TRACK_LIFE = 0.6  # seconds for which an unseen track is kept
 PROOF_LIFE = 1.5  # seconds for which a proof of motion holds
 RADIUS_PRIOR, RADIUS_SPREAD = 0.5, 0.2  # metres
 SPEED_SPREAD = 0.9  # m/s, of a new track along each axis
 ACCELERATION_NOISE = 0.3  # m²/s³
 SHAPE_ERROR = 0.02  # metres by which a hit may be off its disc, before noise
+SURE_TRAVEL = 1.0  # metres; late scans can make a still thing seem to move this far as the agent turns
 SLOWEST = 0.15  # m/s; anything slower is still
 
 
@@ -38,6 +38,7 @@ class Track(Record):
     covariance: Annotated[Array, (np.float64, (5, 5))]
     gain: Annotated[Array, (np.float64, 5)]
     is_alive: bool
+    origin: complex  # where it was first seen
     unseen: float  # seconds
     proof: float  # seconds for which the track still counts as moving
     old_hits: Annotated[Array, (np.complex128, 3)]
@@ -50,30 +51,29 @@ class Viewpoint(Record):
     is_kept: bool
 
 
-def track_movers(obs: "Situation", labels: Array, normals: Array, velocities: Array, radii: Array) -> None:
-    """Overwrite the (batch, rays) normals, velocities and radii of the hits on things that move."""
-    stride = max(round(SCAN_INTERVAL / obs.dt), 1)
-    slots = max(round(SCAN_HISTORY / (stride * obs.dt)), 1)
+def track_movers(obs: Readings, odometry: Array, labels: Array, found: tuple[Array, ...]) -> None:
+    """`found` has (batch, rays) arrays, as in `Estimate`. Overwrite the hits on things that move."""
     kept = (
         obs._memory.storage("tracks", Track.dtype, MAX_TRACKS),
-        obs._memory.storage("viewpoints", Viewpoint.dtype, slots),
-        obs._memory.storage("scans", np.dtype(float), slots, len(obs._rays)),
+        obs._memory.storage("viewpoints", Viewpoint.dtype, MOST_SCANS),
+        obs._memory.storage("scans", np.dtype(float), MOST_SCANS, len(obs._rays)),
     )
-    scan = obs._odometry, obs.ray_distance, labels
-    _track(obs._rays, obs._noise, obs.dt, stride, obs._playing, scan, kept, (normals, velocities, radii))
+    _track(obs._rays, obs._bodies, obs._playing, (odometry, obs.ray_distance, labels), kept, found)
 
 
 @entry
 def _track(
-    rays: Array, noise: float, dt: float, stride: int, rows: Array, scan: tuple[Array, ...], kept: tuple[Array, ...],
-    found: tuple[Array, ...],
-) -> None:  # fmt: skip
+    rays: Array, bodies: Array, rows: Array, scan: tuple[Array, ...], kept: tuple[Array, ...], found: tuple[Array, ...]
+) -> None:
     odometries, all_distances, labels = scan
     all_tracks, viewpoints, old_scans = kept
-    normals, velocities, radii = found
+    normals, velocities, radii, doubts = found
     count = len(rays)
     for row in rows:
         odometry, distances, tracks = odometries[row], all_distances[row], all_tracks[row]
+        noise, dt = bodies[row].noise, bodies[row].dt
+        stride = max(round(SCAN_INTERVAL / dt), 1)
+        slots = min(max(round(SCAN_HISTORY / (stride * dt)), 1), MOST_SCANS)
         if odometry.is_fresh:
             for track in tracks:
                 track.is_alive = False
@@ -93,7 +93,7 @@ def _track(
             _measure(rays, distances, odometry, first, size, noise, track)
             for k in range(3):
                 hit = _hit(rays, distances, odometry, first + (size - 1) * k // 2)
-                for slot in range(viewpoints.shape[1]):
+                for slot in range(slots):
                     old = viewpoints[row, slot]
                     is_due = old.is_kept and track.proof < PROOF_LIFE / 2
                     if is_due and _is_empty(
@@ -115,9 +115,10 @@ def _track(
                     normals[row, index] = unit(outward * odometry.frame.conjugate(), normals[row, index])
                     velocities[row, index] = velocity * odometry.frame.conjugate()
                     radii[row, index] = track.mean[RADIUS]
+                    doubts[row, index] = length(complex(track.mean[X], track.mean[Y]) - track.origin) < SURE_TRAVEL
         step = odometry.next_step - 1
         if step % stride == 0:
-            slot = step // stride % viewpoints.shape[1]
+            slot = step // stride % slots
             viewpoint = viewpoints[row, slot]
             viewpoint.position, viewpoint.frame, viewpoint.is_kept = odometry.now.position, odometry.frame, True
             for i in range(count):
@@ -196,7 +197,7 @@ def _match(rays: Array, distances: Array, odometry: Odometry, first: int, size: 
     track.covariance[X, X] = track.covariance[Y, Y] = 1.0
     track.covariance[RADIUS, RADIUS] = RADIUS_SPREAD**2
     track.covariance[VX, VX] = track.covariance[VY, VY] = SPEED_SPREAD**2
-    track.is_alive, track.proof, track.old_hits_age = True, 0.0, 2 * SCAN_HISTORY
+    track.is_alive, track.origin, track.proof, track.old_hits_age = True, centre, 0.0, 2 * SCAN_HISTORY
     return spare
 
 

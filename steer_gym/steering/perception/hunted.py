@@ -1,0 +1,52 @@
+"""A hunted agent has a body, which the sensors report like any other. No behaviour should steer round it."""
+
+import numpy as np
+
+from steer_gym.scenario import Scenario
+from steer_gym.sim.compiler import entry
+from steer_gym.sim.data.records import Array
+from steer_gym.sim.maths.geometry import norm2
+from steer_gym.steering.perception.readings import Readings
+from steer_gym.steering.vectors import Floats, as_complex, length
+
+ROUNDING = 1e-3  # metres
+
+
+def hunts_a_team(scenario: Scenario) -> bool:
+    return scenario.task.goal == "catch" and scenario.target_kind in scenario.teams
+
+
+def hide_target(obs: Readings, name: str, block: Floats) -> None:
+    """Take the target out of a block: a ray that hits it reads as a miss, and as a neighbour it has no radius.
+
+    The rest of the hunted team stay, as one that is in the way is the nearest, and so the target.
+    """
+    if name == "neighbour_radius":
+        is_target = length(obs.neighbour_offset - obs.target_offset[:, None]) < ROUNDING
+        block[is_target & obs.target_visible[:, None]] = 0.0
+    elif name == "ray_distance":
+        scenario, layout = obs._scenario, obs.layout
+        sensor, radius = scenario.sensor, scenario.largest.teams[scenario.target_kind].agent.radius
+        is_rival = np.full(block.shape, True)
+        if "ray_team" in layout:
+            is_rival = obs._observations[:, layout.blocks["ray_team"].start : layout.blocks["ray_team"].stop] < 0
+        rays = (
+            as_complex(layout.ray_directions),
+            layout.ray_ranges,
+            np.radians(sensor.fov) / sensor.rays * sensor.sectors,
+        )
+        reaches = radius + ROUNDING + 4 * obs.body.noise
+        _hide(rays, np.flatnonzero(obs.target_visible), as_complex(obs.target_offset), reaches, is_rival, block)
+
+
+@entry
+def _hide(
+    rays: tuple[Array, Array, float], rows: Array, targets: Array, reaches: Array, is_rival: Array, distances: Array
+) -> None:
+    directions, ranges, sector = rays
+    for row in rows:
+        for ray in range(len(ranges)):
+            if is_rival[row, ray]:
+                distance = distances[row, ray]
+                if norm2(directions[ray] * distance - targets[row]) < (reaches[row] + distance * sector) ** 2:
+                    distances[row, ray] = ranges[ray]

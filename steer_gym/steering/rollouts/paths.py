@@ -1,0 +1,63 @@
+"""Advancing the paths in the lanes from `at` on by one sample: the vehicle, and a target that hunts it."""
+
+from steer_gym.sim.compiler import inline
+from steer_gym.sim.maths.complex_lanes import ComplexLanes, load_vectors, rotation, scaled, store_vectors
+from steer_gym.sim.maths.geometry import clip, cross, dot, length
+from steer_gym.sim.maths.simd import Lanes, load, store, where
+from steer_gym.sim.motion.vehicles import AT_ONCE, acceleration_of, advance, has_wheels
+from steer_gym.steering.body import REACTION_TIME, OwnBody
+from steer_gym.steering.rollouts.gaps import TINY
+from steer_gym.steering.rollouts.records import Paths, PlannerSettings, Request
+
+HUNTER_LEAD = 0.7  # the most seconds by which a hunter aims ahead
+
+
+@inline
+def drive(body: OwnBody, paths: Paths, at: int, seconds: float) -> ComplexLanes:
+    """Returns the step that each path has taken."""
+    old_velocity, heading = load_vectors(paths.velocity, at), load_vectors(paths.heading, at)
+    command = load_vectors(paths.command, at)
+    if has_wheels(body):
+        command = _onto_course(body, heading, command, load_vectors(paths.course, at), seconds)
+    velocity, heading, turn_rate = advance(body, old_velocity, heading, load(paths.turn_rate, at), command, seconds)
+    step = scaled(velocity + scaled(old_velocity - velocity, _old_share(body, seconds)), seconds)
+    store_vectors(paths.position, at, load_vectors(paths.position, at) + step)
+    store_vectors(paths.velocity, at, velocity)
+    store_vectors(paths.heading, at, heading)
+    store(paths.turn_rate, at, turn_rate)
+    return step
+
+
+@inline
+def hunt(settings: PlannerSettings, body: OwnBody, request: Request, paths: Paths, at: int, seconds: float) -> Lanes:
+    """On each path, the target keeps its speed and turns towards where the agent is going. Returns the gap to it."""
+    speed, most = length(request.target_velocity), settings.target_turn_rate * seconds
+    hunter, heading = load_vectors(paths.hunter, at), load_vectors(paths.hunter_heading, at)
+    offset = load_vectors(paths.position, at) - hunter
+    lead = min(length(offset) * (1 / max(speed, 1e-3)), HUNTER_LEAD)
+    aim = offset + scaled(load_vectors(paths.velocity, at), lead)
+    heading = heading * rotation(clip(cross(heading, aim) / max(dot(heading, aim), TINY), -most, most))
+    travel = scaled(heading, speed * seconds)
+    store_vectors(paths.hunter, at, hunter + travel)
+    store_vectors(paths.hunter_heading, at, heading)
+    return length(offset - travel) - (settings.target_radius + body.radius)
+
+
+@inline
+def _onto_course(
+    body: OwnBody, heading: ComplexLanes, command: ComplexLanes, course: ComplexLanes, seconds: float
+) -> ComplexLanes:
+    """The command that turns to a direction, and slows by the angle still to turn. Without one, it is unchanged."""
+    cosine, sine = dot(heading, course), cross(heading, course)
+    error = where(cosine >= 0, sine, where(sine < 0, sine * 0 - 2, 2))
+    gain = 1 / max(seconds, body.max_turn_rate / body.max_turn_acceleration)
+    turn_rate = clip(command.imag + error * gain, -body.max_turn_rate, body.max_turn_rate)
+    return complex(where(cosine >= 0, command.real * (1 - sine * sine), 0), turn_rate)
+
+
+@inline
+def _old_share(body: OwnBody, seconds: float) -> float:
+    """The old velocity's share in a sample's travel. The simulator changes the velocity first and then moves."""
+    # With the true share at short steps, every path that starts within `padding` of something would collide alike.
+    share = max(0.5 - 0.5 * max(body.dt, REACTION_TIME) / seconds, 0.0)
+    return share if acceleration_of(body) < AT_ONCE else 0.0
