@@ -7,10 +7,15 @@ from numpy.typing import NDArray
 
 from steer_gym.policies.moves import CONSTANTS, ONE_AT, PLACES, ZERO_AT, Moves
 from steer_gym.scenario import Scenario
-from steer_gym.scenario.sections import AgentSettings
+from steer_gym.sim.compiler import entry
+from steer_gym.sim.data.records import Array
 from steer_gym.sim.motion.actions import Actions
+from steer_gym.sim.motion.vehicles import take_action
 from steer_gym.sim.sensing.layout import ObservationLayout
 from steer_gym.sim.simulation import layout_of
+from steer_gym.steering.body import Motion, body_of, settled
+from steer_gym.steering.perception.rays import blind_sector
+from steer_gym.steering.rollouts.moves import arcs
 
 Complexes = NDArray[np.complex128]
 
@@ -19,15 +24,10 @@ HORIZON = 12.0  # radii of the agent, travelled at top speed
 VIEW = np.radians(20.0)  # the standard deviation of the angles that a move's view averages over
 VECTORS = ("velocity", "target_direction", "target_velocity", "route_point")
 TURNED_MATES = 2
-SETTLING = 1.5  # a unicycle's path nears a new speed exponentially, by this many time constants in its time to brake
 
 
 def _ring(size: float, count: int) -> list[complex]:
     return [size * np.exp(2j * np.pi * step / count) for step in range(count)]
-
-
-def _arcs(speed: float, *turns: float) -> list[complex]:
-    return [complex(speed, side * turn) for turn in turns for side in ((1, -1) if turn else (1,))]
 
 
 # 16 or 32 of each, which fill the processor's vectors.
@@ -35,13 +35,14 @@ ACTIONS = {
     "point-mass": [0, *_ring(1.0, 15)],
     "velocity": [0, *_ring(1.0, 20), *_ring(0.5, 11)],
     "unicycle": [
-        *_arcs(1.0, 0, 0.12, 0.3, 0.6, 1),
-        *_arcs(0.55, 0, 0.12, 0.3, 0.6, 1),
-        *_arcs(0.2, 0, 0.2, 0.55),
-        *_arcs(0.0, 0, 0.3, 1),
-        *_arcs(-0.3, 0.1, 0.5),
+        *arcs(1.0, 0, 0.12, 0.3, 0.6, 1),
+        *arcs(0.55, 0, 0.12, 0.3, 0.6, 1),
+        *arcs(0.2, 0, 0.2, 0.55),
+        *arcs(0.0, 0, 0.3, 1),
+        *arcs(-0.3, 0.1, 0.5),
     ],
 }
+ON_THE_SPOT = arcs(0.0, 0.12, 0.6)  # take the place of a unicycle's reversing moves where no ray looks behind
 # A path holds its move for some spans, and then that move times a factor. A unicycle then goes straight
 # instead, at the factor times its top speed, or for 0, at the speed of the move.
 PATHS: dict[str, list[tuple[int, complex]]] = {
@@ -61,14 +62,16 @@ def missing_for_moves(scenario: Scenario) -> str:
 
 
 def moves_of(scenario: Scenario, frames: int) -> Moves:
-    agent = scenario.agent
+    agent = settled(scenario)[0]
     layout = layout_of(scenario)
     actions = Actions(agent).table if agent.actions == "discrete" else np.array(ACTIONS[agent.vehicle], complex)
+    if agent.vehicle == "unicycle" and agent.actions != "discrete" and _is_blind_behind(layout):
+        actions[actions.real < 0] = ON_THE_SPOT
     # The horizon is long enough to brake in, and to turn back.
     braking = 0.0 if agent.vehicle == "velocity" else agent.max_speed / agent.max_acceleration
     horizon = max(min(HORIZON * agent.radius, layout.ray_ranges.max()) / agent.max_speed, 2 * braking)
     durations = np.diff(SPAN_ENDS * horizon, prepend=0)
-    carry, drive, directions = _paths(agent, actions, durations)
+    carry, drive, directions = _paths(scenario, actions, durations)
     off_course = np.angle(np.exp(1j * layout.ray_angles)[:, None] / directions)
     views = np.exp(-0.5 * (off_course / VIEW) ** 2)
     has_rivals = "ray_team" in layout and len(scenario.teams) > 1
@@ -78,7 +81,7 @@ def moves_of(scenario: Scenario, frames: int) -> Moves:
         "durations": durations,
         "carry": _pairs(carry),
         "drive": _pairs(drive),
-        "top_speed": [agent.max_speed / agent.radius],
+        "top_speed": [scenario.agent.max_speed / agent.radius],
         "ray_ends": layout.ray_directions * layout.ray_ranges[:, None] / agent.radius,
         # Without normals, a disc behind the hit would stand out of a wall that the ray meets at a slant.
         "depth": ["ray_normal" in layout] * (1 + has_rivals),
@@ -94,25 +97,47 @@ def _pairs(values: Complexes) -> NDArray[np.float64]:
     return np.stack([values.real, values.imag], axis=1)
 
 
-def _paths(agent: AgentSettings, actions: Complexes, durations: NDArray[np.float64]) -> tuple[NDArray[Any], ...]:
-    """`carry` and `drive`, each (spans, paths), and the direction in which each move leads."""
-    holds, factors = (np.repeat(each, len(actions)) for each in zip(*PATHS[agent.vehicle], strict=True))
-    first = np.tile(actions, len(PATHS[agent.vehicle]))
-    is_held, seconds = np.arange(len(durations))[:, None] < holds, durations[:, None]
-    if agent.vehicle != "unicycle":
-        commands = np.where(is_held, first, first * factors)
-        directions = np.exp(1j * np.angle(actions))
-        if agent.vehicle == "velocity":
-            return 0 * commands, commands, directions
-        return 1 + 0 * commands, commands * seconds * agent.max_acceleration / agent.max_speed, directions
-    reverse = agent.max_speed if agent.max_reverse_speed == "unlimited" else agent.max_reverse_speed
-    speeds = np.maximum(first.real, -reverse / agent.max_speed)
-    speeds = np.where(is_held, speeds, np.where(factors == 0, speeds, factors.real))
-    turns = np.where(is_held, first.imag, 0) * np.radians(agent.max_turn_rate) * seconds
-    headings = np.exp(1j * (np.cumsum(turns, axis=0) - turns / 2))  # along each span's chord
-    kept = np.exp(-seconds * agent.max_acceleration / agent.max_speed * SETTLING)  # the share of the old speed
-    carry = kept * headings / np.vstack([np.ones_like(headings[0]), headings[:-1]])
-    return carry, (1 - kept) * speeds * headings, headings[-1, : len(actions)]
+def _is_blind_behind(layout: ObservationLayout) -> bool:
+    sector = blind_sector(layout)
+    return -sector.middle.real > sector.cosine
+
+
+def _paths(scenario: Scenario, actions: Complexes, durations: NDArray[np.float64]) -> tuple[NDArray[Any], ...]:
+    """`carry` and `drive`, each (spans, paths), and the direction in which each move leads.
+
+    The vehicle drives every path from rest and from top speed. The tables give both, and are linear in between.
+    """
+    body, vehicle, top_speed = body_of(*settled(scenario)), scenario.agent.vehicle, scenario.agent.max_speed
+    holds, factors = (np.repeat(each, len(actions)) for each in zip(*PATHS[vehicle], strict=True))
+    first = np.tile(actions, len(PATHS[vehicle]))
+    later = np.where(factors == 0, first.real, factors) if vehicle == "unicycle" else first * factors
+    plans = np.where(np.arange(len(durations))[:, None] < holds, first, later)
+    if vehicle == "point-mass":  # `Moves` applies its top speed, which is not linear
+        body["max_speed"] = 1e9
+    motions, means = Motion.zeros(2, len(first)), np.zeros((2, *plans.shape), complex)
+    motions["heading"], motions["velocity"][1] = 1, top_speed
+    for start in range(2):
+        _follow(body, plans, durations, motions[start], means[start])
+    slow, extra = means[0] / top_speed, (means[1] - means[0]) / top_speed
+    slow_before, extra_before = np.insert(slow[:-1], 0, 0, axis=0), np.insert(extra[:-1], 0, 1, axis=0)
+    carry = np.divide(extra, extra_before, out=np.zeros_like(extra), where=np.abs(extra_before) > 1e-6)
+    directions = motions["heading"][0, : len(actions)] if vehicle == "unicycle" else np.exp(1j * np.angle(actions))
+    return carry, slow - carry * slow_before, directions
+
+
+@entry
+def _follow(bodies: Array, plans: Complexes, durations: Array, motions: Array, means: Complexes) -> None:
+    """Each path's mean velocity in each span, in steps like the simulator's. It carries on as it is during a delay."""
+    body = bodies[0]
+    for path, motion in enumerate(motions):
+        time = 0.0
+        for span, seconds in enumerate(durations):
+            steps = max(round(seconds / body.dt), 1)
+            for _ in range(steps):
+                time += seconds / steps
+                if time > body.delay:
+                    take_action(body, min(seconds / steps, time - body.delay), motion, plans[span, path])
+                means[span, path] += motion.velocity * (1 / steps)
 
 
 def _wiring(layout: ObservationLayout, frames: int, radius: float) -> dict[str, Any]:

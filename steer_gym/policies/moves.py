@@ -3,7 +3,6 @@
 Stored weights depend on every number that `Moves.features` gives, and on their order.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -11,27 +10,28 @@ from numpy import float32
 from numpy.typing import NDArray
 
 from steer_gym.sim.compiler import entry, inline
-from steer_gym.sim.maths.simd import MOST_RAY_LANES, RAY_LANES, Lanes, least, load, padded, store_first
+from steer_gym.sim.maths.complex_lanes import ComplexLanes, load_vectors, scaled, shortened
+from steer_gym.sim.maths.geometry import length
+from steer_gym.sim.maths.simd import MOST_RAY_LANES, RAY_LANES, Lanes, load, padded, store_first
+from steer_gym.steering.rollouts.gaps import Surroundings, least_gaps, passing, put
 
 Matrix = NDArray[np.float32]
 Places = NDArray[np.int64]  # in the input, after `CONSTANTS` have been put before it
 
 CONSTANTS = (0.0, 1.0)  # stand in for blocks that the sensor lacks
 ZERO_AT, ONE_AT = range(2)
-# The columns of `hits`, of `goals` and of the kernel's discs. A vector's y follows its x.
+# The columns of `hits` and of `goals`. A vector's y follows its x.
 HIT_DISTANCE, HIT_NORMAL, HIT_VELOCITY, HIT_TEAM = 0, 1, 3, 5
 GOAL_DIRECTION, GOAL_DISTANCE, GOAL_VELOCITY = 0, 2, 3
-X, Y, VELOCITY_X, VELOCITY_Y, SPEED, KIND = range(6)
 WIDEST_GAP = float32(3)  # in radii of the agent; wider gaps all look alike
 GOAL_FEATURES = 3
-TINY = 1e-9
-ZERO = float32(0)
 
 
 class Moves(NamedTuple):
     """Each move begins several paths, and path p belongs to move p % moves. Lengths are in radii of the agent.
 
     In each span of time, a path's velocity becomes `carry * velocity + drive`, as complex numbers, within top speed.
+    `learning.move_tables` fits those two to the vehicle's own motion.
     """
 
     actions: Matrix  # (moves, 2)
@@ -64,7 +64,7 @@ class Moves(NamedTuple):
         values[:, : len(CONSTANTS)] = CONSTANTS
         values[:, len(CONSTANTS) :] = inputs
         out = np.empty((len(inputs), self.width, len(self.actions)), np.float32)
-        discs = np.empty((len(self.hits), 6), np.float32)
+        discs = Surroundings.with_room_for(len(self.hits))
         _describe(self._replace(views=pad(self.views)), pad(self.carry), pad(self.drive), values, discs, out)
         return out
 
@@ -112,20 +112,20 @@ def pad(array: Matrix) -> Matrix:
 
 
 @entry
-def _describe(moves: Moves, carry: Matrix, drive: Matrix, inputs: Matrix, discs: Matrix, out: Matrix) -> None:
-    count, paths = len(moves.actions), moves.carry.shape[2]
+def _describe(moves: Moves, carry: Matrix, drive: Matrix, inputs: Matrix, discs: Surroundings, out: Matrix) -> None:
+    spans, _, paths = moves.carry.shape
     for row in range(len(inputs)):
         values, features = inputs[row], out[row]
-        start = _put_context(moves, values, features) * count
-        found = _find_discs(moves, values, discs)
-        for first in range(0, paths, RAY_LANES):
-            at = start + first
-            for goal in range(len(moves.goals)):
-                _put_progress(moves, carry, drive, values, goal, first, features, at)
-                at += GOAL_FEATURES * paths
-            for kind in range(len(moves.depth)):
-                _put_gaps(moves, carry, drive, values, discs[:found], kind, first, features, at)
-                at += len(moves.durations) * paths
+        at = _put_context(moves, values, features) * len(moves.actions)
+        for goal in range(len(moves.goals)):
+            for first in range(0, paths, RAY_LANES):
+                _put_progress(moves, carry, drive, values, goal, first, features, at + first)
+            at += GOAL_FEATURES * paths
+        for kind in range(len(moves.depth)):
+            found = _find_discs(moves, values, kind, discs)
+            for first in range(0, paths, RAY_LANES):
+                _put_gaps(moves, carry, drive, values, discs, found, first, features, at + first)
+            at += spans * paths
 
 
 @inline
@@ -155,19 +155,16 @@ def _put_context(moves: Moves, values: Matrix, features: Matrix) -> int:
 
 
 @inline
-def _find_discs(moves: Moves, values: Matrix, discs: Matrix) -> int:
-    """Each hit's centre, velocity, speed and kind. Returns their number."""
-    found = 0
+def _find_discs(moves: Moves, values: Matrix, kind: int, discs: Surroundings) -> int:
+    """A disc behind each hit of a kind. Returns their number."""
+    found, depth = 0, moves.depth[kind]
     for ray in range(len(moves.hits)):
-        hit, disc = moves.hits[ray], discs[found]
-        if values[hit[HIT_DISTANCE]] < 1:
-            kind = len(moves.depth) - 1 if values[hit[HIT_TEAM]] < 0 else 0
-            for axis in range(2):
-                end = values[hit[HIT_DISTANCE]] * moves.ray_ends[ray, axis]
-                disc[X + axis] = end - values[hit[HIT_NORMAL + axis]] * moves.depth[kind]
-                disc[VELOCITY_X + axis] = values[hit[HIT_VELOCITY + axis]] * moves.top_speed[0]
-            disc[SPEED] = math.sqrt(disc[VELOCITY_X] * disc[VELOCITY_X] + disc[VELOCITY_Y] * disc[VELOCITY_Y])
-            disc[KIND] = kind
+        hit = moves.hits[ray]
+        distance = values[hit[HIT_DISTANCE]]
+        if distance < 1 and kind == (len(moves.depth) - 1 if values[hit[HIT_TEAM]] < 0 else 0):
+            point = scaled(complex(moves.ray_ends[ray, 0], moves.ray_ends[ray, 1]), distance)
+            centre = point - scaled(_vector(values, hit, HIT_NORMAL), depth)
+            put(discs, found, centre, 0j, scaled(_vector(values, hit, HIT_VELOCITY), moves.top_speed[0]), depth + 1, 0)
             found += 1
     return found
 
@@ -179,90 +176,51 @@ def _put_progress(
     """The speed of approach to a goal up to the middle span and up to the last, and how near each path comes."""
     places, paths, spans = moves.goals[goal], moves.carry.shape[2], len(moves.durations)
     scale = values[places[GOAL_DISTANCE]] * moves.goal_scales[goal]
-    goal_x, goal_y = values[places[GOAL_VELOCITY]], values[places[GOAL_VELOCITY + 1]]
-    travel = ZERO
-    velocity_x, velocity_y, zero = _start(moves, carry, values)
-    to_x = zero + values[places[GOAL_DIRECTION]] * scale
-    to_y = zero + values[places[GOAL_DIRECTION + 1]] * scale
-    nearest = to_x * to_x + to_y * to_y
-    distance = math.sqrt(nearest)
+    offset = _in_every_lane(carry, -scaled(_vector(values, places, GOAL_DIRECTION), scale))  # from the goal
+    velocity, travel = _in_every_lane(carry, _vector(values, moves.velocity, 0)), 0.0
+    distance = nearest = length(offset)
     for span in range(spans):
-        length = moves.durations[span] * moves.top_speed[0]
-        velocity_x, velocity_y = _drive(carry[span], drive[span], first, velocity_x, velocity_y)
-        by_x, by_y = (velocity_x - goal_x) * length, (velocity_y - goal_y) * length
-        nearest = min(nearest, _least_square(to_x, to_y, by_x, by_y, _inverse_square(by_x, by_y)))
-        to_x, to_y, travel = to_x - by_x, to_y - by_y, travel + length
-        approach = (distance - math.sqrt(to_x * to_x + to_y * to_y)) / travel
+        reach = moves.durations[span] * moves.top_speed[0]
+        velocity = _next_velocity(carry[span], drive[span], first, velocity)
+        step = scaled(velocity - _vector(values, places, GOAL_VELOCITY), reach)
+        offset, travel = offset + step, travel + reach
+        nearest = min(nearest, passing(offset, step))
+        approach = (distance - length(offset)) / travel
         if span == spans // 2:
             store_first(features, at, approach, paths - first)
         store_first(features, at + paths, approach, paths - first)
-    store_first(features, at + 2 * paths, _nearness(math.sqrt(nearest) * 0.5 - 1), paths - first)
+    store_first(features, at + 2 * paths, _nearness(nearest * 0.5 - 1), paths - first)
 
 
 @inline
 def _put_gaps(
-    moves: Moves, carry: Matrix, drive: Matrix, values: Matrix, discs: Matrix, kind: int, first: int,
+    moves: Moves, carry: Matrix, drive: Matrix, values: Matrix, discs: Surroundings, found: int, first: int,
     features: Matrix, at: int,
 ) -> None:  # fmt: skip
-    """How near each path comes in each span to the discs of a kind, if they keep their velocities."""
-    paths = moves.carry.shape[2]
-    top_speed = moves.top_speed[0]
-    contact = moves.depth[kind] + float32(1)
-    time = ZERO
-    velocity_x, velocity_y, zero = _start(moves, carry, values)
-    x = y = zero
-    for span in range(len(moves.durations)):
-        seconds = moves.durations[span]
-        velocity_x, velocity_y = _drive(carry[span], drive[span], first, velocity_x, velocity_y)
-        step_x, step_y = velocity_x * (seconds * top_speed), velocity_y * (seconds * top_speed)
-        of_still, nearest = _inverse_square(step_x, step_y), zero + 1e9
-        # Most discs are far from the box round the paths, and are skipped.
-        left, right = least(min(x, x + step_x)), -least(-max(x, x + step_x))
-        bottom, top = least(min(y, y + step_y)), -least(-max(y, y + step_y))
-        for number in range(len(discs)):
-            move_x, move_y = discs[number, VELOCITY_X], discs[number, VELOCITY_Y]
-            disc_x, disc_y = discs[number, X] + move_x * time, discs[number, Y] + move_y * time
-            reach = contact + WIDEST_GAP + discs[number, SPEED] * seconds
-            out_x, out_y = max(left - disc_x, disc_x - right, ZERO), max(bottom - disc_y, disc_y - top, ZERO)
-            if discs[number, KIND] != kind or out_x * out_x + out_y * out_y > reach * reach:
-                continue
-            if discs[number, SPEED] == 0:
-                nearest = min(nearest, _least_square(disc_x - x, disc_y - y, step_x, step_y, of_still))
-            else:
-                by_x, by_y = step_x - move_x * seconds, step_y - move_y * seconds
-                nearest = min(nearest, _least_square(disc_x - x, disc_y - y, by_x, by_y, _inverse_square(by_x, by_y)))
-        gap = min(math.sqrt(nearest) - contact, WIDEST_GAP)
-        store_first(features, at + span * paths, _nearness(gap), paths - first)
-        x, y, time = x + step_x, y + step_y, time + seconds
+    """How near each path comes in each span to the discs, if they keep their velocities."""
+    paths, time = moves.carry.shape[2], float32(0)
+    position, velocity = _in_every_lane(carry, 0j), _in_every_lane(carry, _vector(values, moves.velocity, 0))
+    for span, seconds in enumerate(moves.durations):
+        velocity = _next_velocity(carry[span], drive[span], first, velocity)
+        step = scaled(velocity, seconds * moves.top_speed[0])
+        position, time = position + step, time + seconds
+        to_movers, to_still = least_gaps(discs, found, position, step, time, seconds, WIDEST_GAP)
+        store_first(features, at + span * paths, _nearness(min(min(to_movers, to_still), WIDEST_GAP)), paths - first)
 
 
 @inline
-def _start(moves: Moves, carry: Matrix, values: Matrix) -> tuple[Lanes, Lanes, Lanes]:
-    """The agent's velocity, and zero, in every lane."""
-    zero = load(carry, 0) * 0
-    return zero + values[moves.velocity[0]], zero + values[moves.velocity[1]], zero
+def _vector(values: Matrix, places: Places, column: int) -> complex:
+    return complex(values[places[column]], values[places[column + 1]])
 
 
 @inline
-def _drive(carry: Matrix, drive: Matrix, first: int, x: Lanes, y: Lanes) -> tuple[Lanes, Lanes]:
-    """The velocity in a span, from the one before."""
-    real, imaginary = load(carry[0], first), load(carry[1], first)
-    x, y = real * x - imaginary * y + load(drive[0], first), real * y + imaginary * x + load(drive[1], first)
-    share = 1 / max(math.sqrt(x * x + y * y), 1)
-    return x * share, y * share
+def _in_every_lane(carry: Matrix, vector: complex) -> ComplexLanes:
+    return scaled(load_vectors(carry[0], 0), 0) + vector
 
 
 @inline
-def _inverse_square(x: Lanes, y: Lanes) -> Lanes:
-    return 1 / (x * x + y * y + TINY)
-
-
-@inline
-def _least_square(to_x: Lanes, to_y: Lanes, by_x: Lanes, by_y: Lanes, inverse_square: Lanes) -> Lanes:
-    """The least squared distance to a point, on a step from the origin."""
-    share = min(max((to_x * by_x + to_y * by_y) * inverse_square, 0), 1)
-    to_x, to_y = to_x - by_x * share, to_y - by_y * share
-    return to_x * to_x + to_y * to_y
+def _next_velocity(carry: Matrix, drive: Matrix, first: int, velocity: ComplexLanes) -> ComplexLanes:
+    return shortened(load_vectors(carry, first) * velocity + load_vectors(drive, first), 1.0)
 
 
 @inline

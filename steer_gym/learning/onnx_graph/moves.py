@@ -19,10 +19,10 @@ from steer_gym.policies.moves import (
     HIT_NORMAL,
     HIT_TEAM,
     HIT_VELOCITY,
-    TINY,
     WIDEST_GAP,
     Moves,
 )
+from steer_gym.steering.rollouts.gaps import TINY
 
 FAR = 1e9  # a squared distance
 
