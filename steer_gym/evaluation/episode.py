@@ -17,7 +17,7 @@ from steer_gym.evaluation import arguments
 from steer_gym.evaluation.columns import all_names
 from steer_gym.evaluation.frames import short_gif, whole_paths
 from steer_gym.evaluation.opponents import Opponents, labels_of, load_opponents, name_opponents
-from steer_gym.evaluation.rollout import Moment, watch_episode
+from steer_gym.evaluation.rollout import TimeStep, watch_episode
 from steer_gym.evaluation.writers.files import csv_cell
 from steer_gym.evaluation.writers.titles import match_title
 from steer_gym.policies import make_policy
@@ -50,8 +50,8 @@ def rollout(
     with trusting(trust):
         loaded_policy = make_policy(policy, loaded)
         others = load_opponents(loaded)
-    moments = list(watch_episode(loaded_policy, seed, name, others))
-    return Episode(loaded, seed, marked(name, loaded_policy.privileged), name_opponents(loaded, others), moments)
+    time_steps = list(watch_episode(loaded_policy, seed, name, others))
+    return Episode(loaded, seed, marked(name, loaded_policy.privileged), name_opponents(loaded, others), time_steps)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -65,11 +65,11 @@ class Episode:
     seed: int
     _title: str
     _opponents: Opponents
-    _moments: list[Moment]
+    _time_steps: list[TimeStep]
 
     @property
     def steps(self) -> int:
-        return len(self._moments) - 1
+        return len(self._time_steps) - 1
 
     @property
     def outcome(self) -> str:
@@ -78,27 +78,27 @@ class Episode:
     @cached_property
     def states(self) -> list[Snapshot]:
         """The true state at the start and after each step."""
-        return [moment.snapshot for moment in self._moments]
+        return [time_step.snapshot for time_step in self._time_steps]
 
     @cached_property
     def observations(self) -> Array:
         """(steps + 1, observation size)."""
-        return np.array([moment.observation for moment in self._moments])
+        return np.array([time_step.observation for time_step in self._time_steps])
 
     @cached_property
     def actions(self) -> Array:
         """(steps, 2), or (steps,) if discrete, as `env.step` takes them."""
-        return np.array([moment.action for moment in self._moments[:-1]])
+        return np.array([time_step.action for time_step in self._time_steps[:-1]])
 
     @cached_property
     def rewards(self) -> Array:
         """(steps,)."""
-        return np.array([moment.reward for moment in self._moments[1:]])
+        return np.array([time_step.reward for time_step in self._time_steps[1:]])
 
     @cached_property
     def reward_terms(self) -> dict[str, Array]:
         """(steps,) for each `reward_<name>` of `info`. They sum to `rewards`."""
-        steps = [moment.reward_terms for moment in self._moments[1:]]
+        steps = [time_step.reward_terms for time_step in self._time_steps[1:]]
         return {name: np.array([terms.get(name, 0.0) for terms in steps]) for name in all_names(steps)}
 
     def to_pandas(self) -> "pandas.DataFrame":
@@ -123,9 +123,9 @@ class Episode:
             return
         viewer = self._viewer(arguments.whole_number("size", size, *video.SIZES))
         if video.is_still(file, overlay):
-            video.save([whole_paths(viewer, self._moments)], file, self.scenario.world.step)
+            video.save([whole_paths(viewer, self._time_steps)], file, self.scenario.world.step)
         else:
-            pictures = (viewer.picture(each.snapshot, each.marks if overlay else None) for each in self._moments)
+            pictures = (viewer.picture(each.snapshot, each.marks if overlay else None) for each in self._time_steps)
             video.save(pictures, file, self.scenario.world.step)
 
     def __repr__(self) -> str:

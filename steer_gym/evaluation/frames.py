@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 import numpy as np
 
 from steer_gym.evaluation.opponents import labels_of, load_opponents, name_opponents
-from steer_gym.evaluation.rollout import Moment, Others, watch_episode
+from steer_gym.evaluation.rollout import Others, TimeStep, watch_episode
 from steer_gym.policies.base import Policy, marked
 from steer_gym.render.video import Picture, write_gif
 from steer_gym.render.viewer import Viewer
@@ -41,10 +41,10 @@ def trajectories(policies: Mapping[str, Policy], seed: int, size: int) -> Pictur
     return _tile(panels)
 
 
-def whole_paths(viewer: Viewer, moments: Iterable[Moment]) -> Picture:
-    for moment in moments:
-        viewer.trail.extend(moment.snapshot)
-    return viewer.picture(moment.snapshot, whole=True)
+def whole_paths(viewer: Viewer, time_steps: Iterable[TimeStep]) -> Picture:
+    for time_step in time_steps:
+        viewer.trail.extend(time_step.snapshot)
+    return viewer.picture(time_step.snapshot, whole=True)
 
 
 def short_gif(viewer: Viewer, snapshots: Sequence[Snapshot]) -> bytes:
@@ -70,8 +70,8 @@ def viewer_for(name: str, policy: Policy, size: int, others: Others = None) -> V
 
 def _panel_frames(name: str, policy: Policy, seed: int, size: int, overlay: bool, others: Others) -> Iterator[Picture]:
     viewer = viewer_for(name, policy, size, others)
-    for moment in watch_episode(policy, seed, name, others):
-        yield viewer.picture(moment.snapshot, moment.marks if overlay else None)
+    for time_step in watch_episode(policy, seed, name, others):
+        yield viewer.picture(time_step.snapshot, time_step.marks if overlay else None)
 
 
 def _tile(panels: list[Picture]) -> Picture:

@@ -2,13 +2,13 @@
 
 import dataclasses
 import itertools
-import shlex
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
 from steer_gym._files import printable
+from steer_gym._shell import shell_line
 from steer_gym.evaluation.columns import Columns, shares_catch
 from steer_gym.evaluation.frames import short_gif, viewer_for
 from steer_gym.evaluation.result_data import Replay, Replays, ResultData
@@ -37,7 +37,7 @@ def replay_failures(
     if not policies:
         return None
     scenario, *changes = scenario_words or command_words(result.scenario)
-    is_offered = len(shlex.join(changes)) > LONGEST_SCENARIO
+    is_offered = len(shell_line(changes)) > LONGEST_SCENARIO
     if is_offered:
         scenario, changes = OFFERED_FILE, []
     shown = []
@@ -50,20 +50,24 @@ def replay_failures(
         last = deque(_until_lost(policy, seed, name, others), maxlen=policy.scenario.world.steps_in(SECONDS))
         caption = f"{kind} at {round(last[-1].time, 9):g} s, {caption}"
         gif = short_gif(viewer_for(name, policy, SIZE, others), last)
-        shown.append(Replay(marked(name, policy.privileged), caption, gif, printable(shlex.join(command))))
+        shown.append(Replay(marked(name, policy.privileged), caption, gif, printable(shell_line(command))))
     return Replays(shown, SECONDS, OFFERED_FILE if is_offered else None)
 
 
 def _until_lost(policy: Policy, seed: int, name: str, others: Others) -> Iterator[Snapshot]:
     """A team that needs all its members has lost with the first that fails, though the others play on."""
     scenario = policy.scenario
-    for moment in watch_episode(policy, seed, name, others):
-        own = [] if shares_catch(scenario) else [each for each in moment.snapshot.members if each.team == scenario.team]
+    for time_step in watch_episode(policy, seed, name, others):
+        own = (
+            []
+            if shares_catch(scenario)
+            else [each for each in time_step.snapshot.members if each.team == scenario.team]
+        )
         lost = [member.outcome for member in own if member.outcome not in ("running", "success")]
-        if lost and moment.snapshot.outcome == "running":
-            yield dataclasses.replace(moment.snapshot, outcome=lost[0])
+        if lost and time_step.snapshot.outcome == "running":
+            yield dataclasses.replace(time_step.snapshot, outcome=lost[0])
             return
-        yield moment.snapshot
+        yield time_step.snapshot
 
 
 def _as_argument(path: str) -> str:

@@ -184,7 +184,7 @@ def _blame(policy: Policy, name: str, seeds: list[int], error: Exception, others
     return SteerGymError(f"{name} failed in {where}. {cause}{users_line(error)}")
 
 
-class Moment(NamedTuple):
+class TimeStep(NamedTuple):
     """One state of an episode, with the step that led to it and the decision that was made in it.
 
     With teams, the observation, the rewards and the action have a first axis over the agents of the team in play.
@@ -198,7 +198,7 @@ class Moment(NamedTuple):
     marks: list[Mark]  # the decision's overlay
 
 
-def watch_episode(policy: Policy, seed: int, name: str = "The policy", others: Others = None) -> Iterator[Moment]:
+def watch_episode(policy: Policy, seed: int, name: str = "The policy", others: Others = None) -> Iterator[TimeStep]:
     """Every state of one episode, from the start to the outcome."""
     rollout = Rollout(policy, 1, others=others)
     simulation = rollout.simulation
@@ -206,7 +206,7 @@ def watch_episode(policy: Policy, seed: int, name: str = "The policy", others: O
     rollout.start(simulation.rows, np.array([seed]))
     own = slice(None) if policy.scenario.teams else 0
     while True:
-        moment = Moment(
+        time_step = TimeStep(
             snapshot=rollout.snapshot(),
             observation=rollout.observations[own].copy(),
             reward=simulation.stats["reward"][own].copy(),
@@ -214,12 +214,12 @@ def watch_episode(policy: Policy, seed: int, name: str = "The policy", others: O
             action=None,
             marks=[],
         )
-        if moment.snapshot.outcome != "running":
-            yield moment
+        if time_step.snapshot.outcome != "running":
+            yield time_step
             return
         try:
             rollout.decide()
         except Exception as error:
             raise _blame(policy, name, [seed], error, others) from error
-        yield moment._replace(action=np.array(rollout.chosen)[own], marks=rollout.policy.marks)
+        yield time_step._replace(action=np.array(rollout.chosen)[own], marks=rollout.policy.marks)
         rollout.step(simulation.rows)

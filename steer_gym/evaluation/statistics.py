@@ -55,6 +55,8 @@ def ratio(counts: Array, amounts: Array) -> Estimate:
     """The total count over the total amount."""
     if not amounts.any():
         return NOTHING
+    if not counts.any():  # no resample would have any either, so this is Poisson's exact interval
+        return Estimate(value=0.0, low=0.0, high=float(-math.log(0.025) / amounts.sum()))
     return _bootstrap([counts, amounts], lambda a, b, axis: a.sum(axis) / np.maximum(b.sum(axis), 1e-12))
 
 

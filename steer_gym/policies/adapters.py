@@ -10,12 +10,9 @@ from numpy.typing import NDArray
 from steer_gym._errors import SteerGymError
 from steer_gym.policies.base import Policy
 from steer_gym.policies.copying import Original
-from steer_gym.policies.interface import INTERFACE_KEY as INTERFACE_KEY
-from steer_gym.policies.interface import Interface, check_interface, read_interface
+from steer_gym.policies.interface import INTERFACE_KEY, Interface, check_interface, read_interface
 from steer_gym.policies.own_route import finding_route
 from steer_gym.policies.preprocessing import Preprocessing, find_preprocessing
-from steer_gym.policies.sb3_files import load_sb3_model as load_sb3_model
-from steer_gym.policies.sb3_files import read_sb3_data as read_sb3_data
 from steer_gym.scenario import Scenario
 from steer_gym.sim.simulation import layout_of
 

@@ -6,14 +6,14 @@ import numpy as np
 
 from steer_gym._errors import SteerGymError
 from steer_gym.policies.parameters import parameters_of
-from steer_gym.policies.policy_file import BEHAVIOURS, Live, PolicyFile
+from steer_gym.policies.policy_file import BEHAVIOURS, PolicyFile, PythonObject
 from steer_gym.steering import Steering
 from steer_gym.steering.base import name_of
 from steer_gym.steering.combinators import Combinator
 
 
 def describe(behaviour: Steering, response_time: float) -> PolicyFile:
-    """Every parameter is spelled out. What TOML cannot hold stays a `Live` object."""
+    """Every parameter is spelled out. What TOML cannot hold stays a `PythonObject`."""
     document = {"response_time": response_time, "steering": _table(behaviour)}
     policy_file = PolicyFile(document, type(behaviour).__name__)
     _check_same(behaviour, policy_file.behaviour())
@@ -22,7 +22,7 @@ def describe(behaviour: Steering, response_time: float) -> PolicyFile:
 
 def _table(behaviour: Steering) -> dict[str, Any]:
     cls = type(behaviour)
-    table: dict[str, Any] = {"type": name_of(cls) if cls in BEHAVIOURS.values() else Live(cls)}
+    table: dict[str, Any] = {"type": name_of(cls) if cls in BEHAVIOURS.values() else PythonObject(cls)}
     for name in parameters_of(cls):
         if not hasattr(behaviour, name):
             raise SteerGymError(f"To be tuned, {cls.__name__} must keep its parameter '{name}' as self.{name}.")
@@ -39,7 +39,7 @@ def _entry(value: Any) -> Any:
         return [_table(each) for each in value]
     if isinstance(value, np.generic):
         value = value.item()
-    return value if _is_plain(value) else Live(value)
+    return value if _is_plain(value) else PythonObject(value)
 
 
 def _is_behaviours(value: Any) -> bool:

@@ -5,12 +5,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import pydantic
 from gymnasium import spaces
 
 from steer_gym._errors import SteerGymError
 from steer_gym._files import Format
 from steer_gym._fingerprint import fingerprint, is_edited
-from steer_gym.policies.preprocessing import stack_frames as stack_frames
 from steer_gym.policies.run_folder import CHECKPOINT, MODEL, SCENARIO, WEIGHTS, RunFolder
 from steer_gym.scenario import Scenario, load_unfitted
 from steer_gym.scenario.teams import full_name
@@ -27,6 +27,8 @@ ACTION_SCALES = {
     "velocity": ("max_speed",),
     "unicycle": ("max_speed", "max_turn_rate"),
 }
+# The types of the parts that are read, and not just compared.
+PARTS: dict[str, Any] = {"blocks": list, "scales": dict[str, tuple[float, float]], OWN_BLOCKS: dict, OWN_CODE: str}
 Interface = dict[str, Any]
 
 
@@ -81,6 +83,11 @@ def observation_space(scenario: Scenario) -> spaces.Space[Any]:
 
 def read_interface(stored: Interface, path: Path) -> Interface:
     """The interface that the weights in `path` hold, in the newest form."""
+    for key in PARTS.keys() & stored.keys():
+        try:
+            pydantic.TypeAdapter(PARTS[key]).validate_python(stored[key])
+        except pydantic.ValidationError:
+            raise SteerGymError(f"{path} has a damaged record of {key}.") from None
     return {"version": VERSION, **Format(partial(_with_meaning, path)).migrated(dict(stored), path)}
 
 
@@ -121,13 +128,13 @@ def check_interface(expected: Interface, scenario: Scenario, name: str) -> None:
     for key, value in offered.items():  # one that only either side has shows in the list of blocks
         if key in expected.keys() - {"version", "team", "scales", OWN_CODE} and expected[key] != value:
             raise refusal(key, _brief(expected[key]), _brief(value))
-    if OWN_CODE in expected and is_edited(expected[OWN_CODE], offered[OWN_CODE]):
+    if OWN_CODE in expected.keys() & offered.keys() and is_edited(expected[OWN_CODE], offered[OWN_CODE]):
         raise SteerGymError(
             f"{misfit}: the code behind the task's blocks has been edited since it was trained. "
             f"Use the {SCENARIO} in its run's folder, which has the task as it was, or train it again."
         )
-    for key, (least, most) in expected.get("scales", {}).items():
-        low, high = offered["scales"][key]
+    for key in sorted(offered["scales"].keys() & expected.get("scales", {}).keys()):
+        (least, most), (low, high) = expected["scales"][key], offered["scales"][key]
         # Draws round the trained value test how robust the policy is. Draws beside it are another scale.
         if high < least * (1 - 1e-6) or low > most * (1 + 1e-6):
             raise refusal(key, _span(least, most), _span(low, high))

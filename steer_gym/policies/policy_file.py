@@ -43,12 +43,12 @@ class PolicyFields(Settings):
 
 
 @dataclass(frozen=True, eq=False)
-class Live:
+class PythonObject:
     """A Python object where a file would have text: a user's class, or an argument that TOML cannot hold."""
 
     value: Any
 
-    def __deepcopy__(self, memo: Any) -> "Live":
+    def __deepcopy__(self, memo: Any) -> "PythonObject":
         return self
 
 
@@ -87,7 +87,7 @@ class PolicyFile:
         for table in _tables_in(document["steering"]):
             cls = self._class(table, "steering")
             for key, entry in list(table.items()):
-                if not isinstance(entry, Live):
+                if not isinstance(entry, PythonObject):
                     continue
                 if key == "type":
                     table[key], folder = _import_name(cls)
@@ -142,7 +142,7 @@ class PolicyFile:
 
     def _class(self, table: Mapping[str, Any], place: str) -> type[Steering]:
         kind = table.get("type")
-        if isinstance(kind, Live):
+        if isinstance(kind, PythonObject):
             return kind.value
         if isinstance(kind, str) and ":" in kind:
             cls = import_object(kind, self.folder)
@@ -171,7 +171,7 @@ class PolicyFile:
                 raise SteerGymError(
                     f"{self.source}: {place}: unknown key '{key}'. {suggest(key, [*known, *extra_keys])}"
                 )
-            if isinstance(value, Live):
+            if isinstance(value, PythonObject):
                 value = value.value
             elif isinstance(value, dict):
                 value = self._behaviour(value, f"{place}.{key}", built)

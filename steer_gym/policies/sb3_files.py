@@ -120,7 +120,7 @@ def load_sb3_model(
     data = read_sb3_data(path)
     torch = require("torch", "train")
     # SB3 would import the module that a stored env's id names. It makes an LSTM's last state anew.
-    objects = {"env": env, "_last_lstm_states": None}
+    objects: dict[str, Any] = {"env": env, "_last_lstm_states": None}
     objects |= _in_place_of_training() if custom_objects is None else custom_objects
     with _opening(path):
         for key, value in data.items():
@@ -138,7 +138,12 @@ def _in_place_of_training() -> dict[str, Any]:
     """Schedules are often the user's own functions. A seed would reseed the process."""
     rates = ("learning_rate", "lr_schedule", "clip_range", "exploration_schedule", "delta_std", "delta_std_schedule")
     unused = ("seed", "clip_range_vf", "action_noise", "ep_info_buffer", "ep_success_buffer")
-    buffers = {"replay_buffer_class": None, "replay_buffer_kwargs": {}, "buffer_size": 1, "train_freq": 1}
+    buffers: dict[str, Any] = {
+        "replay_buffer_class": None,
+        "replay_buffer_kwargs": {},
+        "buffer_size": 1,
+        "train_freq": 1,
+    }
     return dict.fromkeys(rates, 0.0) | dict.fromkeys(unused) | buffers
 
 

@@ -20,6 +20,7 @@ TRACK = {
     "agent": {"vehicle": "velocity", "max_speed": 2, "radius": 0.5, "start": [0, 0], "heading": 0},
     "target": {"motion": "still", "radius": 0.5, "start": [5.5, 0]},
     "sensor.frame": "world",
+    "task.distance": "straight",
 }
 
 

@@ -3,7 +3,7 @@ import math
 
 import numpy as np
 import pytest
-from scipy.stats import multinomial, ttest_1samp
+from scipy.stats import multinomial, poisson, ttest_1samp
 
 from steer_gym.evaluation import statistics
 from steer_gym.evaluation.comparison import UNCLEAR, compare, compare_group
@@ -19,6 +19,11 @@ def test_wilson_matches_a_published_example():
 def test_mcnemar_is_the_exact_binomial_tail():
     first, second = np.array([[1, 0]] * 9 + [[0, 1]] * 2 + [[1, 1]] * 50, bool).T
     assert statistics.mcnemar(first, second) == pytest.approx(2 * sum(math.comb(11, k) for k in range(3)) / 2**11)
+
+
+def test_no_contacts_are_no_proof_of_none():
+    highest = statistics.ratio(np.zeros(10), np.full(10, 2.0))["high"]
+    assert poisson.pmf(0, 20 * highest) == pytest.approx(0.025)
 
 
 def test_runs_get_students_interval():

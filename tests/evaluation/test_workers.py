@@ -12,13 +12,12 @@ import distributed
 import numpy as np
 import pytest
 
+from bare_training import carry_out, planned
 from own_maps import room, saved
 from own_tasks import BLOCKS, TINY_RUN
 from steer_gym import SteerGymError, evaluate, load_scenario, train, tune
 from steer_gym.evaluation.workers import open_executor
-from steer_gym.learning.recipe import load_recipe
-from steer_gym.learning.training import plan_runs, train_runs
-from steer_gym.policies.adapters import load_sb3_model
+from steer_gym.policies.sb3_files import load_sb3_model
 
 # Dask leaves its own sockets and loops for the garbage collector.
 pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning")
@@ -155,9 +154,7 @@ SMALL = {
 
 
 def train_on(executor, folder):
-    plan = plan_runs(*load_recipe("Pursuit", SMALL), folder, resume=False)
-    train_runs(plan, {}, executor, lambda *progress: None)
-    return list(plan.recipes)
+    return carry_out(planned("Pursuit", folder, SMALL | {"plain": True}), executor)
 
 
 @pytest.mark.slow

@@ -2,6 +2,7 @@
 
 import shutil
 import threading
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -71,6 +72,13 @@ def test_a_stored_run_learns_its_step_from_its_scenario(tmp_path, run):
         with pytest.raises(SteerGymError, match=r"world\.step"):
             load_policy(source, quicker)
     load_policy(shutil.copy(FROZEN / run / "policy.npz", tmp_path), FROZEN / run / "scenario.toml")
+
+
+def test_a_damaged_interface_is_named(tmp_path):
+    network = load_network(SHIPPED / "Pursuit" / "ppo.npz")
+    save_network(replace(network, interface=network.interface | {"scales": 3}), tmp_path / "odd.npz")
+    with pytest.raises(SteerGymError, match=r"odd\.npz has a damaged record of scales"):
+        load_policy(tmp_path / "odd.npz", "Pursuit")
 
 
 def test_every_shipped_network_records_its_meaning():

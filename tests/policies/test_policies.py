@@ -8,8 +8,8 @@ import leaderboard
 import steer_gym
 from helpers import PRESETS, ROOT, make
 from steer_gym import SteerGymError, load_policy, load_scenario
-from steer_gym.learning.objective import validation_seeds
 from steer_gym.learning.recipe import load_recipe
+from steer_gym.learning.scoring.objective import validation_seeds
 from steer_gym.policies.loading import SHIPPED, built_in_names
 from steer_gym.policies.policy_file import BEHAVIOURS, PolicyFile
 from steer_gym.steering import Blend

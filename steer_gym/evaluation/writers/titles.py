@@ -1,6 +1,7 @@
 """Saying what was played, so that a changed scenario never passes for its preset."""
 
 import json
+from pathlib import PurePath
 from typing import Any
 
 from steer_gym.evaluation.opponents import Opponents
@@ -18,8 +19,13 @@ def scenario_title(scenario: Scenario) -> str:
     preset = load_preset(scenario.preset)
     usual = _fields_of(preset.of_team(scenario.team) if scenario.team in preset.teams else preset)
     fields = _fields_of(scenario)
-    changes = [f"{key}={_short(value)}" for key, value in fields.items() if value != usual.get(key)]
-    changes += [f"{key} unset" for key in usual.keys() - fields.keys() if key.startswith("randomize.")]
+    changed = {key: value for key, value in fields.items() if value != usual.get(key)}
+    # A new team or group stands by its count alone.
+    shown = [
+        key for key in changed if key in usual or key.endswith(".count") or not key.startswith(("teams.", "groups."))
+    ]
+    changes = [f"{key}={_short(changed[key])}" for key in shown]
+    changes += [f"{key} unset" for key in sorted(usual.keys() - fields.keys()) if key.startswith("randomize.")]
     if not changes:
         return scenario.name
     changes.sort(key=lambda change: not change.startswith(("world.map=", "task.type=")))  # these say the most
@@ -36,10 +42,8 @@ def _fields_of(scenario: Scenario) -> dict[str, Any]:
 
 
 def _short(value: Any) -> str:
-    """A path is known by its end."""
-    if isinstance(value, str):
-        return value if len(value) <= LONGEST_VALUE else f"...{value[-LONGEST_VALUE:]}"
-    text = json.dumps(value, separators=(",", ":"))
+    """A file is known by its name."""
+    text = PurePath(value).name if isinstance(value, str) else json.dumps(value, separators=(",", ":"))
     return text if len(text) <= LONGEST_VALUE else f"{text[:LONGEST_VALUE]}..."
 
 
