@@ -49,7 +49,7 @@ def read_text(path: Path, max_bytes: int = MAX_SETTINGS_BYTES) -> str:
         raise SteerGymError(f"Cannot read {path}: {error.strerror}.") from None
     if len(data) > max_bytes:
         raise SteerGymError(f"{path} is larger than the limit of {max_bytes // 1_000_000} MB.")
-    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252", "latin-1"]).unicode_markup or ""
     if "\0" in text:
         raise SteerGymError(f"{path} is not a text file.")
     return text.replace("\r\n", "\n").replace("\r", "\n")

@@ -11,7 +11,7 @@ from steer_gym.evaluation.columns import Columns, blank_column, concatenate, dec
 from steer_gym.evaluation.flocking import FlockMeter
 from steer_gym.evaluation.metrics import check_own_names
 from steer_gym.policies import Policy
-from steer_gym.policies.opponents import TeamView, open_simulation
+from steer_gym.policies.opponents import open_simulation
 from steer_gym.render.marks import Mark
 from steer_gym.scenario import Scenario
 from steer_gym.scenario.free_space import free_space
@@ -48,7 +48,7 @@ class Rollout:
 
     def take_over(self, other: "Rollout") -> None:
         """Go on with another rollout's episodes. Its scenario may differ in the sensor only."""
-        self.simulation.take_over(other.simulation, self.observations)  # type: ignore[arg-type]
+        self.simulation.take_over(other.simulation, self.observations)
         self.policy.memory.steps[:] = other.policy.memory.steps
 
     def decide(self) -> None:
@@ -76,8 +76,7 @@ class Rollout:
     @property
     def is_batched(self) -> bool:
         """Whether every policy here can play several episodes at once."""
-        others = self.simulation.policies.values() if isinstance(self.simulation, TeamView) else ()
-        return all(policy.is_batched for policy in (self.policy, *others))
+        return all(policy.is_batched for policy in (self.policy, *self.simulation.policies.values()))
 
     def episode_values(self) -> Mapping[str, Array]:
         """(rows,) arrays of what the episodes have beyond EpisodeStats, under the names that `columns` explains."""
@@ -112,7 +111,7 @@ def play_episodes(
     simulation, members = rollout.simulation, rollout.simulation.members
     results = EpisodeStats.zeros(len(seeds) * members)
     optional: Columns = {}
-    meter = FlockMeter(simulation) if isinstance(simulation, TeamView) and members > 1 else None
+    meter = FlockMeter(simulation) if members > 1 else None
     playing = simulation.rows
     rollout.start(playing, np.array(seeds[:size]))
     started = size

@@ -15,7 +15,6 @@ from steer_gym.evaluation.rollout import Rollout
 from steer_gym.policies import Policy, make_policy
 from steer_gym.policies.base import marked
 from steer_gym.policies.loading import built_in_names, find_policy_file
-from steer_gym.policies.opponents import TeamView
 from steer_gym.policies.policy_file import Tunable
 from steer_gym.policies.scripted import ScriptedPolicy
 from steer_gym.render.marks import Legend
@@ -68,8 +67,8 @@ class Session:
     @property
     def legend(self) -> Legend:
         simulation = self.rollout.simulation
-        followed = simulation.policies if isinstance(simulation, TeamView) else {}
-        drivers = labels_of(name_opponents(self.scenario, followed, {policy_field(self.scenario.team): self.name}))
+        names = {policy_field(self.scenario.team): self.name}
+        drivers = labels_of(name_opponents(self.scenario, simulation.policies, names))
         if self.steers_agent and (team := simulation.scenario.team):
             drivers[team] = f"you and {drivers[team]}" if team in drivers else "you"
         return Legend(drivers, self.steers_agent)

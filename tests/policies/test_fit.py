@@ -12,7 +12,7 @@ from stable_baselines3.common.vec_env import VecFrameStack
 import steer_gym
 from helpers import FROZEN, make
 from steer_gym import SteerGymError, evaluate, load_policy, load_scenario
-from steer_gym.policies.interface import interface_of, observation_space
+from steer_gym.policies.interface import interface_of
 from steer_gym.policies.loading import SHIPPED, own_scenario
 from steer_gym.policies.network import Network
 from steer_gym.policies.network_file import load_network, save_network
@@ -87,7 +87,6 @@ def test_every_shipped_network_records_its_meaning():
 
 def test_a_users_zip_is_not_taken_for_pursuits(tmp_path):
     env = make(sensor={"range": 2.0})
-    env.observation_space = observation_space(env.scenario)
     PPO("MlpPolicy", env, device="cpu").save(tmp_path / "own.zip")
     load_policy(tmp_path / "own.zip", env)
     with pytest.raises(SteerGymError, match=r"sensor\.range = 2"):
