@@ -163,7 +163,7 @@ class NetworkPolicy(Policy):
         except ValueError as error:
             raise SteerGymError(f"{name} cannot run: {error}.") from None
         if network.moves:
-            moves = network.moves.moves.for_body(scenario.agent.max_speed / scenario.agent.radius)
+            moves = network.moves.moves.for_body(scenario.agent.max_speed / self.agent.radius)
             network = replace(network, moves=replace(network.moves, moves=moves))
         self.network = network
         self.name = name

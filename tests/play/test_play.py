@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from helpers import motion, place, python
@@ -95,12 +96,14 @@ def members(session):
 def test_among_teams_the_user_drives_one_agent_and_the_policy_the_team_in_play(drive, own, speed, drivers):
     scenario = load_scenario("Tag", obstacles={"count": 0}, world={"walled": False}, teams={"runners.policy": PEEKING})
     session = Session(scenario, "seek", 0, drive)
-    for _ in range(15):
+    start = members(session)
+    session.advance(1j)
+    way = place(start["runners_0"].body) - place(start["chasers_1"].body)
+    assert np.angle(motion(members(session)["chasers_1"].body) / way) == pytest.approx(0, abs=1e-3)
+    for _ in range(14):
         session.advance(1j)
     now = members(session)
     assert motion(now[own].body) == pytest.approx(speed * 1j, abs=0.02) and now[own].body == session.now.agent
-    way = place(now["runners_0"].body) - place(now["chasers_1"].body)
-    assert (motion(now["chasers_1"].body) / (3 * way / abs(way))).real > 0.95
     assert session.legend == (drivers, True)
 
 
