@@ -16,7 +16,7 @@ from steer_gym.learning.recipe.choosing import completed
 from steer_gym.learning.recipe.fields import NetworkShape
 from steer_gym.learning.sb3.wrappers import wrapped
 from steer_gym.learning.scoring import baselines
-from steer_gym.learning.scoring.objective import objective_of, validation_seeds
+from steer_gym.learning.scoring.objective import Score, objective_of, validation_seeds
 from steer_gym.learning.scoring.stalls import stall_in
 from steer_gym.learning.storage.writer import RunWriter
 from steer_gym.policies import make_policy
@@ -105,6 +105,12 @@ def test_a_teacher_must_help_with_the_users_own_objective(sign, teacher):
     recipe, scenario = load_recipe(load_scenario(task=task), {"validation.episodes": 16})
     scores = {"seek": objective_of(scenario).score(make_policy("seek", scenario), validation_seeds(scenario, 16))}
     assert completed(recipe, Request.of(scenario, {}), scenario, scores).warm_start.teacher == teacher
+
+
+@pytest.mark.parametrize(("rate", "teacher"), [(0.98, "quick"), (0.95, "slow")])
+def test_of_scripts_that_are_level_in_success_the_one_with_more_reward_teaches(rate, teacher):
+    scores = {"slow": Score(0.99, 0.98, 0.99, 0.5), "quick": Score(rate, rate - 0.005, rate, 0.7)}
+    assert baselines.teacher_among(scores, load_scenario(world={"time_limit": 1}), 300) == teacher
 
 
 @pytest.mark.parametrize(

@@ -40,7 +40,7 @@ class Lineup(Policy):
         for index in np.unique(choices):
             policy = make_policy(sources[index], scenario)
             drives = np.repeat(choices == index, scenario.agents)
-            sees = drives | policy.privileged  # the true state is lent whole
+            sees = drives | policy.needs_whole_batch
             policy.open(int(sees.sum()))
             self._parts.append((policy, drives, sees))
 

@@ -1,12 +1,13 @@
 """The scripted policies that a run is measured against, and the choice of its teacher among them."""
 
+import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
 from steer_gym._errors import SteerGymError
-from steer_gym.learning.scoring.objective import Score, objective_of, validation_seeds
+from steer_gym.learning.scoring.objective import Objective, Score, objective_of, validation_seeds
 from steer_gym.policies import Policy, make_policy
 from steer_gym.policies.loading import BUILT_IN, built_in_names
 from steer_gym.scenario import Scenario
@@ -34,6 +35,10 @@ def teacher_among(baselines: Mapping[str, Score], scenario: Scenario, episodes: 
         return ""
     objective, seeds = objective_of(scenario), validation_seeds(scenario, min(episodes, TRIAL_EPISODES))
     name, best = next(iter(baselines.items()))
+    if objective == Objective():  # a few lucky episodes should not make a slow script the teacher
+        noise = math.sqrt(2 * best.success_rate * (1 - best.success_rate) / episodes)
+        level = [each for each, score in baselines.items() if score.success_rate >= best.success_rate - 2 * noise]
+        name = max(level, key=lambda each: baselines[each].mean_reward)
     untaught = (make_policy(BUILT_IN + "random", scenario), _Idle(scenario))
     return "" if any(objective.score(policy, seeds).merit >= best.merit for policy in untaught) else name
 

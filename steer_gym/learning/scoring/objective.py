@@ -54,7 +54,7 @@ class Objective:
         if self.metric == SUCCESS and self.is_maximised:
             merit = float((has_won * (1 - SPEED_BONUS * columns["time"] / scenario.world.time_limit)).mean())
         else:
-            merit = self._signed(value)
+            merit = self.signed(value)
         return Score(
             value, merit, float(has_won.mean()), float(columns["reward"].mean()), failure_mode_in(columns, scenario)
         )
@@ -73,9 +73,9 @@ class Objective:
         return check["success_rate" if self.metric == SUCCESS else "objective_value"]
 
     def rank_check(self, check: Mapping[str, Any]) -> tuple[float, float]:
-        return self._signed(self.value_in(check)), check["mean_reward"]
+        return self.signed(self.value_in(check)), check["mean_reward"]
 
-    def _signed(self, value: float | None) -> float:
+    def signed(self, value: float | None) -> float:
         if value is None:
             return -math.inf
         return value if self.is_maximised else -value
