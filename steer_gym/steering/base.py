@@ -18,7 +18,7 @@ from steer_gym.sim.agents import TrueState
 from steer_gym.sim.data.records import Array
 from steer_gym.sim.sensing.layout import MissingBlock, ObservationLayout
 from steer_gym.steering.memory import Constant, Memory
-from steer_gym.steering.perception.estimation import Estimate, estimate
+from steer_gym.steering.perception.estimation import RayEstimates, estimate
 from steer_gym.steering.perception.hunted import hide_target, hunts_a_team
 from steer_gym.steering.perception.obstacles import Scan, scan_of
 from steer_gym.steering.perception.odometry import update_odometry
@@ -95,7 +95,7 @@ class Situation(Readings):
         return update_odometry(self)
 
     @cached_property
-    def _estimate(self) -> Estimate:
+    def _estimate(self) -> RayEstimates:
         return estimate(self, self._odometry)
 
     @property

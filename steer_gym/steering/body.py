@@ -17,6 +17,7 @@ REACTION_TIME = 0.1  # seconds; with shorter steps, behaviours still act on this
 class OwnBody(AgentParams):
     """One agent's limits in its present episode, with its step and its sensor's noise."""
 
+    fields = {"dt": float, "noise": float} | AgentParams.fields  # first, or Numba warns that this is a subtype
     dt: float
     noise: float
 

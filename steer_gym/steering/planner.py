@@ -238,7 +238,7 @@ def _fill_request(rows: _Rows, row: int, request: Request) -> None:
             request.speed, _speed_to_curve_onto(body, start.heading, request.target_offset - start.position)
         )
     preferred = request.direction * request.speed
-    request.slowness_cost = cost_of_slowness(rows.plans[row], odometry.is_fresh, velocity, preferred, body.dt)
+    request.slowness_cost = cost_of_slowness(rows.plans[row].patience, odometry.is_fresh, velocity, preferred, body.dt)
 
 
 @kernel

@@ -20,7 +20,7 @@ FLATNESS = 0.015  # metres that a wall's hits may be off its line, before noise
 JOIN_DISTANCE = 0.15  # metres between hits on one object, before noise and the rays' spacing
 
 
-class Estimate(NamedTuple):
+class RayEstimates(NamedTuple):
     """(batch, rays) arrays. Vectors are x + yj."""
 
     ray_normal: Array
@@ -29,11 +29,11 @@ class Estimate(NamedTuple):
     ray_doubt: Array  # whether that disc may only seem to move
 
 
-def estimate(obs: Readings, odometry: Array) -> Estimate:
+def estimate(obs: Readings, odometry: Array) -> RayEstimates:
     rays, distances = obs._rays, obs.ray_distance
     labels = np.empty(distances.shape, np.int64)
     normals, velocities = np.zeros(distances.shape, complex), np.zeros(distances.shape, complex)
-    found = Estimate(normals, velocities, np.zeros(distances.shape), np.zeros(distances.shape, bool))
+    found = RayEstimates(normals, velocities, np.zeros(distances.shape), np.zeros(distances.shape, bool))
     headings = as_complex(obs.heading)
     _segment(rays, obs._bodies, obs._playing, distances, headings, np.empty(len(rays), complex), labels, normals)
     track_movers(obs, odometry, labels, tuple(found))

@@ -10,7 +10,7 @@ from steer_gym.sim.data.records import Array, Record
 from steer_gym.sim.maths.complex_lanes import scaled
 from steer_gym.sim.maths.geometry import closest_approach, cross, dot, length, limit, norm2, unit
 from steer_gym.steering.body import OwnBody
-from steer_gym.steering.perception.estimation import Estimate
+from steer_gym.steering.perception.estimation import RayEstimates
 from steer_gym.steering.perception.odometry import Odometry
 from steer_gym.steering.perception.readings import Readings
 from steer_gym.steering.vectors import as_complex
@@ -68,7 +68,7 @@ class Scan(NamedTuple):
     found: Array  # (capacity,) Obstacle
 
 
-def scan_of(obs: Readings, estimate: Estimate | None, assume_still: bool) -> Scan:
+def scan_of(obs: Readings, estimate: RayEstimates | None, assume_still: bool) -> Scan:
     """`estimate` gives the channels that the sensor lacks."""
     layout, rays = obs.layout, obs._rays
     if estimate is None:

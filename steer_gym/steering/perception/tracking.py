@@ -52,7 +52,7 @@ class Viewpoint(Record):
 
 
 def track_movers(obs: Readings, odometry: Array, labels: Array, found: tuple[Array, ...]) -> None:
-    """`found` has (batch, rays) arrays, as in `Estimate`. Overwrite the hits on things that move."""
+    """`found` has (batch, rays) arrays, as in `RayEstimates`. Overwrite the hits on things that move."""
     kept = (
         obs._memory.storage("tracks", Track.dtype, MAX_TRACKS),
         obs._memory.storage("viewpoints", Viewpoint.dtype, MOST_SCANS),

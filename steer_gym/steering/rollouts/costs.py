@@ -4,7 +4,7 @@ from steer_gym.sim.compiler import inline, kernel
 from steer_gym.sim.data.records import Array
 from steer_gym.sim.maths.complex_lanes import ComplexLanes, load_vectors, scaled, store_vectors
 from steer_gym.sim.maths.geometry import cross, dot, length, norm2
-from steer_gym.sim.maths.simd import Lanes, least, load, store, where
+from steer_gym.sim.maths.simd import Lanes, bits, load, store, where
 from steer_gym.sim.motion.vehicles import acceleration_of, has_wheels
 from steer_gym.steering.body import OwnBody
 from steer_gym.steering.rollouts.gaps import Surroundings, least_gaps
@@ -42,7 +42,7 @@ def roll_out(
             _end_at_target(settings, request, paths, at, time)
         if len(points):
             store_vectors(points[sample], at, position)
-        if least(cost) >= enough:
+        if not bits(cost < enough):
             return
 
 

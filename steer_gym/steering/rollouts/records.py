@@ -84,9 +84,10 @@ class Request(Record):
     obstacles: int  # how many are near enough to matter
 
 
-class Plan(Patience):
+class Plan(Record):
     """What one row keeps from step to step."""
 
+    patience: Patience
     move: complex  # the command that it chose last
     remembered: int  # how many obstacles
 
