@@ -14,6 +14,7 @@ from steer_gym.maps.occupancy import OccupancyMap
 USUAL_NODES = 20_000
 MAX_NODES = 8_000_000
 LEAST_CLEARANCE = 0.75  # spacings; no wall passes between two neighbours that have so much
+SIDES = np.array([[0, 1, 0], [1, 1, 1], [0, 1, 0]], bool)  # the neighbours that join nodes into regions
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,12 +81,15 @@ class ClearanceGrid:
         is_near = flat >= max(radius - self.spacing, LEAST_CLEARANCE * self.spacing)
         is_doubtful = is_near & ~fits
         for step in (1, self.clearance.shape[1]):
-            first = np.flatnonzero(is_near[:-step] & is_near[step:] & (is_doubtful[:-step] | is_doubtful[step:]))
-            before, a, b, after = (flat.take(first + each * step) for each in (-1, 0, 1, 2))
-            rise, fall = a - before, b - after
-            share = (b - a + fall) / np.maximum(rise + fall, 1e-9)  # of the way from a to b, where the slopes meet
-            first = first[(rise > 0) & (fall > 0) & (np.abs(share - 0.5) < 0.499) & (a + rise * share >= least)]
-            fits[first] = fits[first + step] = True
+            before, a, b, after = (slice(each * step, (each - 3) * step or None) for each in range(4))
+            is_ridge = (flat[a] > flat[before]) & (flat[b] > flat[after]) & is_near[a] & is_near[b]
+            first = step + np.flatnonzero(is_ridge & (is_doubtful[a] | is_doubtful[b]))
+            if len(first):
+                here, there = flat[first], flat[first + step]
+                rise, fall = here - flat[first - step], there - flat[first + 2 * step]
+                share = (there - here + fall) / (rise + fall)  # of the way from here to there, where the slopes meet
+                first = first[(np.abs(share - 0.5) < 0.499) & (here + rise * share >= least)]
+                fits[first] = fits[first + step] = True
         return fits.reshape(self.clearance.shape)
 
     def region(self, radius: float, near: complex | None = None) -> np.ndarray:
@@ -95,7 +99,7 @@ class ClearanceGrid:
         """
         from scipy import ndimage
 
-        labels, count = ndimage.label(self.fits(radius))
+        labels, count = ndimage.label(self.fits(radius), SIDES)
         if near is None and count <= 1:
             return labels > 0
         if near is None:

@@ -65,7 +65,7 @@ def build(
         corridor=door + random.randint(CORRIDOR_EXTRA[0], CORRIDOR_EXTRA[1] + 1),
     )
     spaces = list(divider.block(((OUTER_WALL, rows - OUTER_WALL), (OUTER_WALL, columns - OUTER_WALL)), None))
-    owners = np.full((rows, columns), -1)
+    owners = np.full((rows, columns), -1, np.int32)
     for index, space in enumerate(spaces):
         owners[_slices(space.box)] = index
     solid = owners < 0
@@ -125,14 +125,12 @@ class _Divider(NamedTuple):
 def _shared_walls(spaces: list[Space], owners: np.ndarray) -> Iterator[SharedWall]:
     """The wall between each space and each neighbour above it or to its right."""
     for index, (box, _) in enumerate(spaces):
-        for axis in (0, 1):
-            edge = box[axis][1]
-            beyond = owners[_slices(_with_span(box, axis, (edge + WALL, edge + WALL + 1)))]
-            for other in sorted(set(beyond.ravel().tolist()) - {-1}):
-                ours = box[1 - axis]
+        for axis, lines in enumerate((owners, owners.T)):
+            edge, ours = box[axis][1], box[1 - axis]
+            for other in sorted(set(lines[edge + WALL, ours[0] : ours[1]].tolist()) - {-1}):
                 theirs = spaces[other].box[1 - axis]
-                shared = _with_span(box, 1 - axis, (max(ours[0], theirs[0]), min(ours[1], theirs[1])))
-                yield SharedWall(index, other, axis, _with_span(shared, axis, (edge, edge + WALL)))
+                through, along = (edge, edge + WALL), (max(ours[0], theirs[0]), min(ours[1], theirs[1]))
+                yield SharedWall(index, other, axis, (along, through) if axis else (through, along))
 
 
 def _openings(
@@ -176,7 +174,7 @@ def _furnish(
             size = (size[1], size[0])
         rows = _furniture_span(random, size[0], floor.shape[0], passage)
         columns = _furniture_span(random, size[1], floor.shape[1], passage)
-        if rows is None or columns is None or taken[_slices((rows, columns))].any():
+        if rows is None or columns is None or np.count_nonzero(taken[_slices((rows, columns))]):
             continue
         floor[_slices((rows, columns))] = True
         taken[_slices((_widened(rows, passage), _widened(columns, passage)))] = True
@@ -207,4 +205,5 @@ def _with_span(box: Box, axis: int, span: Span) -> Box:
 
 
 def _slices(box: Box) -> tuple[slice, slice]:
-    return slice(*box[0]), slice(*box[1])
+    (bottom, top), (left, right) = box
+    return slice(bottom, top), slice(left, right)

@@ -8,7 +8,7 @@ import numpy as np
 
 from steer_gym._errors import SteerGymError, suggest
 from steer_gym.maps import clutter, floor_plan, maze
-from steer_gym.maps.occupancy import FREE, OCCUPIED, OccupancyMap
+from steer_gym.maps.occupancy import OCCUPIED, OccupancyMap
 
 
 class Kind(NamedTuple):
@@ -57,4 +57,4 @@ def generate(
     # NumPy keeps RandomState's streams the same from version to version, which it does not promise for Generator.
     random = np.random.RandomState(np.random.PCG64(int(seed)))
     solid = build(random, **chosen)
-    return OccupancyMap.centred(np.where(solid, OCCUPIED, FREE), resolution, f"generated {kind}")
+    return OccupancyMap.centred(solid * np.uint8(OCCUPIED), resolution, f"generated {kind}")

@@ -141,6 +141,17 @@ def test_the_shortest_way_round_a_corner_and_across_open_floor(tmp_path, yaw):
         assert shortest_way(env) == pytest.approx(expected, rel=0.01)
 
 
+def test_a_given_goal_gets_the_route_that_a_reset_would_plan(tmp_path):
+    file, scene = saved(POCKET, tmp_path), Scene(Disc((7, 5)), Disc((10, 5)), [], heading=0.0)
+    played = []
+    for given in (IN_POCKET, {"target.start": [10, 5]}, {"agent.start": [7, 5], "target.start": [1, 1]}, {}):
+        env = exact_env(file, **given)
+        env.reset(seed=0, options={"scene": scene})
+        observation, reward, *_ = env.step(np.array([-1.0, 0.0]))
+        played.append((observation.tolist(), reward, env._simulation.stats["intercept_path"][0]))
+    assert played.count(played[0]) == 4 and played[0][1] > 0 and played[0][2] > 9
+
+
 def test_the_shortest_way_round_a_disc_without_a_map():
     changes = {"world.discs": [[0, 0, 3]], "agent.start": [-7, 0], "target.start": [7, 0]}
     env = make("Arrive", **merge(EXACT, changes | {"task.goal": "reach", "world.width": 20}))

@@ -12,14 +12,14 @@ import numpy as np
 
 from steer_gym._errors import SteerGymError
 from steer_gym.maps import OCCUPIED, OccupancyMap
-from steer_gym.maps.clearance import LEAST_CLEARANCE, ClearanceGrid
+from steer_gym.maps.clearance import LEAST_CLEARANCE, SIDES, ClearanceGrid
 from steer_gym.scenario import Scenario, sections
 from steer_gym.scenario.free_space import FreeSpace, Site, check_playable, measure, site_of, walker_radius
 from steer_gym.scenario.sections.world import FIRST_TRAINING_SEED, wall_segments
 from steer_gym.sim.compiler import specialise
 from steer_gym.sim.data import model
 from steer_gym.sim.data.records import Array
-from steer_gym.sim.space.routes import plan_now, plan_places
+from steer_gym.sim.space.routes import GivenGoal, plan_goal, plan_places
 from steer_gym.sim.space.search import PLAIN, SOLID, TIGHT, new_search
 from steer_gym.sim.space.walls import build_tree
 
@@ -32,6 +32,7 @@ WALL_WEIGHT = 1.5  # the extra cost of a step right at the margin, as a share of
 PEOPLES_SPACING = 0.85  # the most between their nodes, as a share of their radius
 NO_GRID, NO_WEIGHTS = ClearanceGrid(0j, 1, np.zeros((0, 0), np.float32), 0), np.zeros((0, 0), np.uint8)
 _COMPILED: dict[Any, Callable[..., None]] = {}
+_search_memory, _SEARCHING = functools.lru_cache(maxsize=2)(new_search), threading.Lock()
 
 
 def plain_walls(world: sections.WorldSettings, is_arena_drawn: bool) -> dict[str, Any]:
@@ -93,8 +94,9 @@ def _build(site: Site, walker_radius: float) -> dict[str, Any]:
     floor = _floor(space.grid, _weights(space.grid, space.region, _within_reach(space, site.radius), site.room))
     if walker_radius:
         floor = floor.replaced(people=_peoples_floor(space.grid, floor.weights != SOLID, walker_radius))
-    if goals := [place for name, place in site.places if name in ("target.start", "task.goals")]:
-        floor = _with_route_to(floor, goals[0], site.room)
+    given = dict(reversed(site.places))  # of several goals, the first
+    if (goal := given.get("target.start", given.get("task.goals"))) is not None:
+        floor = _with_goal(floor, goal, given.get("agent.start"), site)
     return build_tree(np.concatenate([ends, edges]), polygon_edges, len(edges), False) | {"floor": floor}
 
 
@@ -108,7 +110,7 @@ def _floor(grid: ClearanceGrid, weights: Array) -> model.Floor:
     """With no people, and no route planned."""
     return model.Floor(
         **_nodes(grid, weights),
-        goal=np.zeros(0, complex),
+        goal=np.zeros(0, GivenGoal.dtype),
         goal_lengths=np.zeros(0, np.float32),
         goal_directions=np.zeros(0, np.uint8),
         people=_no_people(),
@@ -120,12 +122,12 @@ def _no_people() -> model.Floor:
     return model.Floor(places=np.zeros(0, complex), directions=NO_WEIGHTS, **_nodes(NO_GRID, NO_WEIGHTS))
 
 
-def _with_route_to(floor: model.Floor, goal: complex, room: float) -> model.Floor:
-    """The route to a goal that the scenario gives is planned once, and not at every reset."""
-    nodes = len(floor.weights)
+def _with_goal(floor: model.Floor, position: complex, start: complex | None, site: Site) -> model.Floor:
+    radius, nodes = 0 if start is None else site.radius, len(floor.weights)
+    goal = GivenGoal.one(position=position, start=start or 0, radius=radius, shortest=0).reshape(1)
     lengths, directions = np.empty(nodes, np.float32), np.empty(nodes, np.uint8)
-    _call(plan_now, floor, new_search(nodes), goal, room, lengths, directions)
-    return floor.replaced(goal=np.array([goal]), goal_lengths=lengths, goal_directions=directions)
+    _call(plan_goal, floor, _search_memory(nodes), goal, site.room, lengths, directions)
+    return floor.replaced(goal=goal, goal_lengths=lengths, goal_directions=directions)
 
 
 def _typed_walls(world: sections.WorldSettings) -> tuple[Array, int]:
@@ -154,7 +156,7 @@ def _within_reach(space: FreeSpace, radius: float) -> Array:
     """(rows, columns) bool: the nodes to which a disc could squeeze from the region."""
     from scipy import ndimage
 
-    labels, _ = ndimage.label(_squeezable(space.grid, radius) | space.region)
+    labels, _ = ndimage.label(_squeezable(space.grid, radius) | space.region, SIDES)
     return labels == labels.flat[space.region.argmax()]
 
 
@@ -181,15 +183,17 @@ def _peoples_floor(agents_grid: ClearanceGrid, agents_reach: Array, radius: floa
     if not walkable.any():
         raise SteerGymError(f"There is no room for people of radius {radius:g} m. Lower obstacles.radius.")
     weights = _weights(grid, walkable, _squeezable(grid, radius), room)
-    roomy = np.flatnonzero(walkable & (grid.clearance >= np.median(grid.clearance[walkable])))
+    clearances = np.sort(grid.clearance[walkable])
+    roomy = np.flatnonzero(walkable & (grid.clearance >= clearances[len(clearances) // 2]))
     nodes, directions = np.empty(PLACES, np.int64), np.empty((PLACES, weights.size), np.uint8)
-    _call(plan_places, new_search(weights.size), weights.ravel(), weights.shape[1], roomy, nodes, directions)
+    _call(plan_places, _search_memory(weights.size), weights.ravel(), weights.shape[1], roomy, nodes, directions)
     places = grid.points(*np.unravel_index(nodes, weights.shape))
     return model.Floor(places=places, directions=directions, **_nodes(grid, weights))
 
 
 def _call(entry: Any, *arguments: Any) -> None:
     """Working out the arguments' types anew would cost as much as the search."""
-    if entry not in _COMPILED:
-        _COMPILED[entry] = specialise(entry, *arguments)
-    _COMPILED[entry](*arguments)
+    with _SEARCHING:  # all threads share the searches' memory
+        if entry not in _COMPILED:
+            _COMPILED[entry] = specialise(entry, *arguments)
+        _COMPILED[entry](*arguments)

@@ -6,8 +6,8 @@ A route is what a search from its end leaves at each node: the length of the way
 import numpy as np
 
 from steer_gym.sim.compiler import entry, inline, kernel
-from steer_gym.sim.data.model import Floor
-from steer_gym.sim.data.records import Array
+from steer_gym.sim.data.model import Floor, Lattice
+from steer_gym.sim.data.records import Array, Record
 from steer_gym.sim.maths.geometry import length, norm2
 from steer_gym.sim.space.floor import (
     can_pass,
@@ -36,12 +36,22 @@ from steer_gym.sim.space.search import (
 
 BEYOND_ROOM = 0.5  # metres from a target within which a route must be able to end, beside the room that the agent needs
 TIGHTENINGS = 4  # passes that pull a path straight
+FIRST_LOOK = 16  # hops
+
+
+class GivenGoal(Record):
+    """A goal that the scenario gives. What every episode on a floor would plan for it is planned once."""
+
+    position: complex
+    start: complex
+    radius: float  # of the agent that `shortest` is for, or 0 if no start is given
+    shortest: float
 
 
 @kernel
 def plan(floor: Floor, work: Search, end: complex, room: float, lengths: Array, directions: Array) -> None:
     """The agent's route to `end` from every node. There is none if the agent, which needs `room`, cannot go there."""
-    if len(floor.goal) > 0 and floor.goal[0] == end:
+    if len(floor.goal) > 0 and floor.goal[0].position == end:
         for node in range(len(lengths)):
             lengths[node], directions[node] = floor.goal_lengths[node], floor.goal_directions[node]
         return
@@ -54,9 +64,12 @@ def plan(floor: Floor, work: Search, end: complex, room: float, lengths: Array, 
 
 
 @entry
-def plan_now(floor: Floor, work: Search, end: complex, room: float, lengths: Array, directions: Array) -> None:
-    """`plan` for Python."""
-    plan(floor, work, end, room, lengths, directions)
+def plan_goal(floor: Floor, work: Search, goals: Array, room: float, lengths: Array, directions: Array) -> None:
+    """Work out the route and the shortest way for one GivenGoal, which the floor does not have yet."""
+    goal = goals[0]
+    plan(floor, work, goal.position, room, lengths, directions)
+    if goal.radius > 0:
+        goal.shortest = shortest_way(floor, work, goal.start, goal.position, goal.radius, room)
 
 
 @entry
@@ -77,6 +90,9 @@ def plan_places(work: Search, weights: Array, columns: int, choices: Array, plac
 @kernel
 def shortest_way(floor: Floor, work: Search, start: complex, end: complex, radius: float, room: float) -> float:
     """The length of the shortest way for a disc that may graze the walls, which is what SPL divides by."""
+    for goal in floor.goal:
+        if goal.position == end and goal.start == start and goal.radius == radius:
+            return goal.shortest
     lattice, last = floor.lattice, nearest_open(floor, end, room + BEYOND_ROOM)
     if last < 0:
         return length(end - start)
@@ -89,7 +105,8 @@ def shortest_way(floor: Floor, work: Search, start: complex, end: complex, radiu
     find_exits(work, weights, lattice.columns)
     weights[first] = SOLID  # the search ends there
     first = search_towards(work, lattice.columns, last, spot_of(lattice, place_of(lattice, first)), 1.0)
-    count = _follow(floor, work.path, work.directions, first, start, end, len(weights))
+    work.path[0] = start
+    count = _extend(lattice, work.path, 1, work.directions, first, end, len(weights))[0]
     return tighten(floor, work.path, count, min(radius, clearance_at(floor, end)) * (1 - 1e-6))
 
 
@@ -124,40 +141,52 @@ def trace(floor: Floor, path: Array, directions: Array, start: complex, end: com
 
     Where no route is known, the path goes straight to `end`.
     """
-    lattice, node, nearest = floor.lattice, -1, 1e300
-    square, x, y = square_of(lattice, start)
-    has_open = _has_open_corner(floor, square)
-    for number, corner in enumerate(corners_of(lattice, square)):
-        distance2 = norm2(complex(x - (number & 1), y - (number >> 1)))
-        if directions[corner] != NOWHERE and (is_open(floor, corner) or not has_open) and distance2 < nearest:
-            node, nearest = corner, distance2
-    return _follow(floor, path, directions, node, start, end, most_hops)
+    path[0] = start
+    return _extend(floor.lattice, path, 1, directions, _first_node(floor, directions, start), end, most_hops)[0]
 
 
 @inline
-def _follow(
-    floor: Floor, path: Array, directions: Array, node: int, start: complex, end: complex, most_hops: int
-) -> int:
-    lattice, path[0], count = floor.lattice, start, 1
+def _first_node(floor: Floor, directions: Array, start: complex) -> int:
+    """The nearest corner of the start's square that has a route, or -1."""
+    square, x, y = square_of(floor.lattice, start)
+    has_open, node, nearest = _has_open_corner(floor, square), -1, 1e300
+    for number, corner in enumerate(corners_of(floor.lattice, square)):
+        distance2 = norm2(complex(x - (number & 1), y - (number >> 1)))
+        if directions[corner] != NOWHERE and (is_open(floor, corner) or not has_open) and distance2 < nearest:
+            node, nearest = corner, distance2
+    return node
+
+
+@kernel
+def _extend(
+    lattice: Lattice, path: Array, count: int, directions: Array, node: int, end: complex, most_hops: int
+) -> tuple[int, int]:
+    """Add the route beyond `node` to a path of `count` points. Returns the new count and last node, or -1 at `end`."""
     place = place_of(lattice, max(node, 0))
     while node >= 0 and directions[node] != END:
-        if count > most_hops:
-            return count
-        across, up = ACROSS[directions[node]], UP[directions[node]]
-        node += across + up * lattice.columns
-        place += lattice.axis * complex(across, up)
-        path[count] = place
-        count += 1
+        direction = directions[node]
+        across, up = ACROSS[direction], UP[direction]
+        hop, step = across + up * lattice.columns, lattice.axis * complex(across, up)
+        while directions[node] == direction:  # along a straight run, the processor fetches the nodes ahead of time
+            if count > most_hops:
+                return count, node
+            node, place = node + hop, place + step
+            path[count] = place
+            count += 1
     path[count] = end
-    return count + 1
+    return count + 1, -1
 
 
 @kernel
 def point_ahead(
     floor: Floor, path: Array, directions: Array, start: complex, end: complex, room: float, most_hops: int
 ) -> complex:
-    """A point as far along the route as a disc can go to in a straight line, keeping `room` from walls if it has it."""
-    count = trace(floor, path, directions, start, end, most_hops)
+    """A point as far along the route as a disc can go to in a straight line, keeping `room` from walls if it has it.
+
+    It looks twice as far each time until something is in the way, so most of a long route is never read.
+    """
+    node = _first_node(floor, directions, start)
+    count, node = _extend(floor.lattice, path, 1, directions, node, end, min(FIRST_LOOK, most_hops))
     slack = 0.2 * floor.lattice.spacing
     # Hardly any slack on the room at the start, or each step along the line could give a little more of it away.
     own_room = clearance_at(floor, start) - 0.01 * slack
@@ -168,6 +197,9 @@ def point_ahead(
         else:
             hidden = tried
         tried = (seen + hidden) // 2
+        if seen == count - 1 and node >= 0 and seen < most_hops:
+            count, node = _extend(floor.lattice, path, count, directions, node, end, min(2 * seen, most_hops))
+            hidden, tried = count, count - 1
     return path[seen]
 
 

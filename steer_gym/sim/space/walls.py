@@ -29,30 +29,29 @@ def build_tree(segments: Array, polygon_edges: int, map_edges: int, is_arena_dra
     depth = 0
     while LANES ** (depth + 1) < len(segments):
         depth += 1
-    order = _neighbours_together(segments.mean(axis=1), LANES ** (depth + 1))
-    start, end = segments[order].T
+    order = _neighbours_together(segments[:, 0] + segments[:, 1], LANES ** (depth + 1))
+    segments = segments[order]
+    start, along = segments[:, 0], segments[:, 1] - segments[:, 0]
     walls = Columns(Wall, padded(max(len(segments), 1)))
     walls.start[:], walls.direction[:] = FAR * (1 + 1j), 1
     used = slice(len(segments))
     walls.start[used] = start
-    walls.length[used] = np.abs(end - start)
-    walls.direction[used] = (end - start) / walls.length[used]
+    walls.length[used] = np.abs(along)
+    walls.direction[used] = along / walls.length[used]
     walls.is_polygon_edge[used] = order < polygon_edges
 
     first_leaf = (LANES**depth - 1) // (LANES - 1)
     boxes = Columns(Box, first_leaf * LANES)
-    corners = np.ascontiguousarray(segments[order]).view(float).reshape(-1, 2, 2)
+    corners = segments.view(float).reshape(-1, 2, 2)
     arena = np.argsort(order)[-4:] if is_arena_drawn else np.full(4, -1)
     if is_arena_drawn:  # these walls may come to lie anywhere
         corners[arena] = corners[arena[[0, 2]], 0]
-    for column, gather, blank in ((boxes.low, np.min, FAR), (boxes.high, np.max, -FAR)):
-        level = np.full((LANES ** (depth + 1), 2), blank)
-        level[used] = gather(corners, axis=1)
-        stop = len(column)
-        for _ in range(depth):
-            level = gather(level.reshape(-1, LANES, 2), axis=1)
-            column[stop - len(level) : stop] = level.view(complex)[:, 0]
-            stop -= len(level)
+    for column, gather, blank in ((boxes.low, np.minimum, FAR), (boxes.high, np.maximum, -FAR)):
+        column[:], level, first = blank * (1 + 1j), gather(corners[:, 0], corners[:, 1]), len(column)
+        for height in range(depth):
+            level = gather.reduceat(level, np.arange(0, len(level), LANES))
+            first -= LANES ** (depth - height)
+            column[first : first + len(level)] = level.view(complex)[:, 0]
     reach = MARGIN_REACH if depth else 1e5  # a single leaf costs the same however far the search goes
     tree = WallTree.one(
         first_leaf=first_leaf, margin_reach=reach, has_polygons=polygon_edges > 0, has_map=map_edges > 0, arena=arena
@@ -75,13 +74,13 @@ def _spans_of(walls: Columns, count: int, is_map_edge: Array) -> Columns:
 
 def _neighbours_together(centres: Array, capacity: int) -> Array:
     """An order in which each run of 8, 16, 32 ... points is compact, from halving across the longer side."""
-    order, size = np.arange(len(centres)), capacity
+    points, places, size = centres.view(float).reshape(-1, 2), np.arange(len(centres)), capacity
+    order = places
     while size > LANES:
-        starts, run = np.arange(0, len(order), size), np.arange(len(order)) // size
-        x, y = centres.real[order], centres.imag[order]
-        width, height = (np.maximum.reduceat(axis, starts) - np.minimum.reduceat(axis, starts) for axis in (x, y))
-        order = order[np.lexsort((np.where((width > height)[run], x, y), run))]
-        size //= 2
+        starts, run = places[::size], places // size
+        sides = (np.maximum.reduceat(points, starts) - np.minimum.reduceat(points, starts)).argmax(axis=1)
+        moved = np.lexsort((points[places, sides[run]], run))
+        order, points, size = order[moved], points.take(moved, axis=0), size // 2
     return order
 
 
