@@ -160,13 +160,12 @@ def _corner_distances(free: np.ndarray, every: int, reach: int) -> np.ndarray:
     cells = np.zeros([size + 2 * reach + every + 2 for size in free.shape], bool)
     cells[reach + 1 :, reach + 1 :][: free.shape[0], : free.shape[1]] = free
     is_free = cells[:-1, :-1] & cells[1:, :-1] & cells[:-1, 1:] & cells[1:, 1:]  # of corners
-    is_clear = is_free[reach::every][:rows].copy()
-    along_column = np.zeros(is_clear.shape, np.min_scalar_type(2 * reach**2))
-    for offset in range(1, reach + 1):
-        along_column += is_clear
-        is_clear &= is_free[reach + offset :: every][:rows]
-        is_clear &= is_free[reach - offset :: every][:rows]
-    beside = np.square(along_column.T, order="C")  # turned, so that the next loop too works on whole rows
+    along_column = is_free * np.min_scalar_type(2 * reach).type(reach)
+    for offset in (2**power for power in range(reach.bit_length())):  # each pass sees twice as far
+        np.minimum(along_column[offset:], along_column[:-offset] + offset, out=along_column[offset:])
+        np.minimum(along_column[:-offset], along_column[offset:] + offset, out=along_column[:-offset])
+    # Turned, so that the next loop too works on whole rows.
+    beside = np.square(along_column[reach::every][:rows].T, order="C", dtype=np.min_scalar_type(2 * reach**2))
     squared = beside[reach::every][:columns].copy()
     for offset in range(1, reach + 1):
         nearer = np.minimum(beside[reach + offset :: every][:columns], beside[reach - offset :: every][:columns])

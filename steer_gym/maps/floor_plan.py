@@ -93,11 +93,11 @@ class _Divider(NamedTuple):
         """`last_axis` is the one that leads across the corridor beside this block, if there is one."""
         sides = [_length(span) for span in box]
         # The first corridor mostly runs along the longer side. Each later one is at right angles, so the two meet.
-        long_axis = int(sides[1] * self.random.uniform(0.5, 2.0) > sides[0])
+        long_axis = int(sides[1] * self._between(0.5, 2.0) > sides[0])
         axis = 1 - (long_axis if last_axis is None else last_axis)
         gap = self.corridor + 2 * WALL
-        is_large = min(sides) >= self.room * self.random.uniform(*CORRIDOR_FROM)
-        is_long = last_axis is not None and sides[axis] >= self.room * self.random.uniform(*BRANCH_FROM)
+        is_large = min(sides) >= self.room * self._between(*CORRIDOR_FROM)
+        is_long = last_axis is not None and sides[axis] >= self.room * self._between(*BRANCH_FROM)
         if not (is_large or is_long) or sides[axis] < 2 * self.smallest + gap:
             yield from self.rooms(box)
             return
@@ -108,12 +108,16 @@ class _Divider(NamedTuple):
 
     def rooms(self, box: Box) -> Iterator[Space]:
         axis = int(_length(box[1]) > _length(box[0]))
-        largest = self.room * self.random.uniform(*LARGEST_ROOM)
+        largest = self.room * self._between(*LARGEST_ROOM)
         if _length(box[axis]) < max(largest, 2 * self.smallest + WALL):
             yield Space(box, False)
             return
         for part in self._cut(box, axis, WALL):
             yield from self.rooms(part)
+
+    def _between(self, low: float, high: float) -> float:
+        """As `random.uniform`, in a tenth of the time."""
+        return low + (high - low) * self.random.random_sample()
 
     def _cut(self, box: Box, axis: int, gap: int) -> tuple[Box, Box]:
         start, stop = box[axis]

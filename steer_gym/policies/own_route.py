@@ -11,7 +11,8 @@ from steer_gym.render.marks import Mark
 from steer_gym.scenario import Scenario, load_scenario
 from steer_gym.sim.motion.actions import Actions
 from steer_gym.sim.simulation import layout_of, share_outlines
-from steer_gym.steering import Detour, Situation
+from steer_gym.steering import Situation
+from steer_gym.steering.detour import detour_points
 from steer_gym.steering.memory import Memory
 from steer_gym.steering.vectors import limit
 
@@ -50,13 +51,15 @@ class RouteFinder:
         self.routed_layout = layout_of(with_route(scenario))
         self.start = self.routed_layout.blocks["route_point"].start
         self._actions = Actions(scenario.agent)
-        self._detour = Detour(margin=MARGIN * scenario.agent.radius, lead=LEAD * scenario.agent.radius)
 
     def observe(
         self, observations: NDArray[np.float32], memory: Memory, marks: list[Mark] | None = None
     ) -> NDArray[np.float32]:
         obs = Situation(observations, self.layout, self.scenario, memory, marks, None)
-        points = limit(self._detour._aim(obs) / self.scenario.sensor.route_look_ahead, 1.0)
+        radii = obs._bodies["radius"]
+        points = limit(
+            detour_points(obs, self, MARGIN * radii, LEAD * radii) / self.scenario.sensor.route_look_ahead, 1.0
+        )
         self._odometry = obs._odometry
         return np.insert(observations, [self.start] * 2, points, axis=1)
 

@@ -4,6 +4,7 @@ import math
 from typing import Annotated, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from pydantic import PositiveFloat
 
 from steer_gym.render.marks import Path
@@ -12,8 +13,8 @@ from steer_gym.sim.data.records import Array, Record
 from steer_gym.sim.maths.geometry import length
 from steer_gym.sim.space.search import ACROSS, PLAIN, SOLID, UP, search_dtype, search_towards
 from steer_gym.steering.base import Situation, Steering, Tune, parameters
-from steer_gym.steering.odometry import Odometry
-from steer_gym.steering.rays import ray_before, ray_vectors
+from steer_gym.steering.perception.odometry import Odometry
+from steer_gym.steering.perception.rays import ray_before
 from steer_gym.steering.targeting import SlowingRadius, follow
 from steer_gym.steering.vectors import Floats, as_complex, as_vectors
 
@@ -41,27 +42,27 @@ class Detour(Steering):
     slowing_radius: SlowingRadius = 0.5
 
     def get_steering(self, obs: Situation) -> Floats:
-        return follow(obs, self._aim(obs), self.lead, self.slowing_radius)
-
-    def _aim(self, obs: Situation) -> Floats:
-        """(batch, 2) metres to the point to head for."""
-        agent, owner = obs.agent, obs._memory.number_of(self)
-        settings = obs._constant(
-            self, lambda: Settings.one(self, agent, cell=agent.radius / CELLS_PER_RADIUS, dt=obs.dt)
-        )
-        maps = obs._memory.storage((owner, "maps"), Map.dtype)
-        scan = obs.ray_distance, ray_vectors(obs, "ray_velocity"), obs._odometry, as_complex(obs.target_offset)
-        aims = np.zeros(obs.batch, complex)
-        grid = obs._memory.constant("detour's grid", lambda: Grid.zeros(1))
-        _find_ways(settings.reshape(1), obs._rays, obs._playing, scan, maps, grid, aims)
-        if obs._marks is not None and obs.target_visible[0]:
-            pose = obs._odometry[0]
-            route = (maps["route"][0, : maps["route_length"][0]] - pose["now"]["position"]) / pose["frame"]
-            obs._marks.append(Path((0j, *route.tolist())))
-        return as_vectors(aims)
+        return follow(obs, detour_points(obs, self, self.margin, self.lead), self.lead, self.slowing_radius)
 
 
-class Settings(Record):
+def detour_points(obs: Situation, owner: object, margin: ArrayLike, lead: ArrayLike) -> Floats:
+    """(batch, 2) metres to the point to head for. `margin` and `lead` are `Detour`'s, and may differ by row."""
+    settings, radii = np.empty(obs.batch, DetourSettings.dtype), obs._bodies["radius"]
+    settings["margin"], settings["lead"], settings["dt"] = margin, lead, obs._bodies["dt"]
+    settings["radius"], settings["cell"] = radii, radii / CELLS_PER_RADIUS
+    maps = obs._storage(owner, Map.dtype)
+    scan = obs.ray_distance, obs._ray_vectors("ray_velocity"), obs._odometry, as_complex(obs.target_offset)
+    aims = np.zeros(obs.batch, complex)
+    grid = obs._memory.constant("detour's grid", lambda: LocalGrid.zeros(1))
+    _find_ways(settings, obs._rays, obs._playing, scan, maps, grid, aims)
+    if obs._marks is not None and obs.target_visible[0]:
+        pose = obs._odometry[0]
+        route = (maps["route"][0, : maps["route_length"][0]] - pose["now"]["position"]) / pose["frame"]
+        obs._marks.append(Path((0j, *route.tolist())))
+    return as_vectors(aims)
+
+
+class DetourSettings(Record):
     margin: float
     lead: float
     radius: float
@@ -80,7 +81,7 @@ class Map(Record):
     wait: float  # seconds until the next search
 
 
-class Grid(Record):
+class LocalGrid(Record):
     """Scratch space for one search."""
 
     corner: complex
@@ -93,10 +94,10 @@ class Grid(Record):
 def _find_ways(
     all_settings: Array, rays: Array, rows: Array, scan: tuple[Array, ...], maps: Array, grids: Array, aims: Array
 ) -> None:
-    settings, grid = all_settings[0], grids[0]
+    grid = grids[0]
     distances, motions, odometries, targets = scan
     for row in rows:
-        known, odometry = maps[row], odometries[row]
+        settings, known, odometry = all_settings[row], maps[row], odometries[row]
         position = odometry.now.position
         if odometry.is_fresh:
             known.count, known.wait = 0, 0.0
@@ -114,7 +115,7 @@ def _find_ways(
 
 
 @kernel
-def _cell_of(settings: Settings, grid: Grid, point: complex) -> int:
+def _cell_of(settings: DetourSettings, grid: LocalGrid, point: complex) -> int:
     """-1 outside the grid."""
     place = point * (1 / settings.cell) - grid.corner
     if min(place.real, place.imag) < 0 or max(place.real, place.imag) >= SIDE:
@@ -130,7 +131,13 @@ def _centre(cell: int) -> complex:
 
 @kernel
 def _update_map(
-    settings: Settings, rays: Array, distances: Array, motions: Array, odometry: Odometry, known: Map, grid: Grid
+    settings: DetourSettings,
+    rays: Array,
+    distances: Array,
+    motions: Array,
+    odometry: Odometry,
+    known: Map,
+    grid: LocalGrid,
 ) -> None:
     """Forget the points that are far off or that the rays now pass, and add the still hits."""
     for cell in range(SIDE * SIDE):
@@ -165,7 +172,7 @@ def _is_passed(rays: Array, distances: Array, offset: complex, cell: float) -> b
 
 
 @kernel
-def _measure_clearance(settings: Settings, known: Map, grid: Grid) -> None:
+def _measure_clearance(settings: DetourSettings, known: Map, grid: LocalGrid) -> None:
     reach = (settings.radius + settings.margin) / settings.cell
     for cell in range(SIDE * SIDE):
         grid.clearance2[cell] = reach * reach
@@ -179,7 +186,7 @@ def _measure_clearance(settings: Settings, known: Map, grid: Grid) -> None:
 
 
 @kernel
-def _search(settings: Settings, grid: Grid, goal: complex) -> int:
+def _search(settings: DetourSettings, grid: LocalGrid, goal: complex) -> int:
     """From the agent's cell. Returns the cell at which the route meets the goal, or else leaves the grid."""
     work, per_margin = grid.search, np.float32(settings.cell / settings.margin)
     for cell in range(SIDE * SIDE):
@@ -196,14 +203,16 @@ def _search(settings: Settings, grid: Grid, goal: complex) -> int:
 
 
 @kernel
-def _before(grid: Grid, cell: int) -> int:
+def _before(grid: LocalGrid, cell: int) -> int:
     """The cell from which the route comes to this one."""
     direction = grid.search.directions[cell]
     return cell + ACROSS[direction] + UP[direction] * SIDE
 
 
 @kernel
-def _choose_aim(settings: Settings, grid: Grid, end: int, position: complex, goal: complex, known: Map) -> None:
+def _choose_aim(
+    settings: DetourSettings, grid: LocalGrid, end: int, position: complex, goal: complex, known: Map
+) -> None:
     """Aim at the farthest point of the route to which a straight line has about as much room as the route has."""
     steps, cell = 0, end
     while cell != CENTRE:

@@ -49,6 +49,15 @@ def test_otherwise_steers_only_without_a_route():
     assert fled["path_length"] == alone["path_length"]
 
 
+@pytest.mark.parametrize("name", ["planner", "ppo"])
+def test_a_detour_is_planned_for_the_body_that_was_drawn(name):
+    given, drawn = (
+        steer_gym.evaluate("Clutter", name, 4, world={"time_limit": 8}, **changes).episodes[name]["path_length"]
+        for changes in ({"agent.radius": 0.2}, {"randomize": {"agent.radius": [0.2, 0.2]}})
+    )
+    assert np.array_equal(given, drawn) and given.min() > 3
+
+
 def test_the_people_of_navigate_keep_walking():
     env = make("Navigate")
     for seed in range(1_000_000, 1_000_003):
