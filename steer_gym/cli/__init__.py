@@ -56,3 +56,6 @@ def main() -> None:
         except (SteerGymError, OSError, BrokenExecutor) as error:
             print(f"Error: {error}", file=sys.stderr)
             sys.exit(2)
+        except MemoryError:
+            print("Error: there is not enough memory. Ask for fewer episodes, envs or agents.", file=sys.stderr)
+            sys.exit(2)

@@ -202,6 +202,8 @@ def with_names(columns: Columns, names: Iterable[str]) -> Columns:
 
 
 def concatenate(parts: Sequence[Columns]) -> Columns:
+    if len(parts) == 1:  # a copy of millions of episodes would double the memory
+        return parts[0]
     names = all_names(parts)
     filled = [with_names(part, names) for part in parts]
     return {name: np.concatenate([part[name] for part in filled]) for name in names}
