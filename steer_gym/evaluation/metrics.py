@@ -31,7 +31,10 @@ def _rate(label: str, happened: Callable[[Columns], Array]) -> Metric:
 
 
 def _mean(label: str, unit: str, column: str, bounds: Bounds = POSITIVE) -> Metric:
-    return Metric(label, unit, lambda columns, scenario: statistics.mean(columns[column].astype(float)), bounds)
+    def estimate(columns: Columns, scenario: Scenario) -> Estimate:
+        return statistics.clipped(statistics.mean(columns[column].astype(float)), *bounds)
+
+    return Metric(label, unit, estimate, bounds)
 
 
 def _time_quantile(label: str, share: float) -> Metric:

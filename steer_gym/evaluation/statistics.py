@@ -37,18 +37,26 @@ def wilson(share: float, count: int) -> Estimate:
 
 
 def mean(values: Array) -> Estimate:
-    """Over the entries that are not NaN."""
-    return _bootstrap([values[~np.isnan(values)]], np.mean)
+    """Over the entries that are not NaN. The bootstrap allows for skew, and Student's interval for few entries."""
+    return widened(_bootstrap([values[~np.isnan(values)]], np.mean), student(values))
 
 
 def share(shares: Array) -> Estimate:
     """The mean of a share in each episode. Episodes that all agree are no proof, so then the interval is Wilson's."""
-    estimate = mean(shares)
+    estimate = clipped(mean(shares), 0.0, 1.0)
     return widened(estimate, wilson(float(shares[0]), len(shares))) if np.ptp(shares) == 0 else estimate
 
 
 def quantile(values: Array, share: float) -> Estimate:
-    return _bootstrap([values[~np.isnan(values)]], lambda sample, axis: np.quantile(sample, share, axis=axis))
+    """Its interval lies between two of the values that are not NaN. Too few of them give none."""
+    from scipy.stats import quantile_test
+
+    known = values[~np.isnan(values)]
+    if len(known) == 0:
+        return NOTHING
+    ends = [float(end) for end in quantile_test(known, p=share).confidence_interval()]
+    low, high = (None, None) if np.isnan(ends).any() else ends
+    return Estimate(value=float(np.quantile(known, share)), low=low, high=high)
 
 
 def ratio(counts: Array, amounts: Array) -> Estimate:

@@ -21,6 +21,12 @@ def test_mcnemar_is_the_exact_binomial_tail():
     assert statistics.mcnemar(first, second) == pytest.approx(2 * sum(math.comb(11, k) for k in range(3)) / 2**11)
 
 
+def test_too_few_values_give_a_percentile_no_interval():
+    for share, fewest in ((0.5, 6), (0.9, 36)):
+        assert statistics.quantile(np.arange(fewest - 1.0), share)["high"] is None
+        assert statistics.quantile(np.arange(fewest + 0.0), share)["high"] == fewest - 1
+
+
 def test_no_contacts_are_no_proof_of_none():
     highest = statistics.ratio(np.zeros(10), np.full(10, 2.0))["high"]
     assert poisson.pmf(0, 20 * highest) == pytest.approx(0.025)
@@ -35,12 +41,13 @@ def test_runs_get_students_interval():
     [
         (lambda random: statistics.rate(random.random(200) < 0.9), 0.9),
         (lambda random: statistics.mean(random.gamma(4, 1.5, 150)), 6),
+        (lambda random: statistics.mean(random.normal(5, 1, 4)), 5),
         (lambda random: statistics.quantile(random.exponential(1, 150), 0.5), math.log(2)),
         (lambda random: statistics.quantile(random.random(200), 0.9), 0.9),
         (lambda random: statistics.ratio(random.poisson(2 * (t := random.uniform(1, 3, 150))), t), 2),
         (lambda random: statistics.student(random.normal(5, 1, 3).tolist()), 5),
     ],
-    ids=["rate", "mean", "median", "p90", "ratio", "runs"],
+    ids=["rate", "mean", "mean of few", "median", "p90", "ratio", "runs"],
 )
 def test_intervals_cover_the_truth_about_95_percent_of_the_time(estimate, truth):
     random = np.random.default_rng(0)
