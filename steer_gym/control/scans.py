@@ -50,14 +50,19 @@ class Scan(NamedTuple):
     distances: Floats  # metres, with infinity for no return
     beams: int  # how many there were, valid or not
 
+    @property
+    def valid(self) -> int:
+        return len(self.angles) // len(COPIES)
+
     def share_beyond(self, distance: float) -> float:
         """The share of all beams that are valid and reach further than this."""
-        return np.count_nonzero(self.distances > distance) / (len(COPIES) * self.beams)
+        return np.count_nonzero(self.distances[: self.valid] > distance) / self.beams
 
     def sees(self, directions: Floats) -> bool:
         """Whether a valid beam covers each of these angles."""
         cover = cover_of(self.beams)
-        return bool((self.angles.searchsorted(directions - cover) < self.angles.searchsorted(directions + cover)).all())
+        beams = self.angles.searchsorted(directions + cover) - self.angles.searchsorted(directions - cover)
+        return np.count_nonzero(beams) == len(beams)
 
     def nearest(self, right: float, left: float) -> float:
         """The nearest return between two angles."""
@@ -66,8 +71,7 @@ class Scan(NamedTuple):
 
     def seen_from(self, position: complex, turn: float, least: float) -> "Scan":
         """As it looks after a move to `position`, in this scan's frame, and a turn. No return comes within `least`."""
-        count = len(self.angles) // len(COPIES)
-        angles, distances = self.angles[:count], self.distances[:count]
+        angles, distances = self.angles[: self.valid], self.distances[: self.valid]
         per_metre = np.exp(1j * angles) - position * (1 / distances)  # a beam with no return keeps its direction
         angles = wrapped(np.angle(per_metre) - turn)
         order = angles.argsort()
@@ -97,13 +101,15 @@ class ScanReader:
 
         readings, around = readings[self._order], self._around
         is_valid = readings >= shortest
-        if not is_valid.all():
+        if np.count_nonzero(is_valid) < len(readings):
             is_valid |= readings == -np.inf
             if (readings[~is_valid] < 0).any():
                 raise SteerGymError("ranges holds a negative distance. Give inf for no return, and NaN for no reading.")
             readings, around = readings[is_valid], around[:, is_valid]
         # No policy has met a hit inside its own body, and a network may drive straight at one.
-        distances = np.where(readings < longest, np.maximum(readings, self._too_close), np.inf)
+        distances = np.maximum(readings, self._too_close)
+        if longest < np.inf:
+            distances[readings >= longest] = np.inf
         return Scan(around.ravel(), np.concatenate([distances] * len(COPIES)), len(angles))
 
     def rays(self, scan: Scan, turn: float) -> Floats:

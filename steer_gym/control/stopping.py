@@ -42,7 +42,7 @@ class StopRules:
 
     def before_deciding(self, scan: Scan | None, age: float, goal: complex | None) -> Status:
         """Anything but "driving" stops the robot, and its policy is not asked."""
-        if scan and (age > OLDEST_SCAN or scan.share_beyond(0) < LEAST_SHARE):
+        if scan and (age > OLDEST_SCAN or scan.valid < LEAST_SHARE * scan.beams):
             return "blind"
         if goal is not None and abs(goal) <= self._arrival:
             return "arrived"

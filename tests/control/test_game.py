@@ -95,7 +95,7 @@ def test_a_team_observes_what_it_would_in_the_simulator(sectors):
     teams = {"chasers": {"policy": "seek", "count": 8}, "runners": {"policy": "random", "count": 12}}
     env, seen = (
         make(
-            "Tag", teams=teams, sensor={"sectors": sectors, "range": 25, "rays": 90, "mate_range": 12, "neighbours": 3}
+            "Tag", teams=teams, sensor={"sectors": sectors, "range": 25, "rays": 360, "mate_range": 12, "neighbours": 3}
         ),
         [],
     )
