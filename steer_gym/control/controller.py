@@ -84,7 +84,7 @@ class Controller:
         """
         robot = self._robot = self._robot or Robot(self._policy, self._seed, self._trips)
         robot.status = "blind"  # if the call is refused
-        dt = inputs.seconds(dt, self.scenario.world.step, robot.runner.last_dt)
+        dt = inputs.seconds(dt, robot.runner.step, robot.runner.last_dt)
         scan = robot.read_scan(ranges, angles, range_min, range_max)
         readings = robot.read(goal, velocity, target_velocity, route, pose, blocks)
         command = robot.act(scan, inputs.amount(age, "age", "seconds"), readings, dt)

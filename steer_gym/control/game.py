@@ -8,7 +8,7 @@ import numpy as np
 
 from steer_gym._errors import SteerGymError
 from steer_gym.control import inputs
-from steer_gym.control.runner import PolicyRunner, View, direction_of
+from steer_gym.control.runner import PolicyRunner, View
 from steer_gym.control.world import Aims, OutsideWorld, Surroundings
 from steer_gym.policies import Policy
 from steer_gym.sim.data.records import Array
@@ -26,9 +26,9 @@ class Game:
         self, bodies: tuple[Any, ...], aims: tuple[Any, ...], world: tuple[Any, ...], dt: Any, ids: Any,
         see_each_other: bool, blocks: Any,
     ) -> Floats:  # fmt: skip
-        runner, scenario = self.runner, self.runner.scenario
+        runner = self.runner
         # All is checked before anything is remembered, so that a refused call changes nothing.
-        dt = inputs.seconds(dt, scenario.world.step, runner.last_dt)
+        dt = inputs.seconds(dt, runner.step, runner.last_dt)
         positions, velocities, headings = _read_bodies(*bodies)
         count = len(positions)
         targets, target_velocities, routes = self._read_aims(count, *aims)
@@ -42,8 +42,10 @@ class Game:
         if headings is not None:
             kept["heading"] = headings
         elif kept["is_new"].any():
-            kept["heading"] = np.where(kept["is_new"], direction_of(velocities, 1), kept["heading"])
-        runner.face_motion(velocities)
+            kept["heading"] = np.where(
+                kept["is_new"] & (velocities != 0), np.exp(1j * np.angle(velocities)), kept["heading"]
+            )
+        runner.measure(velocities)
         self._world.place(positions, velocities, count, around)
 
         def look(rows: Array) -> View:
@@ -53,20 +55,7 @@ class Game:
             return View(observations, frames, (positions[rows], frames))
 
         runner.decide(dt, look)
-        return as_vectors(self._world.corrected(self._drive(velocities, dt), dt))
-
-    def _drive(self, velocities: Array, dt: float) -> Array:
-        """A point mass loses a knock-back by its own rule. Other vehicles would lose it at once, so here it fades."""
-        agent, headings = self.runner.scenario.agent, self.runner.rows["heading"].copy()
-        driven, fading = self.runner.drive(velocities, dt, is_delayed=True), agent.max_acceleration * dt
-        if agent.vehicle == "unicycle":
-            slips = (velocities * headings.conjugate()).imag
-            return driven + 1j * headings * (slips - slips.clip(-fading, fading))
-        if agent.vehicle == "velocity":
-            changes = driven - velocities
-            slowed = velocities + direction_of(changes, 0) * np.minimum(np.abs(changes), fading)
-            return np.where(np.abs(velocities) > agent.max_speed * 1.001, slowed, driven)
-        return driven
+        return as_vectors(self._world.corrected(runner.drive(dt), dt) if dt else velocities)
 
     def _read_aims(self, count: int, targets: Any, target_velocities: Any, routes: Any) -> tuple[Array, Any, Array]:
         if targets is None and "target_direction" in self.runner.layout:
@@ -83,9 +72,9 @@ class Game:
 
     def _watch(self, targets: Array, rows: Array) -> Array:
         """(n,) each target's velocity since the last decision. `rows` are deciding now."""
-        kept, scenario = self.runner.rows, self.runner.scenario
+        kept = self.runner.rows
         velocities = (targets - kept["target"]) / np.maximum(kept["age"] - kept["target_age"], 1e-9)
-        fastest = JUMP * max(scenario.agent.max_speed, scenario.target.speed)
+        fastest = JUMP * max(self.runner.agent.max_speed, self.runner.scenario.target.speed)
         kept["target"][rows] = targets[rows]
         kept["target_age"][rows] = kept["age"][rows]
         return np.where(kept["is_new"] | (np.abs(velocities) > fastest), 0, velocities)

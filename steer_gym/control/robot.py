@@ -48,7 +48,7 @@ class Robot:
         self.runner = PolicyRunner(_on_a_lidar(policy), seed, trip)
         self.runner.enrol([0])
         self.status: Status = "driving"
-        layout, agent = self.runner.layout, policy.scenario.agent
+        layout, agent = self.runner.layout, policy.agent
         self._is_unicycle = agent.vehicle == "unicycle"
         self._reader = ScanReader(layout, agent.radius) if "ray_distance" in layout else None
         self._world = OutsideWorld(self.runner.scenario, layout, has_surroundings=False)
@@ -101,16 +101,9 @@ class Robot:
         runner, facing = self.runner, now.pose[1] if now.pose else 1 + 0j
         if self._is_unicycle or runner.rows["is_new"][0]:
             runner.rows["heading"] = facing
-        if self._is_unicycle:
-            self._decide(dt, look)
-            return complex(*runner.wheel_command())
-        velocity = np.array([now.velocity * facing])
-        runner.face_motion(velocity)
-        heading = runner.rows["heading"][0]
+        runner.measure(np.array([now.velocity * facing]))
         self._decide(dt, look)
-        command = complex(runner.drive(velocity, dt, is_delayed=False)[0]) / facing
-        runner.rows["heading"] = heading  # it follows the measured velocity, not the command
-        return command
+        return runner.command(dt) if self._is_unicycle else runner.command(dt) / facing
 
     def _decide(self, dt: float, look: Look) -> None:
         try:
@@ -132,7 +125,7 @@ class Robot:
         self._world.place(position, now.velocity * facing)
         observations, frames = self._world.observe(rows, kept["heading"], kept["age"], aims, now.blocks)
         if scan and self._reader:
-            scan = scan.seen_from(shift, turn, self.runner.scenario.agent.radius) if shift or turn else scan
+            scan = scan.seen_from(shift, turn, self.runner.agent.radius) if shift or turn else scan
             block, rays = layout.blocks["ray_distance"], self._reader.rays(scan, cmath.phase(frames[0] / facing))
             observations[0, block.start : block.stop] = rays / block.scale
         if now.pose:

@@ -8,12 +8,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from steer_gym.control import driving
 from steer_gym.policies import Policy
 from steer_gym.policies.own_route import OwnRoutePolicy
 from steer_gym.policies.scripted import ScriptedPolicy
 from steer_gym.sim.data.records import Array, Record
 from steer_gym.sim.maths.formulas import episode_seed, split_delay
-from steer_gym.steering.odometry import Motion, drive_each, limits_of
+from steer_gym.steering.body import body_of, commands_of, settled
 
 # A decision may come early by this share of a call's length. With a half, scanners of 15 and 25 Hz would be on the
 # very edge for a policy of 10 Hz.
@@ -35,6 +36,7 @@ Look = Callable[[Array], View]
 class Row(Record):
     """What is kept of an agent between calls, in the caller's fixed frame."""
 
+    velocity: complex
     heading: complex
     turn_rate: float
     is_new: bool  # it has chosen no action yet
@@ -56,10 +58,10 @@ class PolicyRunner:
         self._origin = seed % 2**64
         self._trip = trip
         self._ids: list[Hashable] = []
-        self._limits = limits_of(self.scenario.agent, self.scenario.world.step)
-        self._delay = split_delay(self.scenario.agent.delay, self.scenario.world.step)
-        # The latest actions, the newest first: a unicycle's own, or else vectors in the fixed frame.
-        self._queue = np.zeros((0, self._delay[0] + 2), complex)
+        self.agent, self.step, _ = settled(self.scenario)
+        self._body = body_of(self.agent, self.step)
+        # The latest actions, the newest first: those of wheels, or else vectors in the fixed frame.
+        self._queue = np.zeros((0, split_delay(self.agent.delay, self.step)[0] + 2), complex)
         self._waited = 0.0  # seconds since the last decision
         self._lag = 0.0  # by which that decision was late
         self.last_dt = 0.0
@@ -91,7 +93,7 @@ class PolicyRunner:
 
     def decide(self, dt: float, look: Look) -> None:
         """Bring each row's action up to date for the next `dt` seconds."""
-        step, is_new = self.scenario.world.step, self.rows["is_new"]
+        step, is_new = self.step, self.rows["is_new"]
         if is_new.all():
             self._choose(self.policy, np.arange(len(is_new)), look, max(step, dt))
             self._waited = self._lag = 0.0
@@ -114,37 +116,23 @@ class PolicyRunner:
     def halt(self, dt: float) -> None:
         """The agents stand still for `dt` seconds, unasked. The next call decides anew."""
         self._queue[:] = 0
-        self._waited = max(self._waited, self.scenario.world.step)
+        self._waited = max(self._waited, self.step)
         self.rows["age"] += dt
         self.last_dt = dt
 
-    def face_motion(self, velocities: Array) -> None:
-        """A vehicle with no heading of its own faces the way that it moves."""
-        agent = self.scenario.agent
-        if agent.vehicle != "unicycle":
-            self.rows["heading"] = direction_of(velocities, self.rows["heading"], max(agent.hold_speed, 1e-12))
+    def measure(self, velocities: Array) -> None:
+        """Take in the (n,) true velocities. A vehicle with no heading of its own turns to face them."""
+        driving.set_velocities(self._body, self.rows, velocities)
 
-    def drive(self, velocities: Array, dt: float, is_delayed: bool) -> Array:
-        """(n,) the velocities that the scenario's vehicle has after `dt`. Its heading and turn rate go into `rows`.
+    def drive(self, dt: float) -> Array:
+        """(n,) a game's velocities after `dt`, with the scenario's delay."""
+        driving.drive_frame(self._body, self.rows, self._queue, dt)
+        return self.rows["velocity"]
 
-        A real robot brings its own delay, but a game's agents are given the scenario's.
-        """
-        motions = Motion.zeros(len(velocities))
-        motions["velocity"] = velocities
-        motions["heading"] = self.rows["heading"]
-        motions["turn_rate"] = self.rows["turn_rate"]
-        self._limits["dt"] = dt
-        steps, share = self._delay if is_delayed else (0, 0.0)
-        drive_each(self._limits, motions, self._queue[:, steps] * (1 - share) + self._queue[:, steps + 1] * share)
-        self.rows["heading"] = motions["heading"]
-        self.rows["turn_rate"] = motions["turn_rate"]
-        return motions["velocity"]
-
-    def wheel_command(self) -> tuple[float, float]:
-        """The speed and the turn rate that the first row, a unicycle, asks for."""
-        action, limits = self._queue[0, 0], self._limits[0]
-        speed = max(action.real * limits["max_speed"], -limits["max_reverse_speed"])
-        return float(speed), float(action.imag * limits["max_turn_rate"])
+    def command(self, dt: float) -> complex:
+        """What the first row, a robot, asks for the next `dt` seconds. The robot brings its own delay."""
+        self._body["dt"] = dt
+        return complex(commands_of(self._body, self.rows["velocity"], self._queue[:, 0])[0])
 
     @cached_property
     def _stand_in(self) -> Policy:
@@ -157,23 +145,14 @@ class PolicyRunner:
         if isinstance(policy, ScriptedPolicy | OwnRoutePolicy):
             policy.memory.moves = self._moves(rows, *poses) if poses else None
         actions = policy.actions.decode(policy.act(observations), (len(rows),))
-        if self.scenario.agent.vehicle == "unicycle":
-            actions = np.clip(actions.real, -1, 1) + 1j * np.clip(actions.imag, -1, 1)
-        else:
-            actions = actions / np.maximum(np.abs(actions), 1) * frames
+        driving.enqueue_each(self._body, self._queue, rows, actions, frames)
         self.rows["is_new"][rows] = False
-        self._queue[rows] = np.concatenate([actions[:, None], self._queue[rows, :-1]], axis=1)
 
     def _moves(self, rows: Array, positions: Array, frames: Array) -> Array:
         moves = np.stack([self.rows["frame"][rows], positions - self.rows["position"][rows]], axis=1)
         self.rows["position"][rows] = positions
         self.rows["frame"][rows] = frames
         return moves * frames.conjugate()[:, None]
-
-
-def direction_of(vectors: Array, otherwise: Array | complex, shortest: float = 1e-12) -> Array:
-    lengths = np.abs(vectors)
-    return np.where(lengths > shortest, vectors / np.maximum(lengths, 1e-300), otherwise)
 
 
 def _number_of(name: Hashable) -> int:

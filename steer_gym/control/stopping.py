@@ -8,6 +8,7 @@ import numpy as np
 from steer_gym.control.scans import LEAST_COVER, Scan, wrapped
 from steer_gym.scenario import Scenario
 from steer_gym.sim.sensing.layout import ObservationLayout
+from steer_gym.steering.body import settled
 from steer_gym.steering.vectors import Floats
 
 Status = Literal["driving", "arrived", "blocked", "blind"]
@@ -22,7 +23,7 @@ IN_THE_WAY = 2.0  # radii; a robot at rest is blocked by a return so near on the
 def arrival_distance(scenario: Scenario) -> float:
     """Metres from the goal within which the robot has arrived. It is negative if the task is not to get there."""
     if scenario.task.goal == "catch":
-        return scenario.agent.radius + scenario.target.radius
+        return settled(scenario)[0].radius + scenario.target.radius
     return scenario.task.tolerance if scenario.task.goal in ("reach", "arrive") else -1.0
 
 
@@ -36,7 +37,7 @@ class StopRules:
     """Vectors are x + yj in the robot's frame, and `turn` is the radians by which it has turned since the scan."""
 
     def __init__(self, scenario: Scenario, layout: ObservationLayout) -> None:
-        self._agent = scenario.agent
+        self._agent = settled(scenario)[0]
         self._arrival = arrival_distance(scenario)
         self._cone = cone_of(layout) if "ray_distance" in layout else np.zeros(0)
 

@@ -13,7 +13,7 @@ from steer_gym.sim import step
 from steer_gym.sim.building.features import MANY_AGENTS, Features
 from steer_gym.sim.building.layouts import plain_walls
 from steer_gym.sim.building.model import build_model
-from steer_gym.sim.building.params import Settings, team_params
+from steer_gym.sim.building.params import Settings, agent_params, team_params
 from steer_gym.sim.building.state import build_scratches, build_worlds
 from steer_gym.sim.data.arrays import ArraysList
 from steer_gym.sim.data.model import GroupParams, Params
@@ -24,6 +24,7 @@ from steer_gym.sim.space.neighbours import index_bodies
 from steer_gym.sim.space.walls import build_tree
 from steer_gym.sim.teams.bodies import show_agents
 from steer_gym.sim.threads import ThreadPool
+from steer_gym.steering.body import settled
 from steer_gym.steering.vectors import Floats, as_complex
 
 ONLY_WORLD = np.zeros(1, np.int64)
@@ -54,6 +55,7 @@ class OutsideWorld:
         self._scenario, self._layout, self._has_surroundings = self._arguments
         unrecorded = scenario.model_copy(update={"obstacles": ObstacleSettings()})
         self._models = ArraysList([build_model(unrecorded, layout, plain_walls(WorldSettings(walled=False), False))])
+        self._agent = settled(scenario)[0]
         self._walls = np.zeros((0, 4))
         self._allocate(agents=2, discs=0, walls=1)
 
@@ -118,7 +120,7 @@ class OutsideWorld:
         bodies.position[placed], bodies.velocity[placed] = as_complex(discs[:, :4].reshape(-1, 2, 2)).T
         bodies.radius[placed], bodies.present[placed] = discs[:, 4], discs[:, 4] > 0
         self._world.teams["count"] = count  # agents beyond the team's count are sensed as another team's
-        agents["radius"][:count] = self._scenario.agent.radius
+        agents["radius"][:count] = self._agent.radius
         agents["is_solid"][:count], agents["is_solid"][count:] = see_each_other, False
         if len(rivals):
             others = agents[count : count + len(rivals)]
@@ -130,6 +132,7 @@ class OutsideWorld:
         params, teams, groups = Params.zeros(1), team_params(scenario).reshape(1), GroupParams.zeros(1)
         params["dt"], params["max_steps"] = scenario.world.step, scenario.max_steps
         params["is_crowded"] = agents + discs >= MANY_AGENTS
+        teams["agent"] = agent_params(self._agent)
         teams["count"], groups["count"] = agents, discs
         teams["task"]["survive_steps"] = scenario.world.steps_in(scenario.task.duration)
         teams["sensor"]["noise"] = teams["sensor"]["dropout"] = 0

@@ -218,7 +218,7 @@ def test_a_pygame_rect_is_a_box():
         assert distance(track, (5, -2, 5, 2)) > 1.3 and track[:, 0].max() > 8
 
 
-@pytest.mark.parametrize("vehicle", ["velocity", "unicycle"])
+@pytest.mark.parametrize("vehicle", ["point-mass", "velocity", "unicycle"])
 @pytest.mark.parametrize("blow", [(-15, 0), (0, 15)])
 def test_a_knock_back_fades_at_the_greatest_acceleration(vehicle, blow):
     controller = load_controller("seek", agent={"vehicle": vehicle, "max_acceleration": 12})

@@ -1,5 +1,6 @@
 import cmath
 import json
+from typing import get_args
 
 import numpy as np
 import onnx
@@ -14,6 +15,8 @@ import steer_gym
 from helpers import make
 from outside import LIDAR, UNICYCLE, action_for, assert_drives_as, facing_of, readings, untrained
 from steer_gym import SteerGymError, load_controller, load_scenario
+from steer_gym.scenario.sections import AgentSettings
+from steer_gym.steering.body import body_of, commands_of
 
 # Unity's manual for Sentis lists each of these as supported on all three of its backends.
 OPERATORS = """Abs Add And ArgMax ArgMin Clip Concat Cos Div Exp Flatten Gather GatherElements Gemm Greater Less MatMul
@@ -141,6 +144,24 @@ def test_the_model_reads_any_scan_as_act_does(changes, beams, tmp_path):
         assert model.status == status
         statuses.add(status)
     assert statuses == {"driving", "arrived", "blocked", "blind", "refused"}
+
+
+@pytest.mark.parametrize("vehicle", get_args(AgentSettings.model_fields["vehicle"].annotation))
+def test_the_models_command_is_the_simulators_for_every_vehicle(vehicle, tmp_path):
+    limits = {"vehicle": vehicle, "max_reverse_speed": 0.4, "max_turn_rate": 100}
+    settings = {"sensor": {"rays": 0, "frame": "world"}, "randomize": {"agent.max_acceleration": [4, 4]}}
+    scenario, random = load_scenario("Pursuit", agent=limits, **settings), np.random.default_rng(0)
+    body = body_of(scenario.agent.model_copy(update={"max_acceleration": 4}), 0.1)
+    policy = untrained(scenario)
+    weights, biases = policy.network.layers[-1]
+    weights[:] = 0
+    for action in ((0.5, -0.3), (-0.6, 0.7), (0.1, 0.2)):
+        biases[:] = np.arctanh(action)
+        model = Model(policy, scenario, tmp_path)
+        for velocity in random.uniform(-2.5, 2.5, (10, 2)):
+            command = model.act(goal=(5, 0), velocity=velocity, target_velocity=(0, 0), pose=(0, 0, 0))
+            expected = commands_of(body, [complex(*velocity)], [complex(*action)])[0]
+            assert complex(*command) == pytest.approx(expected, abs=1e-5)
 
 
 def test_navigates_shipped_model_stops_on_a_dead_lidar(tmp_path):

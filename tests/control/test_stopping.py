@@ -90,6 +90,12 @@ def test_the_planner_passes_a_pillar_on_late_scans_of_a_stated_age(lateness):
     assert status == "arrived"
 
 
+def test_the_planner_keeps_off_a_pillar_on_late_scans_of_an_unstated_age():
+    assert cross_room("planner", lambda scans: scans[max(len(scans) - 3, 0)])[0] == "arrived"
+    _, places = cross_room("planner", lambda scans: scans[max(len(scans) - 4, 0)])
+    assert places.real.max() > -1
+
+
 def test_an_old_scan_stops_the_robot():
     controller = always([1, 1])
     assert controller.status == "blind"

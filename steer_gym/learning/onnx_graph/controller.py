@@ -1,6 +1,5 @@
 """`Controller.act` as nodes: from a scan in metres to a command in SI units."""
 
-import math
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -14,7 +13,7 @@ from steer_gym.scenario import Scenario
 from steer_gym.sim.motion.actions import Actions
 from steer_gym.sim.sensing.layout import ObservationLayout
 from steer_gym.sim.simulation import layout_of
-from steer_gym.steering.odometry import limits_of
+from steer_gym.steering.body import body_of, settled
 from steer_gym.steering.vectors import as_vectors
 
 
@@ -89,7 +88,7 @@ def _is_out_of_bounds(graph: Graph, command: Vector) -> Tensor:
 
 
 def _observe(scenario: Scenario, layout: ObservationLayout, velocity: Vector, memory: Memory) -> Inputs:
-    graph, agent = memory.graph, scenario.agent
+    graph, agent = memory.graph, settled(scenario)[0]
     zero = velocity.x * 0.0
     ahead = heading = facing = Vector(zero + 1.0, zero)
     blocks: observing.Blocks = {"velocity": velocity}
@@ -140,11 +139,15 @@ def _stack(observation: Tensor, size: int, preprocessing: Preprocessing, memory:
 
 
 def _command(scenario: Scenario, action: Vector, velocity: Vector, frame: Vector) -> Vector:
-    agent, step = scenario.agent, scenario.world.step
+    """`vehicles.command_of`, which a graph cannot call. A test compares the two."""
+    agent, step, _ = settled(scenario)
     if agent.vehicle == "unicycle":
-        slowest = -float(limits_of(agent, step)["max_reverse_speed"][0])
-        return Vector((action.x * agent.max_speed).apply("Max", slowest), action.y * math.radians(agent.max_turn_rate))
+        body = body_of(agent, step)[0]
+        speed = (action.x * agent.max_speed).apply("Max", -body["max_reverse_speed"])
+        return Vector(speed, action.y * body["max_turn_rate"])
     action = action.limit(1.0).out_of(frame)
     if agent.vehicle == "velocity":
         return action * agent.max_speed
-    return (velocity + action * (agent.max_acceleration * step)).limit(agent.max_speed)
+    if agent.vehicle == "point-mass":
+        return (velocity + action * (agent.max_acceleration * step)).limit(agent.max_speed)
+    raise NotImplementedError("This vehicle has no rule for driving.")

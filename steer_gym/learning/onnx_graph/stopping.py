@@ -11,6 +11,7 @@ from steer_gym.learning.onnx_graph.graph import Tensor, Vector
 from steer_gym.learning.onnx_graph.scans import Scan
 from steer_gym.scenario import Scenario
 from steer_gym.sim.sensing.layout import ObservationLayout
+from steer_gym.steering.body import settled
 
 STATUSES = [*get_args(stopping.Status), "refused"]  # the last is where `act` raises an error
 DRIVING, ARRIVED, BLOCKED, BLIND, REFUSED = np.arange(len(STATUSES), dtype=np.int64)
@@ -20,7 +21,7 @@ def before_deciding(scenario: Scenario, scan: Scan | None, distance: Tensor | No
     """`distance` is the goal's."""
     status: Tensor | np.int64 = DRIVING
     if scan:
-        status = (scan.share_beyond(scenario.agent.radius) < LEAST_SHARE).choose(BLOCKED, status)
+        status = (scan.share_beyond(settled(scenario)[0].radius) < LEAST_SHARE).choose(BLOCKED, status)
     if distance:
         status = (distance > arrival_distance(scenario)).choose(status, ARRIVED)
     if scan:
@@ -33,7 +34,7 @@ def check(
     scenario: Scenario, layout: ObservationLayout, command: Vector, scan: Scan, way: Vector
 ) -> tuple[Vector, Tensor]:
     """The command, without its speed if that leads into something or out of sight, and the status."""
-    agent, zero = scenario.agent, command.x * 0.0
+    agent, zero = settled(scenario)[0], command.x * 0.0
     velocity = Vector(command.x, zero) if agent.vehicle == "unicycle" else command
     ahead, speed = Vector(zero + 1.0, zero), velocity.length()
     course = velocity.direction(ahead)
