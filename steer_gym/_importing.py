@@ -83,7 +83,11 @@ def _files_of(module: str, folders: Sequence[Path]) -> dict[str, Path]:
 
 
 def _imports(file: Path, package: tuple[str, ...]) -> Iterator[str]:
-    for node in ast.walk(ast.parse(file.read_bytes(), file)):
+    try:
+        tree = ast.parse(file.read_bytes())
+    except SyntaxError:  # importing it reports that, if it is ever imported
+        return
+    for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):

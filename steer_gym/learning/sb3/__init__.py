@@ -1,1 +1,1 @@
-"""Learning with Stable-Baselines3. Every module here but `hardware` imports torch."""
+"""Learning with Stable-Baselines3. Most of these import torch, so others import them only when they train."""
