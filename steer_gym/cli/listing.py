@@ -4,7 +4,7 @@ from steer_gym.cli import common
 
 def command() -> None:
     """List the scenarios, their built-in policies and the behaviours."""
-    from steer_gym.evaluation.writers.text import Table, show
+    from steer_gym.evaluation.writers.text import TextTable, show
     from steer_gym.policies.base import marked
     from steer_gym.policies.loading import BUILT_IN, built_in_names, make_policy
     from steer_gym.policies.policy_file import BEHAVIOURS
@@ -17,5 +17,5 @@ def command() -> None:
             about = [scenario.name, scenario.description] if team is scenario else ["", ""]
             rows.append([*about, f"{team.team}: " * bool(team.team) + ", ".join(names)])
     screen = common.console()
-    show([Table("Scenarios (env id: SteerGym/NAME-v0)", ["Name", "Task", "Policies"], rows)], screen)
+    show([TextTable("Scenarios (env id: SteerGym/NAME-v0)", ["Name", "Task", "Policies"], rows)], screen)
     screen.print(f"Behaviours for policy files: {', '.join(BEHAVIOURS)}")

@@ -11,7 +11,7 @@ from pydantic import Field, TypeAdapter
 from steer_gym._errors import SteerGymError
 from steer_gym.evaluation.columns import COUNTS, IS_FAILURE, STANDARD, Columns, is_draw
 from steer_gym.evaluation.metrics import HEADLINE
-from steer_gym.evaluation.opponents import Opponent, Opponents
+from steer_gym.evaluation.opponents import OpponentName, Opponents
 from steer_gym.evaluation.result import Result
 from steer_gym.evaluation.result_data import Digests, Figures, Summaries, SweepData
 from steer_gym.evaluation.writers.files import FORMAT
@@ -183,7 +183,7 @@ def _summaries(stored: dict[str, StoredMetrics]) -> Summaries:
 def _opponents(stored: StoredResult) -> list[Opponents]:
     swept = stored.sweep.opponents if stored.sweep else []
     return [
-        {team: Opponent(each.policy, each.privileged) for team, each in opponents.items()}
+        {team: OpponentName(each.policy, each.privileged) for team, each in opponents.items()}
         for opponents in (stored.opponents, *swept)
     ]
 

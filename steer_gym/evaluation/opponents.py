@@ -11,7 +11,7 @@ from steer_gym.policies.base import marked
 from steer_gym.scenario import Scenario
 
 
-class Opponent(NamedTuple):
+class OpponentName(NamedTuple):
     policy: str
     privileged: bool
 
@@ -20,7 +20,7 @@ class Opponent(NamedTuple):
         return marked(self.policy, self.privileged)
 
 
-Opponents = dict[str, Opponent]  # by team
+Opponents = dict[str, OpponentName]  # by team
 
 
 def name_of(source: Any) -> str:
@@ -54,7 +54,7 @@ def name_opponents(
 ) -> Opponents:
     """`names` has any that the user gave, by the scenario's field."""
     given = {policy_field(team): name_of(scenario.teams[team].policy) for team in loaded} | dict(names or {})
-    return {team: Opponent(str(given[policy_field(team)]), policy.privileged) for team, policy in loaded.items()}
+    return {team: OpponentName(str(given[policy_field(team)]), policy.privileged) for team, policy in loaded.items()}
 
 
 def labels_of(opponents: Opponents) -> dict[str, str]:

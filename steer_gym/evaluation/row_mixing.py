@@ -26,7 +26,7 @@ CHECKED = "the task keeps its rows apart"  # a key of a scenario's cache
 HOW = "Arrays have a row for each agent: reduce along the last axis only, as in np.linalg.norm(d, axis=-1)"
 
 
-class Trace(NamedTuple):
+class Transcript(NamedTuple):
     """The start of some episodes. Each array is (steps, agents, ...)."""
 
     states: Array  # all that a task has a hand in, before each action and after the last
@@ -64,21 +64,21 @@ def _may_mix(policy: Policy) -> bool:
 
 
 def _culprit(policy: Policy) -> str | None:
-    """The field of `Trace` in which an episode first differs when it is played alone, with the batch's actions."""
+    """The field of `Transcript` in which an episode first differs when it is played alone, with the batch's actions."""
     copy = _copier(policy)
     others = {team: RandomPolicy(policy.scenario.of_team(team)) for team in other_teams(policy.scenario)}
     seeds = policy.scenario.seeds.validation + np.arange(EPISODES)
-    batch = _trace(Rollout(copy(0), EPISODES, others=others), seeds)
+    batch = _transcript(Rollout(copy(0), EPISODES, others=others), seeds)
     alone = Rollout(copy(0), 1, others=others)
     steps = 0
     for index in range(EPISODES):
         seed = seeds[index : index + 1]
-        share = Trace(*(np.split(part, EPISODES, axis=1)[index] for part in batch))
-        trace = _trace(alone, seed, share.actions)
-        if culprit := _first_difference(share, trace):
-            twins = (_trace(Rollout(copy(number), 1, others=others), seed, share.actions) for number in (1, 2))
+        share = Transcript(*(np.split(part, EPISODES, axis=1)[index] for part in batch))
+        transcript = _transcript(alone, seed, share.actions)
+        if culprit := _first_difference(share, transcript):
+            twins = (_transcript(Rollout(copy(number), 1, others=others), seed, share.actions) for number in (1, 2))
             return None if _first_difference(*twins) else culprit  # randomness of its own explains any difference
-        steps += len(trace.actions)
+        steps += len(transcript.actions)
         if steps >= STEPS_ALONE:
             break
     return None
@@ -92,7 +92,7 @@ def _copier(policy: Policy) -> Callable[[int], Policy]:
         return lambda seed: policy
 
 
-def _trace(rollout: Rollout, seeds: Array, imposed: Array | None = None) -> Trace:
+def _transcript(rollout: Rollout, seeds: Array, imposed: Array | None = None) -> Transcript:
     simulation = rollout.simulation
     playing = simulation.rows
     rollout.start(playing, seeds)
@@ -113,10 +113,10 @@ def _trace(rollout: Rollout, seeds: Array, imposed: Array | None = None) -> Trac
         playing = playing[~simulation.has_ended()[playing]]
         if not len(playing):
             break
-    return Trace(np.array(states), np.array(actions))
+    return Transcript(np.array(states), np.array(actions))
 
 
-def _first_difference(one: Trace, other: Trace) -> str | None:
+def _first_difference(one: Transcript, other: Transcript) -> str | None:
     """Over the steps that both have."""
     for step in range(min(len(one.states), len(other.states))):
         if not np.allclose(one.states[step], other.states[step], STATE_TOLERANCE, STATE_TOLERANCE, equal_nan=True):

@@ -169,7 +169,13 @@ class NetworkPolicy(Policy):
         self.name = name
 
     def _choose(self, observations: NDArray[np.float32]) -> NDArray[Any]:
-        return self.network(stack_frames(observations, self.network.frames, self.memory))
+        inputs, playing = stack_frames(observations, self.network.frames, self.memory), self.memory.playing
+        if len(playing) == len(inputs):
+            return self.network(inputs)
+        chosen = self.network(inputs[playing])  # towards an evaluation's end, most rows have finished
+        actions = np.zeros((len(inputs), *chosen.shape[1:]), chosen.dtype)
+        actions[playing] = chosen
+        return actions
 
     def for_scenario(self, scenario: Scenario) -> Policy:
         return NetworkPolicy(scenario, self.network, self.name)

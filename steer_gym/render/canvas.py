@@ -7,7 +7,7 @@ import numpy as np
 
 from steer_gym.render import palette
 from steer_gym.render.backend import font, pygame
-from steer_gym.render.view import View
+from steer_gym.render.view import Viewport
 from steer_gym.scenario.sections import TaskSettings
 from steer_gym.sim.data.scene import Disc
 
@@ -15,7 +15,7 @@ TRAIL_SHIFTS = ((0, 0), (0.8, 0), (0, 0.8), (-0.8, 0), (0, -0.8))  # pixels; thi
 
 
 class Canvas:
-    def __init__(self, size: tuple[int, int], view: View, font_size: int) -> None:
+    def __init__(self, size: tuple[int, int], view: Viewport, font_size: int) -> None:
         self.surface = pygame.Surface(size)
         self.view = view
         self._font_size = font_size

@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from steer_gym.maps import FREE, OCCUPIED, UNKNOWN, OccupancyMap
 from steer_gym.render import palette
 from steer_gym.render.backend import pygame
-from steer_gym.render.view import View
+from steer_gym.render.view import Viewport
 
 OUTLINE = 3  # a state beside those of the cells
 COLOURS = {FREE: palette.FLOOR, OCCUPIED: palette.OBSTACLE_EDGE, UNKNOWN: palette.PAGE, OUTLINE: palette.WALL}
@@ -20,9 +20,9 @@ class MapLayer:
     def __init__(self, grid: OccupancyMap) -> None:
         self.grid = grid
         self._edges = grid.to_world(*np.nonzero(~grid.free & _grown(grid.free)))  # the cells that face free ones
-        self._overview: tuple[View, pygame.Surface] | None = None
+        self._overview: tuple[Viewport, pygame.Surface] | None = None
 
-    def surface(self, view: View) -> pygame.Surface:
+    def surface(self, view: Viewport) -> pygame.Surface:
         """Free space is transparent."""
         width, height = view.size
         across, down = np.ogrid[:width, :height]
@@ -41,13 +41,13 @@ class MapLayer:
         surface.set_colorkey(FREE)
         return surface
 
-    def overview(self, shown: View, agent: complex, target: complex | None, route: ArrayLike) -> pygame.Surface:
+    def overview(self, shown: Viewport, agent: complex, target: complex | None, route: ArrayLike) -> pygame.Surface:
         """The whole map in small, with a frame round the part that is shown."""
         if self._overview is None:
             low, high = self.grid.bounds
             span = high - low
             span *= OVERVIEW_SHARE * max(shown.size) / max(span.real, span.imag)
-            view = View.of_box(low, high, (round(span.real) + 7, round(span.imag) + 7), margin=3)
+            view = Viewport.of_box(low, high, (round(span.real) + 7, round(span.imag) + 7), margin=3)
             background, walls = pygame.Surface(view.size), self.surface(view)
             walls.set_palette_at(OUTLINE, pygame.Color(palette.OBSTACLE))
             walls.set_palette_at(OCCUPIED, pygame.Color(palette.OBSTACLE))
@@ -65,7 +65,7 @@ class MapLayer:
         return surface
 
 
-def draw_route(surface: pygame.Surface, view: View, route: ArrayLike, is_dashed: bool = True) -> None:
+def draw_route(surface: pygame.Surface, view: Viewport, route: ArrayLike, is_dashed: bool = True) -> None:
     """Dashes are counted from the route's end, so that they stand still as the agent moves."""
     pixels = view.to_pixels(np.asarray(route, complex)[::-1])
     if len(pixels) < 2:

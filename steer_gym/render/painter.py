@@ -16,7 +16,7 @@ from steer_gym.render.map_layer import MapLayer, draw_route
 from steer_gym.render.marks import Force, Legend, Mark, Path, Ring, Spot
 from steer_gym.render.teams import TeamLayer, leader_of, legend_height, subject_of
 from steer_gym.render.trail import Trail
-from steer_gym.render.view import MARGIN, View
+from steer_gym.render.view import MARGIN, Viewport
 from steer_gym.scenario import Scenario
 from steer_gym.scenario.sections.world import wall_segments
 from steer_gym.sim.data.scene import Snapshot
@@ -48,7 +48,7 @@ class Painter(Canvas):
         self._floor_height = 2 * math.ceil(span.imag * scale / 2 + MARGIN - 1e-9)
         self.size = width, self._floor_height + STATUS_HEIGHT + legend_height(scenario)
         self._bounds = low, high
-        self._usual_view = View((low + high) / 2, scale, (width, self._floor_height))
+        self._usual_view = Viewport((low + high) / 2, scale, (width, self._floor_height))
         super().__init__(self.size, self._usual_view, font_size=15 if size >= 480 else 13)
         self._map: MapLayer | None = None
         self._prepared: tuple[object, ...] = ()  # what the floor and the walls are for
@@ -117,15 +117,15 @@ class Painter(Canvas):
         size = {"width": (high - low).real, "height": (high - low).imag}
         self._walls = wall_segments(self.scenario.world.model_copy(update=size))[0]
 
-    def _view_of_trail(self, trail: Trail) -> View:
+    def _view_of_trail(self, trail: Trail) -> Viewport:
         points = np.concatenate(
             [list(trail.agent), list(trail.target), *trail.routes, *map(list, trail.members.values())]
         )
         low, high = complex(points.real.min(), points.imag.min()), complex(points.real.max(), points.imag.max())
-        view = View.of_box(low - BORDER, high + BORDER, self.view.size)
+        view = Viewport.of_box(low - BORDER, high + BORDER, self.view.size)
         return view._replace(scale=min(view.scale, self._usual_view.scale)).following(view.centre, *self._bounds)
 
-    def _view_of_agent(self, snapshot: Snapshot) -> View:
+    def _view_of_agent(self, snapshot: Snapshot) -> Viewport:
         agent = complex(*leader_of(snapshot).position)
         goes_on = snapshot.steps > 0 and self.view.scale == self._usual_view.scale
         return (self.view if goes_on else self._usual_view._replace(centre=agent)).following(agent, *self._bounds)

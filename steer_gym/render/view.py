@@ -7,13 +7,13 @@ import numpy as np
 MARGIN = 10  # pixels
 
 
-class View(NamedTuple):
+class Viewport(NamedTuple):
     centre: complex
     scale: float  # pixels per metre
     size: tuple[int, int]  # pixels
 
     @classmethod
-    def of_box(cls, low: complex, high: complex, size: tuple[int, int], margin: int = MARGIN) -> "View":
+    def of_box(cls, low: complex, high: complex, size: tuple[int, int], margin: int = MARGIN) -> "Viewport":
         """The closest view that holds the box."""
         span = high - low
         scale = min((size[0] - 2 * margin) / span.real, (size[1] - 2 * margin) / span.imag)
@@ -36,7 +36,7 @@ class View(NamedTuple):
     def to_world(self, pixel: tuple[float, float]) -> complex:
         return self.centre + complex(pixel[0] - self.size[0] / 2, self.size[1] / 2 - pixel[1]) / self.scale
 
-    def following(self, point: complex, low: complex, high: complex) -> "View":
+    def following(self, point: complex, low: complex, high: complex) -> "Viewport":
         """A view of the point, within the box. It moves only now and then, which keeps videos calm and small."""
 
         def along(centre: float, half: float, place: float, least: float, most: float) -> float:

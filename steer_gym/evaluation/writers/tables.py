@@ -11,7 +11,7 @@ from steer_gym.evaluation.metrics import TEAM_METRICS, headline_among, metric, o
 from steer_gym.evaluation.opponents import policy_field
 from steer_gym.evaluation.result_data import ResultData, Summaries
 from steer_gym.evaluation.statistics import Estimate
-from steer_gym.evaluation.writers.text import Table
+from steer_gym.evaluation.writers.text import TextTable
 from steer_gym.evaluation.writers.titles import match_title
 from steer_gym.policies.base import marked
 from steer_gym.scenario import Scenario
@@ -52,7 +52,7 @@ def label(result: ResultData, name: str) -> str:
     return marked(name, name in result.privileged)
 
 
-def tables_of(result: ResultData, every_metric: bool = False) -> list[Table]:
+def tables_of(result: ResultData, every_metric: bool = False) -> list[TextTable]:
     summaries = result.figures.policies | result.figures.groups
     names = all_names(summaries.values())
     seeds = result.seeds
@@ -76,7 +76,7 @@ def tables_of(result: ResultData, every_metric: bool = False) -> list[Table]:
     if every_metric:
         rows = [[heading(name), *(_cell(metrics, name) for metrics in summaries.values())] for name in names]
         header = ["Metric", *(label(result, name) for name in summaries)]
-        tables.append(Table("Every metric", header, [row for row in rows if set(row[1:]) != {ABSENT}]))
+        tables.append(TextTable("Every metric", header, [row for row in rows if set(row[1:]) != {ABSENT}]))
     return [table.printable() for table in tables]
 
 
@@ -85,11 +85,11 @@ def subject(result: ResultData) -> str:
     return printable(match_title(result.scenario, result.opponents[0]))
 
 
-def origin(result: ResultData) -> Table:
+def origin(result: ResultData) -> TextTable:
     """The scenario as a command line gives it, and the software's versions."""
     versions = ", ".join(f"{name} {number}" for name, number in result.versions.items())
     command = shlex.join(command_words(result.scenario))
-    return Table("Measured with", ["Scenario", "Versions"], [[command, versions]]).printable()
+    return TextTable("Measured with", ["Scenario", "Versions"], [[command, versions]]).printable()
 
 
 def _telling_metrics(scenario: Scenario, summaries: Summaries) -> list[str]:
@@ -112,12 +112,12 @@ def _cell(metrics: Mapping[str, Any], name: str) -> str:
     return figure(metrics.get(name), metric(name).unit)
 
 
-def _metrics_table(result: ResultData, title: str, summaries: Summaries, names: Sequence[str]) -> Table:
+def _metrics_table(result: ResultData, title: str, summaries: Summaries, names: Sequence[str]) -> TextTable:
     rows = [[label(result, who), *(_cell(metrics, name) for name in names)] for who, metrics in summaries.items()]
-    return Table(title, ["Policy", *map(heading, names)], rows)
+    return TextTable(title, ["Policy", *map(heading, names)], rows)
 
 
-def _sweep_table(result: ResultData) -> Table:
+def _sweep_table(result: ResultData) -> TextTable:
     assert result.sweep is not None
     names = all_names(metrics for summaries in result.figures.sweep for metrics in summaries.values())
     left_out = TEAM_METRICS.keys() - {"agent_success_rate", result.objective_metric[0]}  # or it would be too wide
@@ -127,7 +127,7 @@ def _sweep_table(result: ResultData) -> Table:
         for point, summaries in zip(shown_points(result), result.figures.sweep, strict=True)
         for row in _metrics_table(result, "", summaries, names).rows
     ]
-    return Table("Sweep", [*result.sweep.fields, "Policy", *map(heading, names)], rows)
+    return TextTable("Sweep", [*result.sweep.fields, "Policy", *map(heading, names)], rows)
 
 
 def shown_points(result: ResultData) -> list[tuple[Any, ...]]:
@@ -150,18 +150,18 @@ def cross_play(result: ResultData) -> dict[tuple[str, ...], dict[str, Estimate]]
     return rows
 
 
-def _cross_play_table(result: ResultData) -> Table:
+def _cross_play_table(result: ResultData) -> TextTable:
     assert result.sweep is not None
     team, rows = result.scenario.team, cross_play(result)
     opponents = all_names(rows.values())
-    return Table(
+    return TextTable(
         f"Cross-play: success (%) of {team} in rows against {result.crossed_team} in columns, on the same episodes",
         [*result.sweep.fields[:-1], "Policy", *opponents],
         [[*names, *(figure(cells.get(each), "%") for each in opponents)] for names, cells in rows.items()],
     )
 
 
-def _comparison_table(result: ResultData) -> Table:
+def _comparison_table(result: ResultData) -> TextTable:
     comparisons = result.figures.comparisons
     rows = []
     for comparison in comparisons:
@@ -178,7 +178,7 @@ def _comparison_table(result: ResultData) -> Table:
     header = ["Policy", "Success (points)", "McNemar p", "Time where both won (s)"]
     if objective := comparisons[0].get("objective"):
         header.append(heading(objective["metric"]))
-    return Table(title, header, rows)
+    return TextTable(title, header, rows)
 
 
 def _difference(difference: Mapping[str, Any], unit: str) -> str:

@@ -22,15 +22,15 @@ LATEX_ESCAPES = str.maketrans(
 )
 
 
-class Table(NamedTuple):
+class TextTable(NamedTuple):
     title: str
     header: list[str]
     rows: list[list[str]]
 
-    def printable(self) -> "Table":
+    def printable(self) -> "TextTable":
         """Without control characters, which a terminal would obey and LaTeX cannot read."""
         header, *rows = ([printable(cell) for cell in row] for row in (self.header, *self.rows))
-        return Table(printable(self.title), header, rows)
+        return TextTable(printable(self.title), header, rows)
 
 
 def verdict_of(cell: str) -> str:
@@ -39,7 +39,7 @@ def verdict_of(cell: str) -> str:
     return word if colon and word in VERDICT_STYLES else ""
 
 
-def show(tables: list[Table], console: Console, rule: box.Box = box.SIMPLE_HEAD) -> None:
+def show(tables: list[TextTable], console: Console, rule: box.Box = box.SIMPLE_HEAD) -> None:
     if not console.encoding.startswith("utf"):
         rule = ASCII_RULE
     for table in tables:
@@ -56,13 +56,13 @@ def show(tables: list[Table], console: Console, rule: box.Box = box.SIMPLE_HEAD)
         console.print(grid, "")
 
 
-def plain(tables: list[Table]) -> str:
+def plain(tables: list[TextTable]) -> str:
     text = io.StringIO()
     show(tables, Console(file=text, width=160, force_terminal=False, force_jupyter=False), ASCII_RULE)
     return "\n".join(line.rstrip() for line in text.getvalue().rstrip().splitlines())
 
 
-def markdown(tables: list[Table]) -> str:
+def markdown(tables: list[TextTable]) -> str:
     def text(cell: str) -> str:
         return re.sub(r"([\\`*_<>|&]|\](?=[(\[]))", r"\\\1", _one_line(cell)).replace("](", "]\\(")
 
@@ -75,7 +75,7 @@ def markdown(tables: list[Table]) -> str:
     )
 
 
-def html(tables: list[Table]) -> str:
+def html(tables: list[TextTable]) -> str:
     """For a notebook, which brings its own style."""
 
     def line(tag: str, cells: list[str]) -> str:
@@ -91,7 +91,7 @@ def html(tables: list[Table]) -> str:
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
 
-def latex(tables: list[Table], origin: Table, subject: str) -> str:
+def latex(tables: list[TextTable], origin: TextTable, subject: str) -> str:
     """A float for each table, to `\\input` into a paper. `origin` becomes a comment, and each caption has `subject`."""
     lines = [r"% Needs \usepackage{booktabs,graphicx}."]
     lines += [f"% {name}: {_one_line(cell)}" for name, cell in zip(origin.header, *origin.rows, strict=True)]
