@@ -3,12 +3,12 @@
 import functools
 import math
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from steer_gym._errors import SteerGymError
-from steer_gym.maps import FREE, OccupancyMap
+from steer_gym.maps import FREE, KINDS, OccupancyMap
 from steer_gym.maps.clearance import ClearanceGrid, measure_clearance, node_spacing
 from steer_gym.scenario.scenario import Scenario
 from steer_gym.scenario.sections import WorldSettings
@@ -19,6 +19,7 @@ OUTSKIRTS = 2.0  # metres round an arena without walls, through which routes may
 RIVAL_SHARE, RIVAL_SHARE_OF_MARGIN = 0.05, 0.01
 MARGIN_BORDER = 0.9  # a region that holds this share of a map's border is the blank page round a drawing
 LEAST_COVER = 0.5  # of a region's area; an agent that gets to less is shut in
+LAYOUTS_TRIED = 20
 CHOOSE_A_PART = (
     "Give a point [x, y] of the part that you mean as agent.start, or as world.region to keep the starts random. "
     "'steer-gym inspect' with --out draws a map on axes."
@@ -136,8 +137,8 @@ def measure(site: Site) -> FreeSpace:
 def check_playable(scenario: Scenario) -> None:
     """Refuse episodes that would look right, but lie in the wrong part of the map or cannot be won."""
     site = site_of(scenario, 0, walker_radius(scenario))
-    if not site.places:
-        _check_region(site)
+    for layout in () if site.places else _doubtful_layouts(site):
+        _check_region(site._replace(layout=layout))
     task = scenario.largest.task
     if task.cells and task.cells > (cells := measure(site).cells(site.bounds[0], task.cell_size)):
         raise SteerGymError(
@@ -146,7 +147,16 @@ def check_playable(scenario: Scenario) -> None:
         )
 
 
-@functools.lru_cache(maxsize=16)
+def _doubtful_layouts(site: Site) -> range:
+    """A generated map is connected for whatever fits its passages. For anything wider, it depends on the seed."""
+    world = site.world
+    if not world.is_generated:
+        return range(1)
+    passage: Any = KINDS[world.map].defaults["passage_width"] if world.passage_width == "auto" else world.passage_width
+    return range(0 if 2 * site.room <= passage else LAYOUTS_TRIED)
+
+
+@functools.lru_cache(maxsize=64)
 def _check_region(site: Site) -> None:
     from scipy import ndimage
 

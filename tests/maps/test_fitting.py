@@ -191,7 +191,11 @@ def test_an_agent_that_would_be_shut_into_a_part_is_refused_unless_the_part_is_n
             make("Pursuit", world=world)
         make("Pursuit", world=world, agent={"radius": 0.15})
         assert starts(make("Pursuit", world=world | {"region": [2, 2]}))[:, 0].max() < 4
-    for changes in ({"agent.radius": 0.6}, {"randomize": {"agent.radius": [0.2, 0.6]}}):
+    for changes in (
+        {"agent.radius": 0.6},
+        {"randomize": {"agent.radius": [0.2, 0.6]}},
+        {"agent.radius": 0.6, "world.room_size": 8},
+    ):
         with pytest.raises(SteerGymError, match=r"no passage of 1\.4 m.*world\.passage_width"):
             make("Navigate", **changes)
 

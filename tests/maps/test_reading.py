@@ -214,7 +214,8 @@ def test_inspect_describes_and_draws_a_map(cli, tmp_path):
     assert (tmp_path / "picture.png").read_bytes().startswith(b"\x89PNG")
     assert "Free regions   2" in cli("inspect", "floor.png", "--resolution", 1)[1]
     for words, message in [
-        ([path, "--out", "floor.png"], "--force"),
+        ([path, "--out", "picture.png"], "--force"),
+        ([path, "--out", "floor.png", "--force"], "one of the inputs"),
         ([path, "--fps", 25], "--fps is for a recording"),
         (["floor.png"], "--resolution"),
         (["missing.yaml"], "no such file"),
