@@ -1,6 +1,6 @@
-"""Time steer_gym beside its first release and its peers, and write the tables and the plot of docs/speed.md.
+"""Time steer_gym beside its last release and its peers, and write the tables and the plot of docs/speed.md.
 
-python baselines/speed.py [--peer-python FILE] [--map FILE] [TABLE...]
+python baselines/speed.py [--peer-python FILE] [--map FILE] [--release FOLDER] [TABLE...]
 
 Run it on an idle machine, in a clone of the repository. A peer that is not installed is left out.
 """
@@ -22,34 +22,39 @@ from PIL import Image
 import steer_gym
 from pages import ROOT, replace_section
 from steer_gym import maps
+from steer_gym._presets import PRESETS
 from steer_gym.render import palette, plots
-from steer_gym.scenario.floors import open_floor
 from timing import Program, Timer, Work, best_rates, peak_megabytes, run, timer
 from workloads import PURSUIT, batch, flock, scattered_walls, single, swapping_robots
 
-FIRST_RELEASE = "5e3831a"
+RELEASE, RELEASE_COMMIT = "0.2.0", "ef0b14e"
 NAVIGATE = "SteerGym/Navigate-v0"
-ONE, BATCH, THREADS = "steer_gym, one env", "steer_gym, 1,024 envs", "steer_gym, 1,024 envs, two threads"
-CARTPOLE, RELEASE = "CartPole-v1, one env", "The first release, 1,024 envs"
+ONE, BATCH = "steer_gym, one env", "steer_gym, 1,024 envs"
+CARTPOLE = "CartPole-v1, one env"
 FIRST_STEP = "import gymnasium as g; e = g.make('steer_gym:{}', **{}); e.reset(); e.step(e.action_space.sample())"
+MAKING = f"""
+import time, gymnasium as gym, steer_gym
+gym.make("{NAVIGATE}").reset(seed=10**6)
+began = time.perf_counter()
+gym.make_vec("{NAVIGATE}", 1024).reset(seed=0)
+print(time.perf_counter() - began)
+"""
 Table = list[list[str]]
 
 
 class Others:
     """The programs that steer_gym is compared with."""
 
-    def __init__(self, python: str, scratch: Path) -> None:
-        self.python, self.scratch = python, scratch
+    def __init__(self, python: str, release: Path | None, scratch: Path) -> None:
+        self.python, self.release, self.scratch = python, release, scratch
 
     @cached_property
     def release_folder(self) -> str:
-        run("git", "-C", ROOT, "archive", FIRST_RELEASE, "steer_gym", "-o", self.scratch / "release.tar")
+        if self.release:
+            return str(self.release.absolute())
+        run("git", "-C", ROOT, "archive", RELEASE_COMMIT, "steer_gym", "-o", self.scratch / "release.tar")
         shutil.unpack_archive(self.scratch / "release.tar", self.scratch / "release")
         return str(self.scratch / "release")
-
-    @cached_property
-    def release(self) -> Timer:
-        return Program(sys.executable, "workloads.py", PYTHONPATH=self.release_folder)
 
     def peer(self, module: str, *arguments: object) -> dict[str, Timer]:
         program = Program(self.python, "-m", f"peers.{module}", *arguments)
@@ -65,23 +70,40 @@ class Others:
 
 def plain_rates(others: Others) -> Table:
     timers = {ONE: timer(single()), CARTPOLE: timer(single("CartPole-v1")), BATCH: timer(batch())}
-    timers |= {THREADS: timer(batch(threads=2), time.perf_counter), RELEASE: others.release}
     timers |= others.peer("time_vmas", "pursuit", 1024) | others.peer("time_vmas", "pursuit", 4096)
     rates = best_rates(timers | others.peer("time_highway") | others.peer("time_irsim") | others.arithmetic())
     plot(rates)
     rows = [["Simulator", "Steps per second", "Ours over it"]]
     for name, rate in rates.items():
-        ours = THREADS if name == BATCH else ONE if name.endswith("one env") else BATCH
+        ours = ONE if name.endswith("one env") else BATCH
         ratio = f"{rates[ours] / rate:,.2f} x ({ours.removeprefix('steer_gym, ')})"
-        rows.append([name, f"{rate:,.0f}", "" if name in (ONE, THREADS) else ratio])
+        rows.append([name, f"{rate:,.0f}", "" if name in (ONE, BATCH) else ratio])
     return rows
 
 
-def costs(timers: dict[str, Timer], others: Others) -> Table:
-    rates = best_rates(timers | {RELEASE: others.release})
-    unit = rates.pop(RELEASE)
-    rows = [[name, f"{rate:,.0f}", f"{unit / rate:,.1f}"] for name, rate in rates.items()]
-    return [["Work", "Steps per second", "Cost in the first release's Pursuit steps"], *rows]
+def preset_rates(others: Others) -> Table:
+    rows = [["Preset", "Steps per second", f"In {RELEASE}", "Ratio"]]
+    for name in ("one env", *PRESETS):
+        folders = {"now": str(ROOT), "then": others.release_folder}
+        timers = {key: Program(sys.executable, "workloads.py", name, PYTHONPATH=each) for key, each in folders.items()}
+        now, then = best_rates(timers).values()
+        rows.append(
+            [name if name in PRESETS else "Pursuit, one env", f"{now:,.0f}", f"{then:,.0f}", f"{now / then:.2f} x"]
+        )
+    return rows
+
+
+def plain_table(timers: dict[str, Timer]) -> Table:
+    return [["Work", "Steps per second"], *([name, f"{rate:,.0f}"] for name, rate in best_rates(timers).items())]
+
+
+def thread_rates() -> Table:
+    works = {"Pursuit": batch(num_envs=4096), "Pursuit, two threads": batch(num_envs=4096, threads=2)}
+    one, two = best_rates({name: timer(work, time.perf_counter) for name, work in works.items()}).values()
+    return [
+        ["4,096 envs", "One thread", "Two threads", "Ratio"],
+        ["Pursuit", f"{one:,.0f}", f"{two:,.0f}", f"{two / one:.2f} x"],
+    ]
 
 
 def map_rates(others: Others, path: Path) -> Table:
@@ -96,15 +118,15 @@ def map_rates(others: Others, path: Path) -> Table:
             timers[f"{name}, with no movers, {rays} rays"] = peer
     for count in (40, 9600):
         timers[f"Pursuit among {count:,} walls at equal density"] = timer(batch(**scattered_walls(count)))
-    return costs(timers, others)
+    return plain_table(timers)
 
 
 def team_rates(others: Others) -> Table:
     timers = {"Swap with 8 robots, 128 envs": timer(swapping_robots(8, 128))}
     timers |= {f"{name}, 8 agents": peer for name, peer in others.peer("time_vmas", "team", 1024).items()}
-    for boids in (100, 1000):
+    for boids in (100, 1000, 10_000):
         timers[f"One world of {boids:,} boids, with `reynolds`"] = timer(flock(boids))
-    return costs(timers, others)
+    return plain_table(timers)
 
 
 def growth(scratch: Path) -> Table:
@@ -140,16 +162,15 @@ def growth(scratch: Path) -> Table:
     cases["Cells of a map: 200,000 to 2 million"] = floor_plan
     cases["Generated layouts: 50 to 500"] = lambda times: {"env_id": NAVIGATE, "world": {"layouts": 50 * times}}
     works = {name: lambda times, of=of: batch(**{"num_envs": 256} | of(times)) for name, of in cases.items()}
-    works["Agents in a world, with `reynolds`: 100 to 1,000"] = lambda times: flock(100 * times)
+    works["Agents in a world, with `reynolds`: 1,000 to 10,000"] = lambda times: flock(1000 * times)
     return [["Ten times the", "Time per call", "Memory"], *([name, *tenfold(work)] for name, work in works.items())]
 
 
 def tenfold(work_for: Callable[[int], Work]) -> list[str]:
     """How the time and the memory of a piece of work grow from `work_for(1)` to `work_for(10)`."""
-    work_for(1)()  # what compiling allocates is left out
+    work_for(2)()  # what compiling allocates is left out
     timers, peaks, sizes = {}, [], []
     for times in (1, 10):
-        open_floor.cache_clear()  # or a map that is already open would cost no memory
         tracemalloc.start()
         work = work_for(times)
         sizes.append(work())
@@ -161,10 +182,10 @@ def tenfold(work_for: Callable[[int], Work]) -> list[str]:
 
 
 def env_share_of_ppo() -> float:
-    from steer_gym.learning.models import new_model
     from steer_gym.learning.recipe import load_recipe
+    from steer_gym.learning.sb3.models import new_model
 
-    recipe, scenario = load_recipe("Pursuit", {})
+    recipe, scenario = load_recipe("Pursuit", {"plain": True})
     envs, spent = steer_gym.make_sb3_env(scenario, recipe.num_envs), []
     step = envs.step
 
@@ -207,16 +228,23 @@ def waits(others: Others, map_file: Path) -> Table:
         code = FIRST_STEP.format("SteerGym/Navigate-v0", {"world": {"map": str(path)}})
         return f"{warm('-c', code)}, {peak_megabytes(code):.0f} MB"
 
-    million_steps = stepping + "any(e.step(a) is None for _ in range(1000))"
-    run(sys.executable, "-c", million_steps, PYTHONPATH=others.release_folder)  # compiles it
-    release_memory = peak_megabytes(million_steps, PYTHONPATH=others.release_folder)
-    cold = run(sys.executable, "-c", first_step, NUMBA_CACHE_DIR=str(others.scratch / "cache"))[1]
+    def beside_release(measure: Callable[[str], float]) -> str:
+        return f"{measure(str(ROOT)):.1f} s; {measure(others.release_folder):.1f} s in {RELEASE}"
+
+    def cold(folder: str) -> float:
+        with tempfile.TemporaryDirectory() as cache:
+            return run(sys.executable, "-c", first_step, NUMBA_CACHE_DIR=cache, PYTHONPATH=folder)[1]
+
+    def making(folder: str) -> float:
+        return float(run(sys.executable, "-c", MAKING, PYTHONPATH=folder)[0])
+
     return [
         ["Measure", "Result"],
-        ["First run, with compilation", f"{cold:.1f} s"],
+        ["First run, with compilation", beside_release(cold)],
         ["Import to first step, warm", warm("-c", first_step)],
         [f"The same for Navigate on `{map_file.stem}`", on_map(map_file)],
         ["The same on 2,000 x 2,000 cells", on_map(generated_map(others.scratch / "large.yaml", 200, 200))],
+        ["Making and resetting 1,024 Navigate envs, warm", beside_release(making)],
         ["`steer-gym --help`", warm("-m", "steer_gym", "--help")],
         ["1,000 Pursuit episodes with `reynolds`, with statistics", evaluation("Pursuit", "reynolds")],
         ["The same with `velocity-obstacle`", evaluation("Pursuit", "velocity-obstacle")],
@@ -227,7 +255,6 @@ def waits(others: Others, map_file: Path) -> Table:
             "Peak memory after 1 and 10 million steps",
             memory(stepping + "any(e.step(a) is None for _ in range({}))", 1000, 10_000),
         ],
-        ["The first release's, after 1 million", f"{release_memory:.0f} MB"],
         ["Peak memory after 10,000 and 100,000 evaluated episodes", memory(evaluating, 10_000, 100_000)],
     ]
 
@@ -277,23 +304,26 @@ def main() -> None:
     parser.add_argument("tables", nargs="*", metavar="TABLE", help="write only these; by default all")
     parser.add_argument("--peer-python", default=sys.executable, help="a Python that has the peers installed")
     parser.add_argument("--map", type=Path, help="a ROS map's YAML file; by default a generated floor plan")
+    parser.add_argument("--release", type=Path, help=f"a folder that holds {RELEASE}; by default it is taken from git")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
-        others = Others(str(Path(arguments.peer_python).absolute()), scratch)
+        others = Others(str(Path(arguments.peer_python).absolute()), arguments.release, scratch)
         map_file = arguments.map.absolute() if arguments.map else generated_map(scratch / "floor-plan.yaml", 30, 15)
         tables = {
-            "rates": lambda: replace_section("docs/speed.md", "rates", plain_rates(others)),
-            "maps": lambda: replace_section("docs/speed.md", "maps", map_rates(others, map_file)),
-            "teams": lambda: replace_section("docs/speed.md", "teams", team_rates(others)),
-            "task-costs": lambda: replace_section("docs/speed.md", "task-costs", task_costs()),
-            "growth": lambda: replace_section("docs/speed.md", "growth", growth(scratch)),
-            "waits": lambda: replace_section("docs/speed.md", "waits", waits(others, map_file)),
+            "presets": lambda: preset_rates(others),
+            "rates": lambda: plain_rates(others),
+            "maps": lambda: map_rates(others, map_file),
+            "teams": lambda: team_rates(others),
+            "threads": thread_rates,
+            "task-costs": task_costs,
+            "growth": lambda: growth(scratch),
+            "waits": lambda: waits(others, map_file),
         }
         if not set(arguments.tables) <= set(tables):
             parser.error(f"the tables are {', '.join(tables)}")
         for name in arguments.tables or tables:
-            tables[name]()
+            replace_section("docs/speed.md", name, tables[name]())
 
 
 if __name__ == "__main__":

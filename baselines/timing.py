@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-ROUNDS, SECONDS = 40, 0.1  # many short rounds, since a shared machine is quiet only in spells
+ROUNDS, SECONDS = 20, 0.1  # many short rounds, since a shared machine is quiet only in spells
 Work = Callable[[], int]  # does some steps, and returns how many
 Timer = Callable[[], float]  # times one round, and returns the steps per second
 

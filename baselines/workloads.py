@@ -1,4 +1,7 @@
-"""The steps that speed.py times in steer_gym. As a program, it times the batch of whichever release it imports."""
+"""The steps that speed.py times in steer_gym. As a program, it times a preset in whichever release it imports."""
+
+import itertools
+import sys
 
 import gymnasium as gym
 import numpy as np
@@ -31,11 +34,25 @@ def single(env_id: str = PURSUIT, draw: bool = False) -> Work:
     return work
 
 
-def batch(env_id: str = PURSUIT, num_envs: int = 1024, **options: object) -> Work:
+def batch(env_id: str = PURSUIT, num_envs: int = 1024, warm_up: int = 0, **options: object) -> Work:
+    """After `warm_up` steps, which are not timed."""
     envs = gym.make_vec(env_id, num_envs, **options)
     envs.reset(seed=0)
-    actions = random_actions(num_envs)
-    return lambda: sum(len(envs.step(each)[1]) for each in actions)
+    actions = itertools.cycle(random_actions(num_envs))
+
+    def work(steps: int = 4) -> int:
+        return sum(len(envs.step(each)[1]) for each in itertools.islice(actions, steps))
+
+    work(warm_up)
+    return work
+
+
+def preset(name: str) -> Work:
+    """In the steady state: episodes are at all stages, and the layouts that training draws from have been built."""
+    if name == "one env":
+        return single()
+    scenario = steer_gym.load_scenario(name)
+    return batch(f"SteerGym/{name}-v0", 128 if scenario.teams else 1024, warm_up=400 if scenario.world.map else 100)
 
 
 def scattered_walls(count: int) -> dict[str, object]:
@@ -81,4 +98,4 @@ def flock(boids: int) -> Work:
 
 
 if __name__ == "__main__":
-    serve(f"steer_gym {steer_gym.__version__}", batch())
+    serve(f"steer_gym {steer_gym.__version__}", preset(sys.argv[1]))

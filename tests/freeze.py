@@ -1,8 +1,8 @@
-"""Add what is new to tests/frozen/: public names, teams' default policies, and trajectories of env ids and variants.
-
-It never changes what is there.
+"""Write the snapshots in tests/frozen/ anew: three episodes of each env id and variant, and the teams' default policies.
 
 python tests/freeze.py
+
+Run it when a change is meant to alter episodes. The samples of stored formats beside them never change.
 """
 
 import json
@@ -72,10 +72,9 @@ ENV_IDS = [name for name in gym.registry if name.startswith("SteerGym/")]
 
 if __name__ == "__main__":
     stored = FROZEN / "drivers.json"
-    stored.write_text(json.dumps(drivers() | json.loads(stored.read_text("utf-8")), indent=1) + "\n", "utf-8")
+    stored.write_text(json.dumps(drivers(), indent=1) + "\n", "utf-8")
     for name in (*ENV_IDS, *VARIANTS):
-        if not trajectory_file(name).exists():
-            env = env_of(name)
-            scenario = env.unwrapped.scenario
-            skilful = "planner" if scenario.world.map or scenario.teams else "orca"  # ORCA is skilful with any sensor
-            record(env, [skilful, "random", "seek" if name in VARIANTS else lambda _: [0, 0]], trajectory_file(name))
+        env = env_of(name)
+        scenario = env.unwrapped.scenario
+        skilful = "planner" if scenario.world.map or scenario.teams else "orca"  # ORCA is skilful with any sensor
+        record(env, [skilful, "random", "seek" if name in VARIANTS else lambda _: [0, 0]], trajectory_file(name))

@@ -23,7 +23,7 @@ from PIL import Image
 import steer_gym
 from helpers import FROZEN, make
 from steer_gym.learning.recipe import load_recipe
-from steer_gym.learning.run_files import RunFiles
+from steer_gym.learning.storage.writer import RunWriter
 from steer_gym.maps import read_map
 from steer_gym.policies.policy_file import BEHAVIOURS
 
@@ -118,7 +118,7 @@ def play(scenario, source="random"):
 
 
 def use_run(path):
-    play(RunFiles(path.parent).settings()[1], path.parent)
+    play(RunWriter(path.parent).scenario(), path.parent)
 
 
 def use_recording(path):

@@ -11,7 +11,7 @@ import pytest
 import steer_gym
 import tutorial
 from helpers import ROOT
-from steer_gym.learning import pipeline, recipe
+from steer_gym.learning.recipe import choosing
 
 
 def shortened(text):
@@ -20,11 +20,11 @@ def shortened(text):
 
 @pytest.fixture(autouse=True)
 def quick_training(cli, tmp_path, monkeypatch):
-    defaults = re.sub(r"num_envs = \d+", "num_envs = 16", shortened(recipe.DEFAULTS.read_text("utf-8")))
+    defaults = re.sub(r"num_envs = \d+", "num_envs = 16", shortened(choosing.DEFAULTS.read_text("utf-8")))
     (tmp_path / "defaults.toml").write_text(re.sub(r"batch_size = \d+", "batch_size = 16", defaults))
-    monkeypatch.setattr(recipe, "DEFAULTS", tmp_path / "defaults.toml")
-    monkeypatch.setattr(pipeline, "BASELINES", ("planner",))
-    monkeypatch.setattr(pipeline, "evaluate", partial(steer_gym.evaluate, episodes=2))
+    monkeypatch.setattr(choosing, "DEFAULTS", tmp_path / "defaults.toml")
+    monkeypatch.setattr("steer_gym.learning.scoring.baselines.BASELINES", ("planner",))
+    monkeypatch.setattr("steer_gym.learning.reporting.comparison.evaluate", partial(steer_gym.evaluate, episodes=2))
 
 
 def test_the_notebook_is_the_tutorial_and_runs(capsys):

@@ -12,8 +12,9 @@ from steer_gym.sim.data.model import Goal, OrcaParams
 from steer_gym.sim.data.records import Array
 from steer_gym.sim.data.scratch import Scratch
 from steer_gym.sim.data.state import World, first_agent_body, show_own_body, target_of, team_of
-from steer_gym.sim.motion.orca import Walker, choose_velocity
+from steer_gym.sim.motion.orca import Walker, choose_velocity, wall_reach
 from steer_gym.sim.space.neighbours import fill_grid
+from steer_gym.sim.space.walls import walls_near
 from steer_gym.steering import Situation, Steering, Tune
 from steer_gym.steering.base import parameters
 from steer_gym.steering.vectors import Floats, as_complex, as_vectors
@@ -53,7 +54,9 @@ def _choose(models: ArraysList, worlds: World, scratch: Scratch, orca: Array, fi
             agent, body = world.agents[number], first_agent_body(world) + number
             me = Walker(agent.position, agent.velocity, agent.radius, team.agent.max_speed)
             preferred = velocities[index, number - first] * agent.frame
-            chosen = choose_velocity(models[agent.model], scratch, world, orca[0], me, body, False, preferred)
+            model = models[agent.model]
+            walls = walls_near(model, scratch, me.position, wall_reach(orca[0], me, team.dt))
+            chosen = choose_velocity(model, scratch, world, orca[0], me, body, walls, False, preferred)
             velocities[index, number - first] = chosen * agent.frame.conjugate()
 
 

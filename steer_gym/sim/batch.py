@@ -20,6 +20,7 @@ from steer_gym.sim.building.state import build_scratches, build_worlds
 from steer_gym.sim.compiler import specialise
 from steer_gym.sim.data.arrays import ArraysList
 from steer_gym.sim.data.records import Array
+from steer_gym.sim.data.scratch import Scratch
 from steer_gym.sim.phases import Phases, Plan
 from steer_gym.sim.sensing.layout import ObservationLayout
 from steer_gym.sim.threads import ThreadPool
@@ -99,6 +100,7 @@ class Batch(Copyable):
         if most_walls > self._most_walls:
             self._most_walls = 2 * most_walls
             self._scratches[:] = self._new_scratches()
+            vars(self).pop("scratch", None)
 
     def copy_from(self, other: "Batch") -> None:
         """Its scenario may differ in the sensors only."""
@@ -114,10 +116,10 @@ class Batch(Copyable):
         """End the threads. The next step would start them again."""
         self._pool.close()
 
-    @property
-    def scratch(self) -> Any:
+    @cached_property
+    def scratch(self) -> Scratch:
         """The one that the calling thread last used for the first world of a chunk."""
-        return self._scratches[0][0]
+        return self._scratches[0].mapped(lambda array: array[0, ...])
 
     @cached_property
     def lock(self) -> "Exclusive":
@@ -132,10 +134,10 @@ class Batch(Copyable):
         return ThreadPool(self.threads)
 
     @cached_property
-    def _scratches(self) -> list[ArraysList]:
+    def _scratches(self) -> list[Scratch]:
         return self._new_scratches()
 
-    def _new_scratches(self) -> list[ArraysList]:
+    def _new_scratches(self) -> list[Scratch]:
         models = self.models.items[: len(self._teams)]
         return [build_scratches(models, self.worlds, self._most_walls) for _ in range(self.threads)]
 

@@ -114,7 +114,7 @@ class _Announcer(event.Listener):
 
     NOTICE = "steer_gym: compiling. Each part is compiled once, on first use, which takes up to a minute."
     NOTICED = 0.5  # seconds
-    PAUSE = 10.0  # seconds without compiling that end a spell
+    PAUSE = 60.0  # seconds without compiling that end a spell
 
     def __init__(self) -> None:
         self._began = self._latest = -math.inf

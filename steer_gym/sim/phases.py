@@ -16,6 +16,7 @@ from numba.core import cgutils
 from steer_gym.sim.compiler import entry, inline, intrinsic, keep_loops_rolled, specialise
 from steer_gym.sim.data.arrays import ArraysList
 from steer_gym.sim.data.records import Array, Record
+from steer_gym.sim.data.scratch import Scratch
 from steer_gym.sim.data.state import Status, World, is_playing
 from steer_gym.sim.maths.simd import part
 from steer_gym.sim.threads import ThreadPool
@@ -34,11 +35,17 @@ class Phase:
         self._entry: Any = entry(copy, no_cpython_wrapper=True)
 
     def address(self, *arguments: Any) -> int:
-        """Of its machine code. The arguments have the same types in every scenario, so it is compiled only once."""
-        if not self._entry.overloads:
-            specialise(self._entry, *arguments)
-        (compiled,) = self._entry.overloads.values()
+        """Of its machine code."""
+        compiled = _compiled(self._entry, *arguments)
         return compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
+
+
+def _compiled(function: Any, *arguments: Any) -> Any:
+    """The arguments have the same types in every scenario, so these are worked out only once."""
+    if not function.overloads:
+        specialise(function, *arguments)
+    (compiled,) = function.overloads.values()
+    return compiled
 
 
 def world_phase(function: Callable[..., None]) -> Phase:
@@ -59,14 +66,14 @@ def sensing_phase(function: Callable[..., None]) -> Phase:
 _phase: Any = None
 
 
-def _for_each_world(models: ArraysList, worlds: World, scratches: ArraysList, chunk: Array, out: Array) -> None:
+def _for_each_world(models: ArraysList, worlds: World, scratches: Scratch, chunk: Array, out: Array) -> None:
     keep_loops_rolled()
     for slot in range(len(chunk)):
         world = worlds[chunk[slot]]
         _phase(models[world.episode.model], scratches[slot], world)
 
 
-def _for_each_playing_agent(models: ArraysList, worlds: World, scratches: ArraysList, chunk: Array, out: Array) -> None:
+def _for_each_playing_agent(models: ArraysList, worlds: World, scratches: Scratch, chunk: Array, out: Array) -> None:
     keep_loops_rolled()
     for slot in range(len(chunk)):
         world = worlds[chunk[slot]]
@@ -75,7 +82,7 @@ def _for_each_playing_agent(models: ArraysList, worlds: World, scratches: Arrays
                 _phase(models[world.agents[number].model], scratches[slot], world, number)
 
 
-def _for_each_observation(models: ArraysList, worlds: World, scratches: ArraysList, chunk: Array, out: Array) -> None:
+def _for_each_observation(models: ArraysList, worlds: World, scratches: Scratch, chunk: Array, out: Array) -> None:
     keep_loops_rolled()
     for slot in range(len(chunk)):
         world = worlds[chunk[slot]]
@@ -109,17 +116,17 @@ class Plan:
         self,
         models: ArraysList,
         worlds: World,
-        scratches: Sequence[ArraysList],
+        scratches: Sequence[Scratch],
         pool: ThreadPool,
         *lists: tuple[Status | int, Phases],
     ) -> None:
-        """`scratches` has, for each thread, a Scratch for each world of a chunk."""
+        """`scratches` has one for each thread."""
         self._models, self._worlds, self._scratches, self._pool = models, worlds, scratches, pool
         phases = [(status, phase) for status, listed in lists for phase in listed]
         self._parts: list[PythonPhase] = []
         for is_compiled, group in itertools.groupby(phases, lambda each: isinstance(each[1], Phase)):
             run = list(group)
-            self._parts += [self._compiled(run)] if is_compiled else [self._in_python(*each) for each in run]
+            self._parts += [self._in_core(run)] if is_compiled else [self._in_python(*each) for each in run]
         if len(self._parts) == 1:
             self.run = self._parts[0]  # type: ignore[method-assign, assignment]
 
@@ -128,11 +135,11 @@ class Plan:
         for run in self._parts:
             run(indices, out)
 
-    def _compiled(self, phases: Iterable[tuple[int, Any]]) -> PythonPhase:
+    def _in_core(self, phases: Iterable[tuple[int, Any]]) -> PythonPhase:
         models, worlds, scratches, pool = self._models, self._worlds, self._scratches, self._pool
         example = models, worlds, scratches[0], np.zeros(1, np.int64), np.zeros((1, 1), np.float32)
         calls = np.array([(phase.address(*example), status) for status, phase in phases], Call.dtype)
-        make_calls = specialise(_make_calls, calls, *example)
+        make_calls = _compiled(_make_calls, calls, *example).entry_point
 
         def alone(indices: Array, out: Array) -> None:
             if not make_calls(calls, models, worlds, scratches[0], indices, out):
@@ -163,7 +170,7 @@ class Plan:
 
 @entry
 def _make_calls(
-    calls: Array, models: ArraysList, worlds: World, scratches: ArraysList, indices: Array, out: Array
+    calls: Array, models: ArraysList, worlds: World, scratches: Scratch, indices: Array, out: Array
 ) -> bool:
     """Returns whether everyone found room."""
     keep_loops_rolled()

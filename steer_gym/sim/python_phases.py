@@ -40,7 +40,8 @@ class PythonPhases(Copyable):
 
     def begin_tasks(self, indices: Array, out: Array) -> None:
         for hooks in self.tasks:
-            hooks.begin(self._state(hooks, indices, out), indices)
+            if "reset" in hooks.has:
+                hooks.begin(self._state(hooks, indices, out), indices)
 
     def observe_tasks(self, indices: Array, out: Array) -> None:
         for hooks in self.tasks:

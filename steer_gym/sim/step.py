@@ -81,14 +81,19 @@ def start(has: Features, python: Python) -> Phases:
         *when(has.own_task, python.clear_tasks),
         # A task chooses its starts in view of one placing. Everyone is then placed again, to keep clear of those.
         *when(has.own_starts, python.ask_for_starts, *placing(has), *beginning(has)),
-        *when(has.own_task, python.begin_tasks),
+        *when(has.own_resets, python.begin_tasks),
         starting.run_world,
     ]
 
 
 def start_from_scene(has: Features, python: Python) -> Phases:
     """For worlds whose bodies have been placed by hand."""
-    return [*beginning(has), *when(has.own_task, python.clear_tasks, python.begin_tasks), starting.run_world]
+    return [
+        *beginning(has),
+        *when(has.own_task, python.clear_tasks),
+        *when(has.own_resets, python.begin_tasks),
+        starting.run_world,
+    ]
 
 
 def placing(has: Features) -> Phases:

@@ -12,7 +12,7 @@ from gymnasium.utils.env_checker import data_equivalence
 from pettingzoo.utils import parallel_to_aec
 
 import steer_gym
-from helpers import STILL, make, python, random_episode
+from helpers import STILL, make, python, random_episode, shortened
 from steer_gym import SteerGymError, make_parallel_env
 
 with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # it imports its own games in an old way
@@ -111,8 +111,18 @@ def test_each_agent_leaves_with_a_last_observation_and_the_world_ends_with_the_l
         "robots_2": (True, True, False, False),
         "robots_3": (False, False, True, False),
     }
+    assert env.step({}) == ({}, {}, {}, {}, {}), "SuperSuit's black_death asks once more"
     with pytest.raises(gym.error.ResetNeeded):
-        env.step({})
+        env.step({"robots_0": STILL})
+
+
+def test_a_world_that_ends_at_the_time_limit_gives_everyone_one_flag():
+    """RLlib would go on if the survivor were only terminated and the others only truncated."""
+    env = make_parallel_env(shortened("Tag", 0.1))
+    env.reset(seed=0)
+    _, _, terminated, truncated, infos = env.step(dict.fromkeys(env.agents, STILL))
+    assert all(truncated.values()) and not env.agents
+    assert [agent for agent in terminated if terminated[agent]] == ["runners_0"] and infos["runners_0"]["is_success"]
 
 
 def test_success_on_the_last_allowed_step_is_a_termination():

@@ -6,9 +6,9 @@ import pickle
 import numpy as np
 import pytest
 from stable_baselines3.common.evaluation import evaluate_policy
-from own_teams import everyone
 
 import steer_gym
+from own_teams import everyone
 from steer_gym import SteerGymError
 from steer_gym.sim.data.state import Outcome
 

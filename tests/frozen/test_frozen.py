@@ -14,7 +14,7 @@ from freeze import ENV_IDS, drivers, env_of, trace, trajectory_file
 from helpers import FROZEN, ROOT, assert_holds, make
 from steer_gym import SteerGymError, steering
 from steer_gym.learning.recipe import load_recipe
-from steer_gym.learning.run_files import RunFiles
+from steer_gym.learning.storage.writer import RunWriter
 from surface import MEMBERS
 from variants import VARIANTS
 
@@ -53,7 +53,7 @@ def test_a_stored_scenario_and_recipe_mean_what_they_meant():
             resolved.pop(key, None)
         assert_holds(found.model_dump(mode="json"), resolved)
     assert recipe.warm_start.teacher == str(SAMPLES / "policy.toml")
-    assert RunFiles(SAMPLES / "run").settings()[1] == scenario
+    assert RunWriter(SAMPLES / "run").scenario() == scenario
 
 
 def test_stored_policies_act_as_they_did():
@@ -65,12 +65,12 @@ def test_stored_policies_act_as_they_did():
 
 def test_a_stored_run_resumes_under_other_defaults_and_exports(cli, tmp_path, monkeypatch):
     (tmp_path / "defaults.toml").write_text("ppo.hyperparameters.vf_coef = 0.1")
-    monkeypatch.setattr("steer_gym.learning.recipe.DEFAULTS", tmp_path / "defaults.toml")
+    monkeypatch.setattr("steer_gym.learning.recipe.choosing.DEFAULTS", tmp_path / "defaults.toml")
     shutil.copytree(SAMPLES / "run", tmp_path / "run")
-    before = RunFiles(tmp_path / "run").record
+    before = RunWriter(tmp_path / "run").record
     assert not before["finished"]
     assert cli("train", "run/recipe.toml", "--out", "run", "--resume")[0] == 0
-    after = RunFiles(tmp_path / "run").record
+    after = RunWriter(tmp_path / "run").record
     assert after["finished"] and after["history"][: len(before["history"])] == before["history"]
     assert cli("export", "run", "--out", "policy.onnx")[0] == 0
     metadata = onnxruntime.InferenceSession(tmp_path / "policy.onnx").get_modelmeta().custom_metadata_map

@@ -79,8 +79,8 @@ seeds = st.integers(0, 2**31)
 
 
 def started(changes, seed):
-    env = make(**changes)
     try:
+        env = make(**changes)
         return env, env.reset(seed=seed)[0]
     except steer_gym.SteerGymError:  # the walls leave no room
         reject()

@@ -5,7 +5,8 @@ import itertools
 import numpy as np
 import pytest
 
-from own_teams import block, move, outcomes, places, staged_teams, team
+import steer_gym
+from own_teams import block, everyone, move, outcomes, places, staged_teams, step_all, team
 
 HUNT = {"target": "prey", "task.goal": "catch"}
 FLEE = {"target": "hunters", "task.goal": "survive"}
@@ -185,3 +186,33 @@ def test_each_team_has_its_own_vehicle_sensor_and_reward():
     assert (places(world, "slow")[0], places(world, "quick")[0]) == (pytest.approx(0.02), pytest.approx(1 + 5j))
     assert [world.teams[name].stats["reward"][0] for name in ("slow", "quick")] == pytest.approx([-0.5, -0.001])
     assert [block(world, name, "ray_distance").shape for name in ("slow", "quick")] == [(1, 4), (1, 32)]
+
+
+@pytest.mark.parametrize("count", [5, 40])
+def test_agents_that_slide_keep_apart_in_a_crush(count):
+    """A queue pushes against a wall, and a crowd into a corner."""
+    starts = [complex(9 - 1.1 * (n % 5), 1.1 * (n // 5)) for n in range(count)]
+    world = {"width": 20, "height": 20, "walled": True}
+    simulation = staged_teams({"all": team(starts)}, world=world, task={"on_collision": "slide"})
+    for _ in range(60):
+        move(simulation, all=[4 + 3j * (count > 5)] * count)
+        found = places(simulation, "all")
+        assert np.abs(found[:, None] - found)[~np.eye(count, dtype=bool)].min() >= 0.99 - 1e-9
+        assert max(found.real.max(), found.imag.max()) <= 9.5 + 1e-6
+    assert found.real.mean() > np.real(starts).mean() + 0.1, "they close up, and are not merely frozen"
+
+
+def test_a_crowd_found_through_the_grid_plays_as_one_found_by_a_pass():
+    sensor = {"neighbours": 3, "mates": 4, "channels": ["distance", "velocity", "team"]}
+    changes = {"teams.boids": {"count": 450, "spread": 11.0}, "agent.start": (-8, 0), "task.on_collision": "slide"}
+    scenario = steer_gym.load_scenario("Flock", sensor=sensor, **changes)
+    pushes, seen = np.exp(1j * np.random.default_rng(0).uniform(0, 7, 450)), []
+    for is_crowded in (True, False):
+        simulation = everyone(scenario, [0])
+        assert simulation._batch.worlds.params["is_crowded"].all()
+        simulation._batch.worlds.params["is_crowded"] = is_crowded
+        for _ in range(6):
+            step_all(simulation, {"boids": pushes})
+        seen.append(np.column_stack([simulation.out, simulation.stats["agent_collisions"], simulation.stats["reward"]]))
+    assert seen[0][:, -2].sum() > 50
+    np.testing.assert_allclose(*seen, atol=1e-4)

@@ -12,7 +12,6 @@ from own_teams import everyone
 from steer_gym import SteerGymError, load_scenario
 from steer_gym.policies.opponents import open_simulation
 from steer_gym.scenario import save_scenario
-from steer_gym.scenario.floors import map_of
 from steer_gym.scenario.loading import parse_assignments
 from steer_gym.scenario.saving import command_words, stored_fields
 
@@ -99,7 +98,7 @@ def test_nobody_starts_in_contact_or_in_a_wall(name, changes):
     scenario = load_scenario(name, **changes)
     world = everyone(scenario, range(30))
     for row in range(30):
-        snapshot, grid = world.snapshot(row, scenario.team), map_of(scenario, row)
+        snapshot, grid = world.snapshot(row, scenario.team), scenario.map_of(row)
         bodies = [member.body for member in snapshot.members] + list(snapshot.obstacles)
         centres, radii = (
             np.array([complex(*each.position) for each in bodies]),

@@ -22,6 +22,7 @@ class Features(NamedTuple):
     draws: bool = False
     own_task: bool = False
     own_starts: bool = False
+    own_resets: bool = False
     rays: bool = False
     map_or_sectors: bool = False
     neighbour_sensor: bool = False
@@ -52,6 +53,7 @@ def features_of(scenario: Scenario) -> Features:
         draws=bool(scenario.randomize),
         own_task=any(team.task.type for team in teams),
         own_starts=any(team.own_task and overrides(team.own_task, "start") for team in teams),
+        own_resets=any(team.own_task and overrides(team.own_task, "reset") for team in teams),
         rays=any(team.sensor.rays for team in teams),
         map_or_sectors=bool(scenario.world.map) or any(team.sensor.sectors for team in teams),
         neighbour_sensor=any(team.sensor.neighbours for team in teams),

@@ -7,7 +7,7 @@ import numpy as np
 from steer_gym.scenario.sections.fields import MAX_NEIGHBOURS
 from steer_gym.sim.building.params import Settings
 from steer_gym.sim.data import model, scratch, state
-from steer_gym.sim.data.arrays import ArraysList, Columns
+from steer_gym.sim.data.arrays import Columns
 from steer_gym.sim.data.humans import Twister, new_crowd_scratch, new_humans
 from steer_gym.sim.data.model import Model
 from steer_gym.sim.data.records import aligned_zeros
@@ -17,6 +17,7 @@ from steer_gym.sim.phases import CHUNK
 from steer_gym.sim.space.search import new_search
 
 MAX_CONTACTS = 32  # that one agent has at once; any more would count anew in each step
+WALLS_NEARBY = 32  # a walker with more near it searches for them in every step
 MAX_MEETINGS = 32  # in one step, for each agent of the world
 
 
@@ -32,6 +33,7 @@ def build_worlds(settings: Settings, models: Sequence[Model], worlds: int) -> st
     obstacles = padded(int((groups["first"] + groups["count"]).max()))
     bodies = obstacles + (padded(agents) if agents > 1 else 0)
     cells = (teams["visit_grid"]["columns"] * teams["visit_grid"]["rows"] * (teams["task"]["cells"] > 0)).max()
+    has_walkers = np.isin(groups["mover"]["motion"], (model.Motion.ORCA, model.Motion.ROUTE)).any()
     delay = teams["agent"]["delay"].max()
     nodes = max(len(each.floor.weights) * plans for each, plans in zip(models, teams["plans_routes"], strict=True))
     built = state.World(
@@ -44,6 +46,7 @@ def build_worlds(settings: Settings, models: Sequence[Model], worlds: int) -> st
         targets=Columns(state.Body, worlds, 1 + agents),
         bodies=Columns(state.Body, worlds, bodies),
         crowd_velocities=np.zeros((worlds, obstacles), complex),
+        walls_nearby=np.zeros((worlds, obstacles, WALLS_NEARBY if has_walkers else 0), np.uint32),
         humans=new_humans(worlds, obstacles if (groups["placement"] == model.Placement.CROWDNAV20).any() else 0),
         agents=state.Agent.zeros(worlds, agents),
         given_starts=state.GivenStart.zeros(worlds, agents),
@@ -62,42 +65,38 @@ def build_worlds(settings: Settings, models: Sequence[Model], worlds: int) -> st
     return built
 
 
-def build_scratches(models: Sequence[Model], worlds: state.World, walls: int) -> ArraysList:
-    """One thread's Scratch for each world of a chunk, for models like these that have at most so many walls."""
+def build_scratches(models: Sequence[Model], worlds: state.World, walls: int) -> scratch.Scratch:
+    """One thread's, for models like these that have at most so many walls."""
     size, agents = worlds.agents.shape
     bodies, walls = worlds.bodies.radius.shape[1], padded(walls, MOST_RAY_LANES)
     planes = walls + MAX_NEIGHBOURS + agents + 1
-    shared = {
-        "failure": scratch.Failure.zeros(),
-        "chunk": np.zeros(min(size, CHUNK), np.int64),
-        "seen_walls": Columns(scratch.SeenWall, walls),
-        "seen_discs": Columns(scratch.SeenDisc, bodies),
-        "hits": Columns(scratch.Hit, max(len(each.casts.range) for each in models)),
-        "ray_spans": Columns(scratch.RaySpan, walls),
-        "search": new_search(max(len(each.floor.weights) for each in models)),
-        "near_bodies": np.zeros(bodies + LANES, np.uint32),
-        "near_walls": np.zeros(walls + LANES, np.uint32),
-        "near_nodes": np.zeros(walls + 1 + LANES, np.uint32),
-        "meetings": scratch.Meeting.zeros(agents * min(agents, MAX_MEETINGS) + 1),
-        "jostles": scratch.Jostle.zeros(agents),
-        "planes": scratch.Plane.zeros(planes),
-        "projected_planes": scratch.Plane.zeros(planes),
-        "crowd": new_crowd_scratch(worlds.humans.is_new.shape[1]),
-        "contact": scratch.Contact.zeros(),
-        "nearest": scratch.Nearest.zeros(),
-        "twister": Twister.zeros(),
-        "sensor_random": state.Stream.zeros(),
-        "blank_stats": state.EpisodeStats.zeros(),
-    }
-    return ArraysList(
-        [
-            scratch.Scratch(
-                sweeps=Columns(scratch.Sweep, bodies),
-                target_sweeps=Columns(scratch.Sweep, 2),
-                grid=model.Grid.zeros(),
-                links=np.zeros(3 * bodies + 4, np.int64),
-                **shared,
-            )
-            for _ in range(min(size, CHUNK))
-        ]
+    chunk = min(size, CHUNK)
+    shared = scratch.Scratch(
+        failure=scratch.Failure.zeros(),
+        chunk=np.zeros(chunk, np.int64),
+        seen_walls=Columns(scratch.SeenWall, walls),
+        seen_discs=Columns(scratch.SeenDisc, padded(bodies + 1, MOST_RAY_LANES)),
+        hits=Columns(scratch.Hit, max(len(each.casts.range) for each in models) + 1),
+        nearest_points=Columns(scratch.NearestPoint, max(walls, padded(bodies, MOST_RAY_LANES))),
+        ray_spans=Columns(scratch.RaySpan, walls),
+        search=new_search(max(len(each.floor.weights) for each in models)),
+        near_bodies=np.zeros(bodies + LANES, np.uint32),
+        near_walls=np.zeros(walls + LANES, np.uint32),
+        near_nodes=np.zeros(walls + 1 + LANES, np.uint32),
+        meetings=scratch.Meeting.zeros(agents * min(agents, MAX_MEETINGS) + 1),
+        jostles=scratch.Jostle.zeros(agents),
+        planes=scratch.Plane.zeros(planes),
+        projected_planes=scratch.Plane.zeros(planes),
+        crowd=new_crowd_scratch(worlds.humans.is_new.shape[1]),
+        contact=scratch.Contact.zeros(),
+        nearest=scratch.Nearest.zeros(),
+        twister=Twister.zeros(),
+        sensor_random=state.Stream.zeros(),
+        blank_stats=state.EpisodeStats.zeros(),
+    )
+    return shared.mapped(lambda array: array[None]).replaced(
+        sweeps=Columns(scratch.Sweep, chunk, bodies),
+        target_sweeps=Columns(scratch.Sweep, chunk, 2),
+        grid=model.Grid.zeros(chunk),
+        links=np.zeros((chunk, 3 * bodies + 4), np.int64),
     )

@@ -45,6 +45,7 @@ def set_lines(neighbours: Columns, first: int, slot: int, radii: Lanes, horizon:
 
     change_x = where(is_at_cap, normal_x * depth, leg_x * along_leg - relative_x)
     change_y = where(is_at_cap, normal_y * depth, leg_y * along_leg - relative_y)
+    store(neighbours.distance2, first, distance2)
     store(neighbours.point_x, first, me.velocity_x + change_x * HALF)
     store(neighbours.point_y, first, me.velocity_y + change_y * HALF)
     store(neighbours.direction_x, first, where(is_at_cap, normal_y, leg_x))
@@ -99,11 +100,10 @@ def _free_stretch(line: Line, others: Array, speed: Single) -> tuple[Single, Sin
     low, high = -foot - math.sqrt(half2), -foot + math.sqrt(half2)
     for other in others:
         slope, room = _cross(line.direction, other.direction), _cross(other.direction, line.point - other.point)
-        if slope > PARALLEL:
-            high = min(high, room / slope)
-        elif slope < -PARALLEL:
-            low = max(low, room / slope)
-        elif room < 0:
+        crossing = room / slope
+        high = min(high, crossing if slope > PARALLEL else high)
+        low = max(low, crossing if slope < -PARALLEL else low)
+        if (abs(slope) <= PARALLEL) & (room < 0):
             return ONE, ZERO
     return low, high
 

@@ -10,14 +10,14 @@ from steer_gym.sim.data.model import Model
 from steer_gym.sim.data.scratch import Scratch
 from steer_gym.sim.data.state import World
 from steer_gym.sim.maths.geometry import length, limit
-from steer_gym.sim.maths.simd import LANES, RAY_LANES, count_true, load, part, store, where
+from steer_gym.sim.maths.simd import LANES, RAY_LANES, load, part, store, where
 from steer_gym.sim.motion.contacts import end_contact
 from steer_gym.sim.phases import world_phase
 
 PREFERRED_SPEED = 1.0  # m/s, even for a human who could go faster
 GOAL_PERIOD = 5.0  # seconds between the varied humans' chances of a new goal
 SIGHT = 5.0  # metres between the surfaces
-UNSEEN = 1e9 + 1e9j  # out of everyone's range
+UNSEEN = 1e9  # out of everyone's range
 NOWHERE, USUAL_RADIUS = 15 + 15j, 0.3  # of a human who has never been seen
 
 
@@ -26,7 +26,7 @@ def plan_humans(model: Model, scratch: Scratch, world: World) -> None:
     """Choose each human's velocity for the coming step, from the present state."""
     humans, group, bodies, robot = world.humans, world.groups[0], world.bodies, world.agents[0]
     for slot in range(len(scratch.crowd.order)):
-        scratch.crowd.neighbours.position[slot] = UNSEEN
+        scratch.crowd.neighbours.x[slot] = UNSEEN
     for slot in range(group.count):
         if bodies.present[slot]:
             _show(scratch.crowd.neighbours[slot], bodies.position[slot], bodies.velocity[slot])
@@ -47,7 +47,6 @@ def plan_humans(model: Model, scratch: Scratch, world: World) -> None:
 @inline
 def _show(neighbour: Neighbour, position: complex, velocity: complex) -> None:
     """Each number is rounded before any two are combined."""
-    neighbour.position = position
     neighbour.x, neighbour.y = position.real, position.imag
     neighbour.velocity_x, neighbour.velocity_y = velocity.real, velocity.imag
 
@@ -70,21 +69,23 @@ def _choose_velocity(scratch: Scratch, world: World, slot: int) -> complex:
 
 @inline
 def _order_neighbours(crowd: CrowdScratch, slots: int, slot: int, range2: float) -> int:
-    """Returns how many are in range. Each one's place is the number that are nearer, which takes no branch to count."""
-    distances, me, count = crowd.neighbours.distance2, crowd.neighbours.position[slot], 0
+    """Returns how many are in range. Each one's rank is the number that are nearer, which takes no branch to count."""
+    distances, count = crowd.neighbours.distance2, 0
+    distances[slot] = UNSEEN * UNSEEN
+    for first in range(0, slots, RAY_LANES):
+        own = load(distances, first)
+        rank = own * 0.0
+        for other in range(slots):
+            rank = where(own > distances[other], rank + 1.0, rank)
+        store(crowd.neighbours.rank, first, rank)
     for first in range(0, slots, LANES):
-        x, y = load(crowd.neighbours.position, first)
-        distance2 = (x - me.real) * (x - me.real) + (y - me.imag) * (y - me.imag)
-        store(distances, first, where(distance2 > 0.0, distance2, range2))
         store(crowd.order, first, -1)
-        count += count_true((distance2 > 0.0) & (distance2 < range2))
     for other in range(slots):
-        place = 0
-        for first in range(0, slots, LANES):
-            place += count_true(load(distances, first) < distances[other])
-        while crowd.order[place] >= 0 and place < count:  # a tie
+        place = int(crowd.neighbours.rank[other])
+        while crowd.order[place] >= 0:  # a tie
             place += 1
         crowd.order[place] = other
+        count += distances[other] < range2
     return count
 
 

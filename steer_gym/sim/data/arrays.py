@@ -13,7 +13,7 @@ teaches this to Numba; nothing else in the package needs to know how.
 
 import math
 import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self
 
 import numba
@@ -53,6 +53,16 @@ class Arrays:
         vars(other).update(vars(self), **fields, _fields=self._fields | fields)
         other._entries = self._entries | {name: _entries_of(field) for name, field in fields.items()}
         other._make_table()
+        return other
+
+    def mapped(self, function: Callable[[Array], Array]) -> Self:
+        """A set of the same kind, with `function` of each array."""
+        other = object.__new__(type(self))
+        fields = {
+            name: field.mapped(function) if isinstance(field, Arrays) else function(field)
+            for name, field in self._fields.items()
+        }
+        Arrays.__init__(other, **fields)
         return other
 
     def __getstate__(self) -> dict[str, Any]:

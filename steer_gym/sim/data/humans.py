@@ -52,8 +52,8 @@ class Neighbour(Record):
     point_y: Float32
     direction_x: Float32
     direction_y: Float32
-    position: complex
-    distance2: float
+    distance2: Float32
+    rank: Float32  # how many are nearer
 
 
 class CrowdScratch(Arrays):

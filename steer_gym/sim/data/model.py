@@ -356,7 +356,7 @@ class Effect(Record):
 
 
 class Lattice(Record):
-    """Where the nodes of a floor lie. Node n is in row n // columns; see `maps.floor`."""
+    """Where the nodes of a floor lie. Node n is in row n // columns; see `maps.clearance`."""
 
     origin: complex
     axis: complex  # from a node to the next in its row
@@ -372,7 +372,9 @@ class Floor(Arrays):
     lattice: Lattice
     clearance: Array  # (nodes,) float32 metres to the nearest wall
     weights: Array  # (nodes,) uint8: the cost of a route's step through each
-    goal: Array  # (0 or 1,) complex: one that the scenario gives, whose route is planned once for each layout
+    goal: (
+        Array  # (0 or 1,) `routes.GivenGoal`: one that the scenario gives, whose route is planned once for each layout
+    )
     goal_lengths: Array
     goal_directions: Array
     people: "Floor"  # a coarser one, which has the next two in place of those four

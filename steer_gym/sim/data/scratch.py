@@ -58,6 +58,13 @@ class Hit(Record):
     body: Float32  # its index, or -1 for a wall or a miss
 
 
+class NearestPoint(Record):
+    """Of a wall or a disc that has been seen."""
+
+    distance: Float32
+    sector: Float32  # that holds it, or -1
+
+
 class Contact(Record):
     """An agent's first contact within a step."""
 
@@ -109,17 +116,20 @@ class RaySpan(Record):
 
 
 class Scratch(Arrays):
-    # A world keeps these from one phase of a step to the next.
+    """As with a World, each array has one more axis in Python: over the worlds of a chunk."""
+
+    # Each world keeps its own of these from one phase of a step to the next.
     sweeps: Columns  # (bodies,) Sweep
     target_sweeps: Columns  # (2,) Sweep: the shared target's, and that of an agent's own
     grid: Grid
     links: Array  # the grid as linked lists: the next body after each, then each cell's first
-    # The rest last only while one phase works on one world.
+    # The rest are shared, and last only while one phase works on one world.
     failure: Failure
     chunk: Array  # the worlds that the present phase works on
     seen_walls: Columns  # (walls,) SeenWall
     seen_discs: Columns  # (bodies,) SeenDisc
     hits: Columns  # (rays,) Hit
+    nearest_points: Columns  # (walls or bodies,) NearestPoint
     ray_spans: Columns  # (walls,) RaySpan
     search: Any  # a `space.search.Search`
     near_bodies: Array  # uint32 lists: the answers of `space`'s searches

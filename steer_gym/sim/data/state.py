@@ -12,6 +12,7 @@ from steer_gym.sim.data.model import Params, Start, TeamParams
 from steer_gym.sim.data.records import Array, Int32, Record
 
 MAX_CLEARANCE = 10.0  # metres; keeps the metric finite in an empty world
+NOWHERE = 1e30 + 0j
 BOUNDLESS = 1e30  # a wall margin that never runs out
 
 
@@ -49,6 +50,8 @@ class Body(Record):
     ahead: complex  # the point of the way there that it is making for
     steps_ahead: Int32  # until it looks for the next such point
     patience: Int32  # steps until it gives up its goal
+    listed_at: complex  # where `World.walls_nearby` was last filled for it
+    walls_nearby: Int32  # how many that lists, or -1 if it must be filled again
     # A recorded person's
     person: Int32
     sample: Int32
@@ -91,6 +94,7 @@ class Agent(Record):
     own_reward: float
     # Its route
     route_point: complex  # the farthest that it can go straight to
+    looked_from: complex  # where it was when that point was found, or NOWHERE if it must be found anew
     route_end: complex  # where the target was when the route was planned
     route_left: float
 
@@ -192,6 +196,7 @@ class World(Arrays):
     targets: Columns  # (1 + agents,) Body: the shared target, and then a place for each agent's own
     bodies: Columns  # Body: the obstacles and then, if there are several, the agents. See `first_agent_body`
     crowd_velocities: Array  # (obstacles,) complex: what ORCA has chosen for the coming step
+    walls_nearby: Array  # (obstacles, walls) uint32: those that each walker may soon have to mind
     humans: Humans
     agents: Array  # (agents,) Agent
     given_starts: Array  # (agents,) GivenStart

@@ -9,7 +9,7 @@ from steer_gym.sim.compiler import entry, kernel
 from steer_gym.sim.data.arrays import ArraysList
 from steer_gym.sim.data.model import Aim, Goal, Model, Motion
 from steer_gym.sim.data.scratch import Scratch
-from steer_gym.sim.data.state import World, target_of, team_of
+from steer_gym.sim.data.state import NOWHERE, World, target_of, team_of
 from steer_gym.sim.episode.room import ATTEMPTS, any_place, is_clear_place
 from steer_gym.sim.episode.rules import reached_goal
 from steer_gym.sim.maths.formulas import combine
@@ -22,6 +22,7 @@ from steer_gym.sim.space.search import UNREACHED
 
 REPLAN = 0.5  # metres that a target may move before the route to it is planned again
 ROUTE_HOPS = 128  # nodes within which the route's farthest visible point is looked for
+LOOK_AGAIN = 0.15  # metres
 ROUTE_GAP = 0.1  # metres beyond the margin that the line to that point keeps from corners, where it can
 
 
@@ -37,13 +38,22 @@ def navigate(model: Model, scratch: Scratch, world: World, number: int) -> None:
             _move_target_on(model, scratch, world, number)
             _begin_leg(model, scratch, world, number)
     if model.sensor.at.route_point >= 0:
-        agent, end = world.agents[number], target_of(world, number).position
+        _look_along_route(model, scratch, world, number)
+
+
+@kernel
+def _look_along_route(model: Model, scratch: Scratch, world: World, number: int) -> None:
+    """The last point stands until the agent has moved enough to change it."""
+    agent, end, floor = world.agents[number], target_of(world, number).position, model.floor
+    enough = min(LOOK_AGAIN, 0.1 * length(agent.route_point - agent.position))
+    if end != agent.route_end or length(agent.position - agent.looked_from) >= enough:
         room, directions = (
             agent.radius + team_of(world, number).agent.margin + ROUTE_GAP,
             world.route_directions[number],
         )
+        agent.looked_from = agent.position
         agent.route_point = routes.point_ahead(
-            model.floor, scratch.search.path, directions, agent.position, end, room, ROUTE_HOPS
+            floor, scratch.search.path, directions, agent.position, end, room, ROUTE_HOPS
         )
 
 
@@ -137,4 +147,5 @@ def _plan(model: Model, scratch: Scratch, world: World, number: int) -> None:
     agent, nodes = world.agents[number], len(model.floor.weights)
     lengths, directions = part(world.route_lengths[number], 0, nodes), part(world.route_directions[number], 0, nodes)
     agent.route_end, room = target_of(world, number).position, agent.radius + team_of(world, number).agent.margin
+    agent.looked_from = NOWHERE
     routes.plan(model.floor, scratch.search, agent.route_end, room, lengths, directions)

@@ -56,6 +56,7 @@ def renew(body: Body, radius: float, speed: float) -> None:
     body.velocity = 0j
     body.turn_rate = 0.0
     body.waypoint = body.patience = 0
+    body.walls_nearby = -1
 
 
 @inline

@@ -6,6 +6,7 @@ import numpy as np
 
 from steer_gym.sim.compiler import inline, kernel
 from steer_gym.sim.data.humans import Twister
+from steer_gym.sim.data.records import Array
 from steer_gym.sim.data.state import Stream
 from steer_gym.sim.maths.formulas import GOLDEN, scramble, unit_interval
 
@@ -15,6 +16,7 @@ FIRST_SENSOR_STREAM = 2  # and one more for each observation
 FIRST_GOAL_STREAM = 2**60
 FIRST_TASK_STREAM = 2**61
 FIRST_DRAW_STREAM = 2**62
+TAIL, LAYER_AREA = 3.442619855899, 9.91256303526217e-3  # of a ziggurat with 128 layers
 
 
 @inline
@@ -42,14 +44,44 @@ def any_point(stream: Stream, low: complex, high: complex) -> complex:
     return complex(x, between(stream, low.imag, high.imag))
 
 
+def _ziggurat_edges() -> Array:
+    """The widths of 128 layers of equal area under the bell curve, from the bottom, and a last 0."""
+    edges = [LAYER_AREA / math.exp(-0.5 * TAIL**2), TAIL]
+    while len(edges) < 128:
+        edges.append(math.sqrt(-2 * math.log(LAYER_AREA / edges[-1] + math.exp(-0.5 * edges[-1] ** 2))))
+    return np.array([*edges, 0.0])
+
+
+_EDGES = _ziggurat_edges()
+
+
 @inline
-def gaussians(stream: Stream) -> complex:
-    """Two independent ones, by Marsaglia's polar method."""
+def gaussian(stream: Stream) -> float:
+    """Marsaglia and Tsang's ziggurat method (2000). All but one draw in 36 need only a multiplication."""
     while True:
-        x, y = between(stream, -1.0, 1.0), between(stream, -1.0, 1.0)
-        size2 = x * x + y * y
-        if 0 < size2 < 1:
-            return complex(x, y) * math.sqrt(-2 * math.log(size2) / size2)
+        stream.state += GOLDEN  # type: ignore[assignment]
+        bits = scramble(stream.state)
+        layer = np.int64(bits & np.uint64(127))
+        x = (2 * unit_interval(bits) - 1) * _EDGES[layer]
+        if abs(x) < _EDGES[layer + 1]:
+            return x
+        if layer == 0:
+            return math.copysign(_beyond_tail(stream), x)
+        if between(stream, _bell(_EDGES[layer]), _bell(_EDGES[layer + 1])) < _bell(x):
+            return x
+
+
+@inline
+def _bell(x: float) -> float:
+    return math.exp(-0.5 * x * x)
+
+
+@kernel
+def _beyond_tail(stream: Stream) -> float:
+    while True:
+        excess = -math.log(1 - uniform(stream)) / TAIL
+        if -2 * math.log(1 - uniform(stream)) > excess * excess:
+            return TAIL + excess
 
 
 @kernel

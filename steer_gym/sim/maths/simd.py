@@ -188,12 +188,6 @@ def append_true(indices: Array, count: int, first: int, mask: Lanes) -> int:
 
 
 @inline
-def count_true(mask: Lanes) -> int:
-    """Of `LANES` lanes."""
-    return _BIT_COUNTS[bits(mask)]
-
-
-@inline
 def append_bits(indices: Array, count: int, first: int, pattern: Any) -> int:
     """As `append_true`, for a mask of `LANES` bits."""
     store(indices, count, load(_SET_BITS, pattern * LANES) + first)

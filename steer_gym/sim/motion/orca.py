@@ -7,14 +7,13 @@ and wall forbids a half-plane of velocities, and a linear program finds the best
 import math
 from typing import NamedTuple
 
-from steer_gym.sim.compiler import kernel
+from steer_gym.sim.compiler import inline, kernel
 from steer_gym.sim.data.model import Model, OrcaParams
 from steer_gym.sim.data.records import Array
 from steer_gym.sim.data.scratch import Plane, Scratch
 from steer_gym.sim.data.state import World
 from steer_gym.sim.maths.geometry import clip, cross, dot, from_wall, length, limit, norm2, unit
 from steer_gym.sim.space.neighbours import find_nearest
-from steer_gym.sim.space.walls import walls_near
 
 WALL_HORIZON = 1.0  # seconds; shorter than for neighbours, or nobody would dare to approach a door
 PARALLEL = 1e-9
@@ -27,19 +26,29 @@ class Walker(NamedTuple):
     max_speed: float
 
 
-@kernel
+@inline
+def wall_reach(orca: OrcaParams, me: Walker, dt: float) -> float:
+    """Metres beyond which a wall forbids no velocity."""
+    return me.radius + orca.padding + me.max_speed * max(WALL_HORIZON, dt)
+
+
+@inline
 def choose_velocity(
-    model: Model, scratch: Scratch, world: World, orca: OrcaParams, me: Walker, own_index: int, sees_agents: bool,
-    preferred: complex,
+    model: Model, scratch: Scratch, world: World, orca: OrcaParams, me: Walker, own_index: int, near_walls: Array,
+    sees_agents: bool, preferred: complex,
 ) -> complex:  # fmt: skip
-    """The safe velocity nearest to `preferred`. `own_index` is its body's, or -1. The grid must be filled."""
+    """The safe velocity nearest to `preferred`. The grid must be filled.
+
+    `own_index` is its body's, and `near_walls` lists at least those within `wall_reach`.
+    """
     dt, planes, nearest = world.params.dt, scratch.planes, scratch.nearest
-    horizon, radius, count = max(WALL_HORIZON, dt), me.radius + orca.padding, 0
-    for index in walls_near(model, scratch, me.position, radius + me.max_speed * horizon):
+    per_horizon, count = 1 / max(WALL_HORIZON, dt), 0
+    for index in near_walls:
         away = from_wall(model.walls[index], me.position)
-        allowed = (length(away) - radius) / horizon  # speed towards the wall
-        _set(planes[count], unit(away, 1 + 0j), -max(allowed, 0.0))
-        count += 1
+        distance = length(away)
+        allowed = (distance - me.radius - orca.padding) * per_horizon  # speed towards the wall
+        _set(planes[count], away * (1 / distance) if distance > 1e-12 else 1 + 0j, -max(allowed, 0.0))
+        count += allowed <= me.max_speed
     walls = count
 
     obstacles = world.bodies
@@ -58,13 +67,13 @@ def choose_velocity(
     return best_velocity(scratch, walls, count, me.max_speed, preferred)
 
 
-@kernel
+@inline
 def _set(plane: Plane, normal: complex, bound: float) -> None:
     plane.normal = normal
     plane.bound = bound
 
 
-@kernel
+@inline
 def avoid(
     plane: Plane, orca: OrcaParams, dt: float, me: Walker, position: complex, velocity: complex, radius: float
 ) -> None:
@@ -111,11 +120,10 @@ def _solve(planes: Array, speed: float, desired: complex, is_direction: bool) ->
         low = -high
         for earlier in planes[:i]:
             slope, lack = dot(earlier.normal, tangent), earlier.bound - dot(earlier.normal, foot)
-            if slope > PARALLEL:
-                low = max(low, lack / slope)
-            elif slope < -PARALLEL:
-                high = min(high, lack / slope)
-            elif lack > PARALLEL:
+            crossing = lack / slope if abs(slope) > PARALLEL else 0.0
+            low = max(low, crossing if slope > PARALLEL else low)
+            high = min(high, crossing if slope < -PARALLEL else high)
+            if (abs(slope) <= PARALLEL) & (lack > PARALLEL):
                 return best, i
         if low > high:
             return best, i

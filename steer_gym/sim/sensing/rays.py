@@ -9,13 +9,14 @@ import math
 import numpy as np
 
 from steer_gym.sim.compiler import inline, kernel
+from steer_gym.sim.data.arrays import Columns
 from steer_gym.sim.data.model import Model
 from steer_gym.sim.data.records import Array
 from steer_gym.sim.data.scratch import Hit, Scratch, SeenDisc, SeenWall
 from steer_gym.sim.data.state import Agent, World, first_agent_body, team_of
 from steer_gym.sim.maths.formulas import combine
 from steer_gym.sim.maths.geometry import clip, unit
-from steer_gym.sim.maths.rng import FIRST_SENSOR_STREAM, gaussians, uniform
+from steer_gym.sim.maths.rng import FIRST_SENSOR_STREAM, gaussian, uniform
 from steer_gym.sim.maths.simd import LANES, RAY_LANES, Lanes, append_true, load, part, store, store_first, where
 from steer_gym.sim.phases import sensing_phase
 from steer_gym.sim.sensing.layout import MAX_SPEED
@@ -106,13 +107,25 @@ def cast_at_bodies(model: Model, scratch: Scratch, world: World, number: int, ca
         hits = distance, load(columns.normal_x, first), load(columns.normal_y, first), zero, zero, zero + NO_BODY
         for index in range(discs):
             hits = _cast_at_disc(hits, ray_x, ray_y, scratch.seen_discs[index])
-        store(columns.distance, first, hits[0])
-        store(columns.normal_x, first, hits[1])
-        store(columns.normal_y, first, hits[2])
-        store(columns.velocity_x, first, hits[3])
-        store(columns.velocity_y, first, hits[4])
-        store(columns.body, first, hits[5])
+        store_hits(columns, first, hits)
     return discs
+
+
+@inline
+def load_hits(columns: Columns, first: int) -> Hits:
+    normal = load(columns.normal_x, first), load(columns.normal_y, first)
+    velocity = load(columns.velocity_x, first), load(columns.velocity_y, first)
+    return load(columns.distance, first), normal[0], normal[1], velocity[0], velocity[1], load(columns.body, first)
+
+
+@inline
+def store_hits(columns: Columns, first: int, hits: Hits) -> None:
+    store(columns.distance, first, hits[0])
+    store(columns.normal_x, first, hits[1])
+    store(columns.normal_y, first, hits[2])
+    store(columns.velocity_x, first, hits[3])
+    store(columns.velocity_y, first, hits[4])
+    store(columns.body, first, hits[5])
 
 
 @inline
@@ -184,12 +197,10 @@ def _add_noise(model: Model, scratch: Scratch, world: World, number: int) -> Non
     sensor, stats, random = team_of(world, number).sensor, world.stats[number], scratch.sensor_random
     stream = FIRST_SENSOR_STREAM + stats.steps * len(world.agents) + number
     random.state = combine(np.uint64(stats.seed), np.uint64(stream))
-    pair = 0j
     for ray in range(model.sensor.rays):
-        pair = gaussians(random) if ray % 2 == 0 else complex(pair.imag)
         hit, full_range = scratch.hits[ray], model.rays.range[ray]
         if hit.distance < full_range:
-            hit.distance = clip(hit.distance + sensor.noise * pair.real, 0.0, full_range)
+            hit.distance = clip(hit.distance + sensor.noise * gaussian(random), 0.0, full_range)
             if hit.distance >= full_range or (sensor.dropout > 0 and uniform(random) < sensor.dropout):
                 set_hit(hit, full_range, 0j, 0j, NO_BODY)
 

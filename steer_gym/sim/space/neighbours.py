@@ -132,12 +132,12 @@ def offer(nearest: Nearest, most: int, index: int, distance2: float) -> None:
     nearest.count = min(nearest.count + 1, most)
 
 
-@kernel
+@inline
 def find_nearest(scratch: Scratch, positions: Array, point: complex, skip: int, within: float, most: int) -> None:
     """Fill `scratch.nearest` with the `most` bodies nearest to `point`, searching the grid in widening rings."""
     nearest, grid, links = scratch.nearest, scratch.grid, scratch.links
     nearest.count = 0
-    home_column, home_row = locate(grid, point)
+    home_column, home_row = locate(grid, point) if grid.columns * grid.rows > 1 else (0, 0)
     bound2 = within * within
     for ring in range(max(grid.columns, grid.rows)):
         if ring > 1 and ((ring - 1) * grid.cell) ** 2 >= bound2:

@@ -75,12 +75,10 @@ class Hooks:
 
     def clear(self, indices: Array) -> None:
         """Forget the last episodes of these worlds, before the task is first shown the new ones."""
-        is_new = self._mask(indices)
-        self._is_changed |= is_new
         for sums in (*self.terms.values(), *self._term_sums.values(), *self._metric_sums.values()):
-            sums[is_new] = 0
-        for is_stale in self._is_stale.values():
-            is_stale |= is_new
+            sums.reshape(self.shape)[indices] = 0
+        for flags in (self._is_changed, *self._is_stale.values()):
+            flags.reshape(self.shape)[indices] = True
 
     def choose_starts(self, state: TaskState, indices: Array) -> None:
         """Leave the task's starts in the new worlds, for the next placing to use."""
@@ -101,16 +99,17 @@ class Hooks:
             starts["velocity"][mask] = points["velocity"]
 
     def begin(self, state: TaskState, indices: Array) -> None:
-        if "reset" in self.has:
-            is_new = self._mask(indices)
-            state._stream = METHODS.index("reset") << 40
-            with self._only(is_new):
-                call(self.task, "reset", state, np.flatnonzero(is_new))
+        state._stream = METHODS.index("reset") << 40
+        is_new = self._mask(indices)
+        with self._only(is_new):
+            call(self.task, "reset", state, np.flatnonzero(is_new))
 
     def score(self, state: TaskState, indices: Array) -> None:
         """Leave the task's reward and outcome with the agents, for the core to judge."""
         agents = self.worlds.agents[self.own]
-        has_moved = self._mask(indices) & self._is_playing()
+        has_moved = self._mask(indices)
+        if self.worlds.agents.shape[1] > 1:  # or a world runs just as long as its agent plays
+            has_moved &= self._is_playing()
         self._is_changed |= has_moved
         (idle,) = (~has_moved).nonzero()
         if "reward" in self.has:
@@ -232,7 +231,10 @@ def _accumulate(sums: dict[str, Array], step_values: dict[str, Array], idle: Arr
     """The rows `idle` took no step, so their values are set to 0."""
     for name, values in step_values.items():
         values[idle] = 0
-        sums[name] = sums[name] + values if name in sums else values.copy()
+        if name in sums:
+            sums[name] += values
+        else:
+            sums[name] = values.copy()
 
 
 def _copy_of(task: Task | None) -> Task:
