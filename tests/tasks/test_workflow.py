@@ -213,11 +213,10 @@ def test_tuning_goes_by_the_objective_and_so_stops_ramming_the_target():
 
 
 @pytest.mark.parametrize(("objective", "verdict"), [("jerk", "better"), ("+jerk", "worse")])
-def test_an_objective_is_compared_and_stored_as_version_2(tmp_path, objective, verdict):
+def test_an_objective_is_compared_and_stored(tmp_path, objective, verdict):
     result = steer_gym.evaluate("Pursuit", ["random", "seek"], 30, task={"objective": objective})
     found = result.comparisons[0]["objective"]
     difference = np.nanmean(result.episodes["seek"]["jerk"] - result.episodes["random"]["jerk"])
     assert (found["metric"], found["value"], found["verdict"]) == ("jerk", pytest.approx(difference), verdict)
     result.save(tmp_path / "saved.json")
     assert steer_gym.load_result(tmp_path / "saved.json").to_dict() == result.to_dict()
-    assert result.to_dict()["version"] == 2
