@@ -44,7 +44,7 @@ def _push_apart(team: TeamParams, one: Agent, other: Agent, aside: complex) -> N
 
 @world_phase
 def keep_out(model: Model, scratch: Scratch, world: World) -> None:
-    """Turn each move that would enter a wall, so that it ends sliding along it."""
+    """Turn each move that would enter a wall, or in a long frame a disc, so that it ends sliding along it."""
     team = world.teams[0]
     for number in range(team.count):
         agent = world.agents[number]

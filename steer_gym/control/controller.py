@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from steer_gym._errors import SteerGymError
-from steer_gym.control import inputs
+from steer_gym.control import inputs, level
 from steer_gym.control.game import Game
 from steer_gym.control.robot import Robot
 from steer_gym.control.stopping import Status
@@ -16,9 +16,7 @@ from steer_gym.policies import Policy, make_policy
 from steer_gym.policies.loading import own_scenario
 from steer_gym.policies.sb3_files import trusting
 from steer_gym.scenario import Scenario, ScenarioSource, load_scenario, load_unfitted
-from steer_gym.scenario.loading import load_preset
-from steer_gym.scenario.sections.world import wall_segments
-from steer_gym.steering.vectors import Floats, as_vectors
+from steer_gym.steering.vectors import Floats
 
 
 def load_controller(
@@ -122,26 +120,13 @@ class Controller:
         """
         self._game = self._game or Game(self._policy, self._seed, self._trips)
         aims = targets, target_velocities, routes
-        walls = self._level_walls if walls is None else walls
-        discs = [(x, y, 0, 0, radius) for x, y, radius in self.scenario.world.discs] if discs is None else discs
         world = discs, rivals, walls
         return self._game.steer((positions, velocities, headings), aims, world, dt, ids, see_each_other, blocks)
 
     @cached_property
     def walls(self) -> Floats:
         """(walls, 4) rows for `steer`: the scenario's walls, polygons and map. A generated map has the seed 0."""
-        grid = self.scenario.map_of(0)
-        typed = np.array(wall_segments(self.scenario.world)[0], float).reshape(-1, 4)
-        return typed if grid is None else np.concatenate([typed, as_vectors(grid.segments).reshape(-1, 4)])
-
-    @cached_property
-    def _level_walls(self) -> Floats:
-        """A preset's bare arena and a generated map are only places to practise, and no part of the caller's world."""
-        world, preset = self.scenario.world, load_preset(self.scenario.preset).world
-        is_sized = (world.width, world.height) != (preset.width, preset.height)
-        if world.is_generated:
-            return np.array(wall_segments(world)[0], float).reshape(-1, 4)
-        return self.walls if world.walls or world.polygons or world.map or is_sized else np.zeros((0, 4))
+        return level.all_walls(self.scenario)
 
     @property
     def headings(self) -> Floats:

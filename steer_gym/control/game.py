@@ -1,13 +1,12 @@
 """Many agents in a world that the caller owns."""
 
-from collections.abc import Iterable
-from itertools import pairwise
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from steer_gym._errors import SteerGymError
-from steer_gym.control import inputs
+from steer_gym.control import inputs, level
 from steer_gym.control.runner import PolicyRunner, View
 from steer_gym.control.world import Aims, OutsideWorld, Surroundings
 from steer_gym.policies import Policy
@@ -23,7 +22,7 @@ class Game:
         self._world = OutsideWorld(policy.scenario, policy.layout, has_surroundings=True)
 
     def steer(
-        self, bodies: tuple[Any, ...], aims: tuple[Any, ...], world: tuple[Any, ...], dt: Any, ids: Any,
+        self, bodies: tuple[Any, ...], aims: tuple[Any, ...], world: tuple[Any, Any, Any], dt: Any, ids: Any,
         see_each_other: bool, blocks: Any,
     ) -> Floats:  # fmt: skip
         runner = self.runner
@@ -32,7 +31,7 @@ class Game:
         positions, velocities, headings = _read_bodies(*bodies)
         count = len(positions)
         targets, target_velocities, routes = self._read_aims(count, *aims)
-        around = _read_world(*world, see_each_other)
+        around = self._read_world(*world, see_each_other)
         own = inputs.own_blocks(blocks, runner.layout, (count,))
         runner.enrol(_read_ids(ids, count))
         if count == 0:
@@ -42,9 +41,8 @@ class Game:
         if headings is not None:
             kept["heading"] = headings
         elif kept["is_new"].any():
-            kept["heading"] = np.where(
-                kept["is_new"] & (velocities != 0), np.exp(1j * np.angle(velocities)), kept["heading"]
-            )
+            sets_out = kept["is_new"] & (velocities != 0)
+            kept["heading"][sets_out] = velocities[sets_out] / np.abs(velocities[sets_out])
         runner.measure(velocities)
         self._world.place(positions, velocities, count, around)
 
@@ -70,6 +68,19 @@ class Game:
             )
         return targets, target_velocities, targets if routes is None else inputs.one_or_each(routes, "routes", count)
 
+    def _read_world(self, discs: Any, rivals: Any, walls: Any, see_each_other: bool) -> Surroundings:
+        return Surroundings(
+            level.own_discs(self.runner.scenario) if discs is None else level.read_discs(discs, "discs"),
+            level.read_discs(rivals, "rivals"),
+            self._own_walls if walls is None else level.read_walls(walls),
+            see_each_other,
+        )
+
+    @cached_property
+    def _own_walls(self) -> Floats:
+        """Read on first use, as a game that passes its walls needs no map."""
+        return level.own_walls(self.runner.scenario)
+
     def _watch(self, targets: Array, rows: Array) -> Array:
         """(n,) each target's velocity since the last decision. `rows` are deciding now."""
         kept = self.runner.rows
@@ -87,31 +98,6 @@ def _read_bodies(positions: Any, velocities: Any, headings: Any) -> tuple[Array,
     if headings is not None:
         headings = np.exp(1j * inputs.finite(headings, "headings", (count,), f"{count} angles in radians"))
     return as_complex(positions), as_complex(velocities), headings
-
-
-def _read_world(discs: Any, rivals: Any, walls: Any, see_each_other: bool) -> Surroundings:
-    return Surroundings(_read_discs(discs, "discs"), _read_discs(rivals, "rivals"), _read_walls(walls), see_each_other)
-
-
-def _read_walls(given: Any) -> Floats:
-    """A pygame.Rect would pass for a row of four numbers, but is a box."""
-    if hasattr(given, "bottomright"):
-        given = [given]
-    if isinstance(given, Iterable) and not isinstance(given, np.ndarray):
-        given = [row for each in given for row in (_sides_of(each) if hasattr(each, "bottomright") else [each])]
-    return inputs.finite(given, "walls", (-1, 4), "rows of (x1, y1, x2, y2), or pygame.Rect boxes")
-
-
-def _sides_of(box: Any) -> list[tuple[float, ...]]:
-    corners = box.topleft, box.topright, box.bottomright, box.bottomleft, box.topleft
-    return [(*start, *end) for start, end in pairwise(corners)]
-
-
-def _read_discs(given: Any, name: str) -> Floats:
-    rows = inputs.finite(() if given is None else given, name, (-1, 5), "rows of (x, y, vx, vy, radius)")
-    if (rows[:, 4] < 0).any():
-        raise SteerGymError(f"{name} holds a negative radius. A row is (x, y, vx, vy, radius).")
-    return rows
 
 
 def _read_ids(ids: Any, count: int) -> list[Any]:

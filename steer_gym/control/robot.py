@@ -71,7 +71,7 @@ class Robot:
 
     def read_scan(self, ranges: Any, angles: Any, range_min: Any, range_max: Any) -> Scan | None:
         """None for a policy that has no rays."""
-        return self._reader and self._reader.read(ranges, angles, range_min, range_max)
+        return self._reader.read(ranges, angles, range_min, range_max) if self._reader else None
 
     def read(self, goal: Any, velocity: Any, target_velocity: Any, route: Any, pose: Any, blocks: Any) -> Readings:
         layout = self.runner.layout

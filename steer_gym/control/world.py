@@ -139,11 +139,11 @@ class OutsideWorld:
         if not self._has_surroundings:
             teams["sensor"]["sight"] = math.inf
         self._capacity = agents, discs, walls
-        self._world = build_worlds(Settings(params, teams, groups), self._models.items, 1)
+        self._world = build_worlds(Settings(params, teams, groups), list(self._models), 1)
         self._agents = self._world.agents[0]
         self._agents["target"] = np.arange(agents)
         self._out = np.zeros((agents, layout.size), np.float32)
-        scratches = [build_scratches(self._models.items, self._world, walls)]
+        scratches = [build_scratches(list(self._models), self._world, walls)]
 
         def plan(phases: Phases) -> Plan:
             return Plan(self._models, self._world, scratches, ThreadPool(1), (ANY, phases))
