@@ -34,14 +34,15 @@ def act(controller: steer_gym.Controller) -> list[str]:
     return timed(lambda: controller.act(ranges, angles, (6, 1), (0, 0), dt=1 / 40), 4)
 
 
-def steer(controller: steer_gym.Controller) -> list[str]:
-    random = np.random.default_rng(0)
-    positions, velocities = random.uniform(0, SIDE, (AGENTS, 2)), np.zeros((AGENTS, 2))
-    discs = np.c_[random.uniform(0, SIDE, (30, 2)), np.zeros((30, 2)), np.full(30, 0.6)]
-    walls = SIDE * np.array([(0, 0, 1, 0), (1, 0, 1, 1), (1, 1, 0, 1), (0, 1, 0, 0)])
+def steer(controller: steer_gym.Controller, agents: int = AGENTS) -> list[str]:
+    """With more agents, the square and its discs grow to keep the density."""
+    random, side, rocks = np.random.default_rng(0), SIDE * (agents / AGENTS) ** 0.5, 30 * agents // AGENTS
+    positions, velocities = random.uniform(0, side, (agents, 2)), np.zeros((agents, 2))
+    discs = np.c_[random.uniform(0, side, (rocks, 2)), np.zeros((rocks, 2)), np.full(rocks, 0.6)]
+    walls = side * np.array([(0, 0, 1, 0), (1, 0, 1, 1), (1, 1, 0, 1), (0, 1, 0, 0)])
 
     def frame() -> None:
-        velocities[:] = controller.steer(positions, velocities, (SIDE / 2, SIDE / 2), discs, walls, dt=1 / 60)
+        velocities[:] = controller.steer(positions, velocities, (side / 2, side / 2), discs, walls, dt=1 / 60)
         positions[:] += velocities / 60
 
     return timed(frame, 6)
@@ -62,6 +63,10 @@ def main() -> None:
         ["`act`", "A plain network, for Clutter", *act(load(lidar_network()))],
         ["`act`", "Clutter's `planner`", *act(load("planner", "Clutter"))],
         *(["`steer`", f"Pursuit's `{name}`", *steer(load(name))] for name in ("reynolds", "velocity-obstacle", "ppo")),
+        *(
+            ["`steer`", f"Flock's `reynolds`, {agents:,} agents", *steer(load("reynolds", "Flock"), agents)]
+            for agents in (1000, 10_000)
+        ),
     ]
     replace_section("docs/outside.md", "controller-speed", rows)
 
