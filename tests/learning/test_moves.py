@@ -64,7 +64,25 @@ def test_a_path_begins_where_its_move_takes_the_vehicle(vehicle):
         env.reset(seed=0, options={"scene": scene})
         for _ in range(round(moves.durations[0] / 0.01)):
             env.step(action)
-        assert complex(*env.snapshot().agent.position) == pytest.approx(end, abs=0.12)
+        assert complex(*env.snapshot().agent.position) == pytest.approx(end, abs=0.03)
+
+
+@pytest.mark.parametrize("speed", [0.0, 1.0])
+def test_a_robots_paths_allow_for_its_delay_and_its_turn_acceleration(speed):
+    limits = {"max_acceleration": 2, "max_turn_acceleration": 90, "max_speed": 1, "vehicle": "unicycle"}
+    scene = Scene(Disc((0, 0), (speed, 0), None), Disc((9, 9), (0, 0), None), [])
+    env, _ = staged(scene, agent=limits | {"delay": 0.0 if speed else 0.2, "heading": 0}, world={"step": 0.01})
+    moves = moves_of(env.scenario, 1)
+    for action, end in zip(moves.actions, paths_of(moves, speed + 0j)[2] * 0.3, strict=False):
+        env.reset(seed=0, options={"scene": scene})
+        for _ in range(round(moves.durations[:2].sum() / 0.01)):
+            env.step(action)
+        assert complex(*env.snapshot().agent.position) == pytest.approx(end, abs=0.02)
+
+
+def test_a_network_has_reversing_moves_only_where_rays_look_behind():
+    blind, seeing = (moves_of(steer_gym.load_scenario("Navigate", sensor={"fov": fov}), 1) for fov in (270, 360))
+    assert blind.actions[:, 0].min() == 0 and seeing.actions[:, 0].min() < 0
 
 
 @pytest.mark.parametrize("count", [9, 32])

@@ -110,9 +110,9 @@ def test_dwa_keeps_its_success_at_60_hertz():
 
 
 def test_every_starting_point_was_tuned_with_the_stated_budget():
-    starts = list(tune.STARTS.glob("*/*.toml"))
-    assert starts
+    starts = list(tune.STARTS.rglob("*.toml"))
+    assert {"Pursuit", "runners"} <= {start.parent.name for start in starts}
     for start in starts:
         description = PolicyFile.read(SHIPPED / start.relative_to(tune.STARTS)).document["description"]
         trials, episodes = tune.budget_of(start)
-        assert description.startswith(f"Tuned for {start.parent.name}: {trials} trials of {episodes} episodes")
+        assert description.startswith(f"Tuned for {tune.preset_of(start)}: {trials} trials of {episodes} episodes")

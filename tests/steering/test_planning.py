@@ -128,6 +128,37 @@ def test_a_thin_post_is_covered_wherever_it_stands_in_its_sector(bearing):
     assert (abs(points - post) - seen["radius"]).min() < 0.04
 
 
+class Choice(s.Steering):
+    """A user's own way to pass a planner's force on."""
+
+    def __init__(self, change):
+        self.planner, self.change = s.Dwa(s.Seek()), change
+
+    def get_steering(self, obs):
+        return self.change(obs.steer(self.planner))
+
+
+def halved_in_place(force):
+    force *= 0.5
+    return force
+
+
+def test_a_plan_survives_being_chosen_but_not_being_changed():
+    """Only a plan can make a unicycle reverse."""
+    env, observation = staged(Scene(Disc((0, 0), (-2, 0)), Disc((-9, 0))), agent={"vehicle": "unicycle"})
+    observation[:2], observation[2:4] = (-0.8, 0), (-1, 0)  # its velocity, and the target's direction
+
+    def speed(behaviour):
+        return steer_gym.load_policy(behaviour, env).predict(observation)[0][0]
+
+    planner = s.Dwa(s.Seek())
+    kept = Choice(lambda force: np.where([[False]], 0, force)), s.Switch("target-visible", planner, s.Stop())
+    changed = Choice(lambda force: force * 1), Choice(halved_in_place), Choice(lambda f: np.where([[1, 0]], f, 0))
+    assert speed(planner) < 0
+    assert [speed(each) for each in (*kept, s.Priority([planner, s.Stop()], threshold=0))] == [speed(planner)] * 3
+    assert [speed(each) for each in changed] == [0] * 3
+
+
 def test_with_braking_a_cornered_planner_does_not_rush():
     """Every path ends in a collision. Among people who give way, that is no reason to drive into one of them."""
     sides = np.exp(1j * np.arange(8) * np.pi / 4)
