@@ -14,7 +14,7 @@ from steer_gym.sim.maths.geometry import cross, dot, length, limit, unit
 from steer_gym.sim.motion.vehicles import action_for, has_wheels, turned
 from steer_gym.steering.base import Situation, Steering, Tune, parameters
 from steer_gym.steering.body import REACTION_TIME, OwnBody
-from steer_gym.steering.impatience import cost_of_slowness
+from steer_gym.steering.impatience import cost_of_slowness, is_time_to_retreat
 from steer_gym.steering.perception.obstacles import (
     Obstacle,
     Scan,
@@ -24,7 +24,7 @@ from steer_gym.steering.perception.obstacles import (
     find_obstacles,
 )
 from steer_gym.steering.perception.odometry import Odometry
-from steer_gym.steering.perception.rays import BlindSector
+from steer_gym.steering.perception.rays import BlindSector, blindness
 from steer_gym.steering.planned import Planned
 from steer_gym.steering.prefetch import prefetch
 from steer_gym.steering.rollouts import moves
@@ -180,8 +180,8 @@ def _plan(
             plan.move, plan.remembered = 0j, 0
         _fill_request(rows, row, request)
         count = _see(settings, scan, row, body, odometry, plan, rows.remembered[row])
-        if request.slowness_cost > 0 and not has_wheels(body) and _is_in_traffic(scan.found[:count], body):
-            request.direction *= KEEP_RIGHT
+        if request.slowness_cost > 0:
+            request.direction *= _way_out(settings, body, plan, blind, rows.headings[row], scan.found[:count])
         request.obstacles = gather_obstacles(problem, scan.found[:count], work.near)
         _prefetch_row(scan, rows, playing[min(number + 1, len(playing) - 1)])
         last_move = turned(body, plan.move, odometry.rotation)
@@ -242,12 +242,18 @@ def _fill_request(rows: _Rows, row: int, request: Request) -> None:
 
 
 @kernel
-def _is_in_traffic(obstacles: Array, body: OwnBody) -> bool:
-    """Whether something moves within two diameters of the agent."""
-    is_near = False
+def _way_out(
+    settings: PlannerSettings, body: OwnBody, plan: Plan, blind: BlindSector, heading: complex, obstacles: Array
+) -> complex:
+    """How a blocked agent turns its preferred direction: right among equals, or round if no path leads back."""
+    if has_wheels(body):
+        can_get_away = settings.second_move > 0 or blindness(blind, body, heading, -1 + 0j) <= 0
+        return -1 + 0j if is_time_to_retreat(plan.patience) and not can_get_away else 1 + 0j
     for each in obstacles:
-        is_near |= each.velocity != 0 and length(each.position) - each.radius < 5 * body.radius
-    return is_near
+        is_alike = each.velocity != 0 and abs(each.radius - body.radius) < 0.1 * body.radius
+        if is_alike and length(each.position) < 6 * body.radius:
+            return KEEP_RIGHT
+    return 1 + 0j
 
 
 @kernel

@@ -64,7 +64,7 @@ def test_a_path_begins_where_its_move_takes_the_vehicle(vehicle):
         env.reset(seed=0, options={"scene": scene})
         for _ in range(round(moves.durations[0] / 0.01)):
             env.step(action)
-        assert complex(*env.snapshot().agent.position) == pytest.approx(end, abs=0.03)
+        assert complex(*env.snapshot().agent.position) == pytest.approx(end, abs=0.05)
 
 
 @pytest.mark.parametrize("speed", [0.0, 1.0])

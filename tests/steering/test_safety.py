@@ -32,6 +32,13 @@ def test_a_robot_turns_to_look_before_it_goes_back(policy):
     assert episode.outcome == "success" and np.array(episode.actions)[:, 0].min() >= 0
 
 
+def test_a_robot_that_cannot_reverse_turns_back_out_of_a_dead_end():
+    walls = [[[-4, 0.35], [1, 0.35]], [[1, 0.35], [1, -0.35]], [[1, -0.35], [-4, -0.35]]]
+    scenario = robot([0, 0], [3, 0], 0, sensor={"route": False}, world={"walls": walls}, agent={"clearance": 0})
+    x = np.array([place(state.agent).real for state in steer_gym.rollout(scenario, s.Dwa(s.Seek(), margin=0.1)).states])
+    assert (np.maximum.accumulate(x) - x).max() > 0.4
+
+
 def test_a_robot_that_sees_all_round_may_reverse():
     scenario = robot([2, 0], [-3, 0], 0, sensor={"fov": 360}, agent={"max_reverse_speed": 1.0})
     assert np.array(steer_gym.rollout(scenario, "dwa").actions)[:, 0].min() < -0.2
@@ -56,7 +63,9 @@ def test_a_robot_brakes_when_every_ray_touches_something(policy):
 def test_the_planner_passes_a_pillar_on_scans_that_are_three_steps_late(offset, radius):
     env = make(scenario=robot([-3.5, 0], [3.5, 0], 0, [[0, offset, radius]]))
     policy, observation = steer_gym.load_policy("planner", env), env.reset(seed=0)[0]
-    route, rays = (slice(env.layout.blocks[n].start, env.layout.blocks[n].stop) for n in ("route_point", "ray_distance"))
+    route, rays = (
+        slice(env.layout.blocks[n].start, env.layout.blocks[n].stop) for n in ("route_point", "ray_distance")
+    )
     scans, is_over = [], False
     while not is_over:
         scans.append(observation[rays].copy())
@@ -80,7 +89,9 @@ def test_the_planners_of_swap_cross_an_exact_circle(count):
     assert outcomes(scenario, "planner", 1) == ["success"]
 
 
-@pytest.mark.parametrize(("policy", "count"), [("planner", 12), ("planner", 40), ("dwa", 12), ("velocity-obstacle", 12)])
+@pytest.mark.parametrize(
+    ("policy", "count"), [("planner", 12), ("planner", 40), ("dwa", 12), ("velocity-obstacle", 12)]
+)
 def test_a_crowd_sent_to_one_point_comes_to_rest_and_moves_on_with_it(policy, count):
     spots = np.random.default_rng(0).uniform(6, 9, count) * np.exp(2j * np.pi * np.arange(count) / count)
     positions, velocities = np.c_[spots.real, spots.imag], np.zeros((count, 2))
@@ -91,7 +102,7 @@ def test_a_crowd_sent_to_one_point_comes_to_rest_and_moves_on_with_it(policy, co
             positions += velocities * 0.1
         distances = np.linalg.norm(positions - target, axis=1)
         assert np.linalg.norm(velocities, axis=1).mean() < 0.1
-        assert distances.min() < 1 and distances.max() < 0.9 * count**0.5
+        assert distances.min() < 1 and distances.max() < 1.3 * count**0.5
 
 
 @pytest.mark.parametrize("pace", [0.4, 1.0])

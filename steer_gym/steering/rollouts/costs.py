@@ -103,7 +103,8 @@ def _danger(problem: Problem, paths: Paths, at: int, sample: int, to_movers: Lan
     store(paths.has_collided, at, has_collided)
     store(paths.has_crashed, at, has_crashed)
     nearness = (settings.caution + pace * settings.braking) * min(depth * depth, 4)
-    return (nearness + (has_collided + has_crashed * pace) * COLLISION) * schedule.fading[sample]
+    impact = has_crashed * pace * (1.0 if settings.target_radius == 0 else 0.0)  # the hunted gain nothing by stopping
+    return (nearness + (has_collided + impact) * COLLISION) * schedule.fading[sample]
 
 
 @inline
