@@ -13,7 +13,7 @@ from steer_gym.sim.compiler import entry, inline
 from steer_gym.sim.maths.complex_lanes import ComplexLanes, load_vectors, scaled, shortened
 from steer_gym.sim.maths.geometry import length
 from steer_gym.sim.maths.simd import MOST_RAY_LANES, RAY_LANES, Lanes, load, padded, store_first
-from steer_gym.steering.rollouts.gaps import Surroundings, least_gaps, passing, put
+from steer_gym.steering.rollouts.gaps import NearObstacles, least_gaps, passing, put
 
 Matrix = NDArray[np.float32]
 Places = NDArray[np.int64]  # in the input, after `CONSTANTS` have been put before it
@@ -64,7 +64,7 @@ class Moves(NamedTuple):
         values[:, : len(CONSTANTS)] = CONSTANTS
         values[:, len(CONSTANTS) :] = inputs
         out = np.empty((len(inputs), self.width, len(self.actions)), np.float32)
-        discs = Surroundings.with_room_for(len(self.hits))
+        discs = NearObstacles.with_room_for(len(self.hits))
         _describe(self._replace(views=pad(self.views)), pad(self.carry), pad(self.drive), values, discs, out)
         return out
 
@@ -112,7 +112,7 @@ def pad(array: Matrix) -> Matrix:
 
 
 @entry
-def _describe(moves: Moves, carry: Matrix, drive: Matrix, inputs: Matrix, discs: Surroundings, out: Matrix) -> None:
+def _describe(moves: Moves, carry: Matrix, drive: Matrix, inputs: Matrix, discs: NearObstacles, out: Matrix) -> None:
     spans, _, paths = moves.carry.shape
     for row in range(len(inputs)):
         values, features = inputs[row], out[row]
@@ -155,7 +155,7 @@ def _put_context(moves: Moves, values: Matrix, features: Matrix) -> int:
 
 
 @inline
-def _find_discs(moves: Moves, values: Matrix, kind: int, discs: Surroundings) -> int:
+def _find_discs(moves: Moves, values: Matrix, kind: int, discs: NearObstacles) -> int:
     """A disc behind each hit of a kind. Returns their number."""
     found, depth = 0, moves.depth[kind]
     for ray in range(len(moves.hits)):
@@ -194,7 +194,7 @@ def _put_progress(
 
 @inline
 def _put_gaps(
-    moves: Moves, carry: Matrix, drive: Matrix, values: Matrix, discs: Surroundings, found: int, first: int,
+    moves: Moves, carry: Matrix, drive: Matrix, values: Matrix, discs: NearObstacles, found: int, first: int,
     features: Matrix, at: int,
 ) -> None:  # fmt: skip
     """How near each path comes in each span to the discs, if they keep their velocities."""

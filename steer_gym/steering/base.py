@@ -20,10 +20,10 @@ from steer_gym.sim.sensing.layout import MissingBlock, ObservationLayout
 from steer_gym.steering.memory import Constant, Memory
 from steer_gym.steering.perception.estimation import RayEstimates, estimate
 from steer_gym.steering.perception.hunted import hide_target, hunts_a_team
-from steer_gym.steering.perception.obstacles import Scan, scan_of
+from steer_gym.steering.perception.observed import Observed
+from steer_gym.steering.perception.obstacles import ScanArrays, scan_of
 from steer_gym.steering.perception.odometry import update_odometry
 from steer_gym.steering.perception.rays import BlindSector, blind_sector
-from steer_gym.steering.perception.readings import Readings
 from steer_gym.steering.planned import Planned
 from steer_gym.steering.vectors import Floats, as_vectors, unrotate
 
@@ -59,7 +59,7 @@ def name_of(cls: type) -> str:
     return re.sub(r"(?<=[a-z])(?=[A-Z])", "-", cls.__name__).lower()
 
 
-class Situation(Readings):
+class Situation(Observed):
     """One step of a batch, as a behaviour sees it.
 
     Every block of the observation is a read-only attribute in real units, such as `obs.velocity`
@@ -102,7 +102,7 @@ class Situation(Readings):
     def _blind_sector(self) -> BlindSector:
         return self._memory.constant("blind sector", lambda: blind_sector(self.layout))
 
-    def _scan(self, assume_still: bool = False) -> Scan:
+    def _scan(self, assume_still: bool = False) -> ScanArrays:
         """The rays for a kernel that finds obstacles."""
         is_complete = "ray_normal" in self.layout and (assume_still or "ray_velocity" in self.layout)
         return scan_of(self, None if is_complete else self._estimate, assume_still)

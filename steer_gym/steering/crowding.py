@@ -14,7 +14,12 @@ AT_HAND = 6.0  # a body within this distance may stand in the way
 
 
 def is_crowded_out(obs: Situation, owner: object, offset: Floats) -> NDArray[np.bool_]:
-    """(batch,) whether the agent has stopped getting nearer to a still point, with one like itself in the way."""
+    """(batch,) whether the agent has stopped getting nearer to a still point, with one like itself in the way.
+
+    Where the task is only to reach the point, nobody stays on it, and it is never worth waiting.
+    """
+    if obs._scenario.task.goal == "reach" or "ray_normal" not in obs.layout:
+        return np.zeros(obs.batch, bool)
     distance, body = length(offset), obs.body
     nearest, last, waited = (obs.memory(owner, *each) for each in ((np.inf, "nearest"), (0.0, "last"), (0.0, "waited")))
     has_jumped = np.abs(distance - last) > 2 * body.max_speed * body.dt
@@ -23,7 +28,7 @@ def is_crowded_out(obs: Situation, owner: object, offset: Floats) -> NDArray[np.
     waited[:] = np.where(is_progress, 0.0, waited + body.dt)
     last[:] = distance
     is_stalled = (waited > PATIENCE) & (distance < LARGEST_CROWD * body.radius)
-    if "ray_normal" not in obs.layout or not is_stalled.any():
+    if not is_stalled.any():
         return np.zeros(obs.batch, bool)
     # Where two neighbouring rays hit a disc of the agent's own radius, they agree on its centre.
     radius = body.radius[:, None]

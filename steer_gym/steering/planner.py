@@ -17,7 +17,7 @@ from steer_gym.steering.body import REACTION_TIME, OwnBody
 from steer_gym.steering.impatience import cost_of_slowness, is_time_to_retreat
 from steer_gym.steering.perception.obstacles import (
     Obstacle,
-    Scan,
+    ScanArrays,
     add_rebounds,
     add_remembered,
     add_still_twins,
@@ -28,15 +28,15 @@ from steer_gym.steering.perception.rays import BlindSector, blindness
 from steer_gym.steering.planned import Planned
 from steer_gym.steering.prefetch import prefetch
 from steer_gym.steering.rollouts import moves
-from steer_gym.steering.rollouts.gaps import Surroundings
+from steer_gym.steering.rollouts.gaps import NearObstacles
 from steer_gym.steering.rollouts.records import (
     FIRST_MOVES,
     LANES,
     MAX_SAMPLES,
+    PathRequest,
     Paths,
-    Plan,
+    PlannerMemory,
     PlannerSettings,
-    Request,
     Schedule,
     Trace,
 )
@@ -119,7 +119,7 @@ class _Workspace(NamedTuple):
     schedule: Array
     request: Array
     paths: Array
-    near: Surroundings
+    near: NearObstacles
 
 
 class _Rows(NamedTuple):
@@ -144,7 +144,10 @@ def _follow_best_path(owner: Planner | Dwa, obs: Situation, **values: Any) -> Fl
     if "target_direction" in obs.layout:
         offsets = np.where(obs.target_visible, as_complex(obs.target_offset), offsets)
         velocities = as_complex(obs.target_velocity) if values["predicts"] else velocities
-    kept = obs._storage(owner, Plan.dtype), obs._storage(owner, Obstacle.dtype, len(scan.found) * values["predicts"])
+    kept = (
+        obs._storage(owner, PlannerMemory.dtype),
+        obs._storage(owner, Obstacle.dtype, len(scan.found) * values["predicts"]),
+    )
     seen = as_complex(obs.velocity), as_complex(obs.heading), offsets, velocities
     rows = _Rows(obs._bodies, obs._odometry, *kept, *seen, forces, np.zeros(obs.batch, complex))
     traces = Trace.zeros(0 if obs._marks is None else FIRST_MOVES)
@@ -160,14 +163,14 @@ def _follow_best_path(owner: Planner | Dwa, obs: Situation, **values: Any) -> Fl
 def _workspace(owner: Steering, obs: Situation, capacity: int, values: dict[str, Any]) -> _Workspace:
     tables = {"has_free_moves": moves.has_free_moves(obs.agent), "first_actions": moves.first_actions(obs.agent)}
     settings = PlannerSettings.one(owner, **values, **tables).reshape(1)
-    scratch = Schedule.zeros(1), Request.zeros(1), Paths.zeros(1), Surroundings.with_room_for(capacity + 1)
+    scratch = Schedule.zeros(1), PathRequest.zeros(1), Paths.zeros(1), NearObstacles.with_room_for(capacity + 1)
     return _Workspace(settings, moves.SECOND_TABLE, *scratch)
 
 
 @entry
 def _plan(
-    work: _Workspace, scan: Scan, blind: BlindSector, bodies_differ: bool, playing: Array, rows: _Rows, points: Array,
-    traces: Array,
+    work: _Workspace, scan: ScanArrays, blind: BlindSector, bodies_differ: bool, playing: Array, rows: _Rows,
+    points: Array, traces: Array,
 ) -> None:  # fmt: skip
     """Each row sees, searches and acts in one go, while its obstacles are in the processor's cache."""
     settings, schedule, request, paths = work.settings[0], work.schedule[0], work.request[0], work.paths[0]
@@ -199,7 +202,7 @@ def _plan(
 
 
 @kernel
-def _prefetch_row(scan: Scan, rows: _Rows, row: int) -> None:
+def _prefetch_row(scan: ScanArrays, rows: _Rows, row: int) -> None:
     prefetch(scan.channels[row])
     prefetch(scan.distances[row])
     prefetch(rows.odometries[row : row + 1])
@@ -208,7 +211,13 @@ def _prefetch_row(scan: Scan, rows: _Rows, row: int) -> None:
 
 @kernel
 def _see(
-    settings: PlannerSettings, scan: Scan, row: int, body: OwnBody, odometry: Odometry, plan: Plan, remembered: Array
+    settings: PlannerSettings,
+    scan: ScanArrays,
+    row: int,
+    body: OwnBody,
+    odometry: Odometry,
+    plan: PlannerMemory,
+    remembered: Array,
 ) -> int:
     """Fill `scan.found` with the obstacles as they are and may become, and return their number."""
     count = find_obstacles(scan, row, body, settings.thickness)
@@ -224,7 +233,7 @@ def _see(
 
 
 @kernel
-def _fill_request(rows: _Rows, row: int, request: Request) -> None:
+def _fill_request(rows: _Rows, row: int, request: PathRequest) -> None:
     body, odometry, velocity = rows.bodies[row], rows.odometries[row], rows.velocities[row]
     start, given = request.start, odometry.start
     start.position, start.velocity = given.position, given.velocity
@@ -243,7 +252,12 @@ def _fill_request(rows: _Rows, row: int, request: Request) -> None:
 
 @kernel
 def _way_out(
-    settings: PlannerSettings, body: OwnBody, plan: Plan, blind: BlindSector, heading: complex, obstacles: Array
+    settings: PlannerSettings,
+    body: OwnBody,
+    plan: PlannerMemory,
+    blind: BlindSector,
+    heading: complex,
+    obstacles: Array,
 ) -> complex:
     """How a blocked agent turns its preferred direction: right among equals, or round if no path leads back."""
     if has_wheels(body):

@@ -9,7 +9,7 @@ from steer_gym.sim.compiler import entry
 from steer_gym.sim.data.records import Array, Record
 from steer_gym.sim.maths.geometry import closest_approach, dot, length, unit
 from steer_gym.steering.base import Situation, Steering, Tune, parameters
-from steer_gym.steering.perception.obstacles import Scan, find_obstacles
+from steer_gym.steering.perception.obstacles import ScanArrays, find_obstacles
 from steer_gym.steering.vectors import Floats, as_complex, as_vectors
 
 VIEW = math.cos(math.radians(100))  # of half the 200 degrees in which things have their full weight
@@ -53,7 +53,7 @@ class Repulsion(Record):
 
 @entry
 def _repel(
-    models: Array, bodies: Array, rows: Array, velocities: Array, headings: Array, scan: Scan, forces: Array
+    models: Array, bodies: Array, rows: Array, velocities: Array, headings: Array, scan: ScanArrays, forces: Array
 ) -> None:
     model = models[0]
     for row in rows:

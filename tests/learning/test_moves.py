@@ -9,9 +9,9 @@ import steer_gym
 from helpers import make, random_episode, staged
 from steer_gym import Disc, Scene, SteerGymError
 from steer_gym.envs.sb3 import SteerVecEnv
-from steer_gym.learning.models import network_of, new_model
 from steer_gym.learning.move_tables import moves_of
 from steer_gym.learning.recipe import load_recipe
+from steer_gym.learning.sb3.models import network_of, new_model
 from steer_gym.policies.interface import interface_of
 from steer_gym.policies.move_scoring import ScoringWeights, score_moves, weight_gradients
 from steer_gym.policies.moves import WIDEST_GAP

@@ -5,7 +5,7 @@ import pytest
 
 import steer_gym
 from helpers import place, staged, steer
-from own_teams import move, places, staged_teams, team
+from own_teams import move, observations, places, staged_teams, team
 from steer_gym import Disc, Scene, SteerGymError
 from steer_gym import steering as s
 from steer_gym.steering.memory import Memory
@@ -15,8 +15,8 @@ AWARE = {"frame": "world", "mates": 6, "mate_range": 12, "channels": ["distance"
 
 
 def forces(behaviour, simulation, name="us"):
-    agents, observations = simulation.teams[name], simulation.observations[name]
-    obs = s.Situation(observations, agents.layout, agents.scenario, Memory(len(observations)), None, None)
+    agents, seen = simulation.teams[name], observations(simulation, name)
+    obs = s.Situation(seen, agents.layout, agents.scenario, Memory(len(seen)), None, None)
     return obs.steer(behaviour) @ [1, 1j]
 
 
@@ -119,7 +119,7 @@ def test_hunters_in_a_queue_spread_round_the_prey():
 def test_a_hunter_avoids_its_team_mates_but_not_its_prey():
     changes = {"agent": {"heading": 0}, "sensor": AWARE | {"neighbours": 2}}
     simulation = hunt([-2 + 0.1j, 20j, 2 + 20.1j], **changes)
-    assert simulation.teams["us"].layout.read(simulation.observations["us"], "ray_distance")[0].min() < 1.6
+    assert simulation.teams["us"].layout.read(observations(simulation, "us"), "ray_distance")[0].min() < 1.6
     for behaviour in (s.AvoidObstacles(), s.Separate()):
         near_prey, behind_mate, _ = forces(behaviour, simulation)
         assert near_prey == 0 and behind_mate != 0

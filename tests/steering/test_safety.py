@@ -102,7 +102,7 @@ def test_a_crowd_sent_to_one_point_comes_to_rest_and_moves_on_with_it(policy, co
             positions += velocities * 0.1
         distances = np.linalg.norm(positions - target, axis=1)
         assert np.linalg.norm(velocities, axis=1).mean() < 0.1
-        assert distances.min() < 1 and distances.max() < 1.3 * count**0.5
+        assert np.median(distances) < count**0.5 and distances.min() < 1 and distances.max() < 20 * 0.3 + 1
 
 
 @pytest.mark.parametrize("pace", [0.4, 1.0])

@@ -11,7 +11,7 @@ import numpy as np
 from steer_gym.sim.compiler import entry, kernel
 from steer_gym.sim.data.records import Array
 from steer_gym.sim.maths.geometry import cross, dot, length, norm2, unit
-from steer_gym.steering.perception.readings import Readings
+from steer_gym.steering.perception.observed import Observed
 from steer_gym.steering.perception.tracking import MISS, WALL, track_movers
 from steer_gym.steering.vectors import as_complex
 
@@ -29,7 +29,7 @@ class RayEstimates(NamedTuple):
     ray_doubt: Array  # whether that disc may only seem to move
 
 
-def estimate(obs: Readings, odometry: Array) -> RayEstimates:
+def estimate(obs: Observed, odometry: Array) -> RayEstimates:
     rays, distances = obs._rays, obs.ray_distance
     labels = np.empty(distances.shape, np.int64)
     normals, velocities = np.zeros(distances.shape, complex), np.zeros(distances.shape, complex)

@@ -6,7 +6,7 @@ from steer_gym.scenario import Scenario
 from steer_gym.sim.compiler import entry
 from steer_gym.sim.data.records import Array
 from steer_gym.sim.maths.geometry import norm2
-from steer_gym.steering.perception.readings import Readings
+from steer_gym.steering.perception.observed import Observed
 from steer_gym.steering.vectors import Floats, as_complex, length
 
 ROUNDING = 1e-3  # metres
@@ -16,7 +16,7 @@ def hunts_a_team(scenario: Scenario) -> bool:
     return scenario.task.goal == "catch" and scenario.target_kind in scenario.teams
 
 
-def hide_target(obs: Readings, name: str, block: Floats) -> None:
+def hide_target(obs: Observed, name: str, block: Floats) -> None:
     """Take the target out of a block: a ray that hits it reads as a miss, and as a neighbour it has no radius.
 
     The rest of the hunted team stay, as one that is in the way is the nearest, and so the target.

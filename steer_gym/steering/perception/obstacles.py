@@ -11,8 +11,8 @@ from steer_gym.sim.maths.complex_lanes import scaled
 from steer_gym.sim.maths.geometry import closest_approach, cross, dot, length, limit, norm2, unit
 from steer_gym.steering.body import OwnBody
 from steer_gym.steering.perception.estimation import RayEstimates
+from steer_gym.steering.perception.observed import Observed
 from steer_gym.steering.perception.odometry import Odometry
-from steer_gym.steering.perception.readings import Readings
 from steer_gym.steering.vectors import as_complex
 
 LARGEST_RADIUS = 3.0  # metres
@@ -38,7 +38,7 @@ class Obstacle(Record):
     age: float  # seconds since it was seen; for a rebound, minus the seconds until it happens
 
 
-class Hit(Record):
+class ScanHit(Record):
     is_hit: bool
     point: complex
     normal: complex
@@ -52,10 +52,10 @@ class Hit(Record):
 APART, SAME_DISC, SAME_OUTLINE = range(3)
 
 
-class Scan(NamedTuple):
+class ScanArrays(NamedTuple):
     """A batch's rays, with room for one row's obstacles at a time."""
 
-    rays: Array  # Ray
+    rays: Array  # SortedRay
     distances: Array  # (batch, rays)
     radii: Array  # (batch, rays): of the moving disc that the estimate finds at a hit, or 0; empty with true normals
     doubts: Array  # (batch, rays): whether a hit may only seem to move; empty with true velocities
@@ -64,11 +64,11 @@ class Scan(NamedTuple):
     velocity_at: int
     velocity_scale: float
     has_sectors: bool
-    hits: Array  # (rays,) Hit
+    hits: Array  # (rays,) ScanHit
     found: Array  # (capacity,) Obstacle
 
 
-def scan_of(obs: Readings, estimate: RayEstimates | None, assume_still: bool) -> Scan:
+def scan_of(obs: Observed, estimate: RayEstimates | None, assume_still: bool) -> ScanArrays:
     """`estimate` gives the channels that the sensor lacks."""
     layout, rays = obs.layout, obs._rays
     if estimate is None:
@@ -88,13 +88,13 @@ def scan_of(obs: Readings, estimate: RayEstimates | None, assume_still: bool) ->
     radii = np.zeros((0, 0)) if estimate is None or "ray_normal" in layout else estimate.ray_radius
     doubts = np.zeros((0, 0), bool) if estimate is None or "ray_velocity" in layout else estimate.ray_doubt
     capacity = 3 * len(rays) + MAX_REMEMBERED + MAX_REBOUNDS
-    scratch = obs._memory.constant("obstacles", lambda: (Hit.zeros(len(rays)), Obstacle.zeros(capacity)))
+    scratch = obs._memory.constant("obstacles", lambda: (ScanHit.zeros(len(rays)), Obstacle.zeros(capacity)))
     wiring = normal_at, velocity_at, 0.0 if assume_still else scale
-    return Scan(rays, obs.ray_distance, radii, doubts, channels, *wiring, obs._scenario.sensor.sectors, *scratch)
+    return ScanArrays(rays, obs.ray_distance, radii, doubts, channels, *wiring, obs._scenario.sensor.sectors, *scratch)
 
 
 @kernel
-def find_obstacles(scan: Scan, row: int, body: OwnBody, thickness: float) -> int:
+def find_obstacles(scan: ScanArrays, row: int, body: OwnBody, thickness: float) -> int:
     """Fill `scan.found`, and return the count. `thickness` is the radius assumed for what only one ray hits."""
     rays, hits, found, noise = scan.rays, scan.hits, scan.found, body.noise
     size, has_normals = len(rays), len(scan.radii) == 0
@@ -131,7 +131,7 @@ def find_obstacles(scan: Scan, row: int, body: OwnBody, thickness: float) -> int
 
 
 @inline
-def _read_hits(scan: Scan, row: int) -> None:
+def _read_hits(scan: ScanArrays, row: int) -> None:
     size, channels = len(scan.rays), scan.channels[row]
     for i in range(size):
         hit, ray = scan.hits[i], scan.rays[i]
@@ -162,7 +162,7 @@ def _smooth(hits: Array, noise: float) -> None:
 
 
 @kernel
-def _guess_wall(hit: Hit, other: Hit, direction: complex, obstacle: Obstacle) -> int:
+def _guess_wall(hit: ScanHit, other: ScanHit, direction: complex, obstacle: Obstacle) -> int:
     """A still surface may go on as far as the next ray, if that ray has gone past it. Returns 1 if so, else 0."""
     if not hit.is_hit or hit.velocity != 0 or dot(other.point - hit.point, hit.normal) > 0:
         return 0
@@ -175,7 +175,7 @@ def _guess_wall(hit: Hit, other: Hit, direction: complex, obstacle: Obstacle) ->
 
 
 @kernel
-def _guess_corner(hit: Hit, other: Hit, side: int, obstacle: Obstacle) -> int:
+def _guess_corner(hit: ScanHit, other: ScanHit, side: int, obstacle: Obstacle) -> int:
     """If the next sector sees much farther, a still corner may reach their shared edge. Returns 1 if so, else 0."""
     goes_on = other.is_hit and length(other.point) < length(hit.point) + COVER + 3 * hit.width
     if not hit.is_hit or hit.velocity != 0 or goes_on:
@@ -186,7 +186,7 @@ def _guess_corner(hit: Hit, other: Hit, side: int, obstacle: Obstacle) -> int:
 
 
 @kernel
-def _link(first: Hit, second: Hit, noise: float, narrowest: float, has_normals: bool) -> int:
+def _link(first: ScanHit, second: ScanHit, noise: float, narrowest: float, has_normals: bool) -> int:
     if not (first.is_hit and second.is_hit) or norm2(first.velocity - second.velocity) > 1e-10:
         return APART
     chord, turn = second.point - first.point, second.normal - first.normal
@@ -232,7 +232,7 @@ def _run_length(hits: Array, start: int, most: int, noise: float) -> int:
 
 
 @kernel
-def _fit(first: Hit, last: Hit, span: int, thickness: float, obstacle: Obstacle) -> None:
+def _fit(first: ScanHit, last: ScanHit, span: int, thickness: float, obstacle: Obstacle) -> None:
     obstacle.velocity, obstacle.extent, obstacle.age = first.velocity, 0j, 0.0
     obstacle.is_guess, obstacle.may_be_still = False, first.may_be_still
     obstacle.is_measured = span > 0 or first.radius > 0
@@ -252,7 +252,9 @@ def _fit(first: Hit, last: Hit, span: int, thickness: float, obstacle: Obstacle)
 
 
 @kernel
-def add_remembered(scan: Scan, row: int, seen: int, old: Array, odometry: Odometry, dt: float, seconds: float) -> int:
+def add_remembered(
+    scan: ScanArrays, row: int, seen: int, old: Array, odometry: Odometry, dt: float, seconds: float
+) -> int:
     """To the `seen` obstacles, add the `old` ones of the last `seconds` that have slipped past the rays."""
     rays, found, count = scan.rays, scan.found, seen
     for i in range(len(old)):

@@ -10,7 +10,7 @@ from steer_gym.sim.maths.formulas import split_delay
 from steer_gym.sim.maths.geometry import cross, dot, length, unit
 from steer_gym.sim.motion.vehicles import enqueue, in_effect, turned
 from steer_gym.steering.body import Motion, OwnBody, drawn_ranges, drive_freely
-from steer_gym.steering.perception.readings import Readings
+from steer_gym.steering.perception.observed import Observed
 from steer_gym.steering.vectors import as_complex
 
 RANGE_MISMATCH = 2e-4  # metres; within this, the target has moved just as its velocity says
@@ -31,7 +31,7 @@ class Odometry(Record):
     next_step: int
 
 
-def update_odometry(obs: Readings) -> Array:
+def update_odometry(obs: Observed) -> Array:
     """(batch,) Odometry, brought up to this step."""
     unknown = np.zeros(obs.batch, complex)
     odometry = obs._memory.storage("odometry", Odometry.dtype)
@@ -51,7 +51,7 @@ def update_odometry(obs: Readings) -> Array:
     return odometry
 
 
-def _longest_delay(obs: Readings) -> int:
+def _longest_delay(obs: Observed) -> int:
     """In whole steps, of any episode."""
     ranges = drawn_ranges(obs._scenario)
     return split_delay(max(obs.agent.delay, *ranges.get("delay", [0])), min(obs.dt, *ranges.get("dt", [obs.dt])))[0]

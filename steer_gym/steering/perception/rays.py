@@ -17,7 +17,7 @@ from steer_gym.steering.body import OwnBody
 WIDEST_GAP = np.radians(61.0)  # rays further apart than this say nothing of what lies between them
 
 
-class Ray(Record):
+class SortedRay(Record):
     index: int  # in the observation
     angle: float  # radians, rising through less than one turn
     direction: complex
@@ -27,13 +27,13 @@ class Ray(Record):
 
 
 def sorted_rays(layout: ObservationLayout) -> Array:
-    """(rays,) Ray records, anticlockwise from the end of the widest gap, or from behind if the gaps are equal."""
+    """(rays,) SortedRay records, anticlockwise from the end of the widest gap, or from behind if the gaps are equal."""
     angles = (layout.ray_angles + np.pi) % (2 * np.pi) - np.pi
     order = np.argsort(angles, kind="stable")
     gaps = np.diff(angles[order], append=angles[order[0]] + 2 * np.pi)
     shift = np.argmax(gaps[::-1].round(6))
     order, gaps = np.roll(order, shift), np.roll(gaps, shift)
-    rays = Ray.zeros(len(order))
+    rays = SortedRay.zeros(len(order))
     rays["index"] = order
     rays["angle"] = angles[order[0]] + np.cumsum(gaps) - gaps
     rays["direction"] = np.exp(1j * angles[order])

@@ -12,9 +12,9 @@ import numpy as np
 from steer_gym.sim.compiler import entry, kernel
 from steer_gym.sim.data.records import Array, Record
 from steer_gym.sim.maths.geometry import clip, dot, length, unit
+from steer_gym.steering.perception.observed import Observed
 from steer_gym.steering.perception.odometry import Odometry
 from steer_gym.steering.perception.rays import ray_before
-from steer_gym.steering.perception.readings import Readings
 
 MISS, WALL = -1, -2  # labels of rays that belong to no cluster
 X, Y, RADIUS, VX, VY = range(5)
@@ -51,7 +51,7 @@ class Viewpoint(Record):
     is_kept: bool
 
 
-def track_movers(obs: Readings, odometry: Array, labels: Array, found: tuple[Array, ...]) -> None:
+def track_movers(obs: Observed, odometry: Array, labels: Array, found: tuple[Array, ...]) -> None:
     """`found` has (batch, rays) arrays, as in `RayEstimates`. Overwrite the hits on things that move."""
     kept = (
         obs._memory.storage("tracks", Track.dtype, MAX_TRACKS),

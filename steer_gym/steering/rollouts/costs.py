@@ -7,20 +7,20 @@ from steer_gym.sim.maths.geometry import cross, dot, length, norm2
 from steer_gym.sim.maths.simd import Lanes, bits, load, store, where
 from steer_gym.sim.motion.vehicles import acceleration_of, has_wheels
 from steer_gym.steering.body import OwnBody
-from steer_gym.steering.rollouts.gaps import Surroundings, least_gaps
+from steer_gym.steering.rollouts.gaps import NearObstacles, least_gaps
 from steer_gym.steering.rollouts.paths import drive, hunt
-from steer_gym.steering.rollouts.records import Paths, PlannerSettings, Request, Schedule
+from steer_gym.steering.rollouts.records import PathRequest, Paths, PlannerSettings, Schedule
 
 COLLISION = 40.0  # its cost, where standing still costs 1
 FACING = 0.4  # the cost on wheels of facing away from the preferred direction
 CREEP = 0.25  # the share of the margin that is kept from still things at no speed
 
-Problem = tuple[PlannerSettings, Schedule, OwnBody, Request]
+Problem = tuple[PlannerSettings, Schedule, OwnBody, PathRequest]
 
 
 @kernel
 def roll_out(
-    problem: Problem, near: Surroundings, paths: Paths, at: int, first: int, last: int, enough: float, points: Array
+    problem: Problem, near: NearObstacles, paths: Paths, at: int, first: int, last: int, enough: float, points: Array
 ) -> None:
     """Advance and score the lanes from `at` on over samples `first` to `last`, or until all have cost `enough`.
 
@@ -83,7 +83,7 @@ def _departure(problem: Problem, paths: Paths, at: int) -> Lanes:
 
 
 @inline
-def _deviation(settings: PlannerSettings, request: Request, velocity: ComplexLanes) -> Lanes:
+def _deviation(settings: PlannerSettings, request: PathRequest, velocity: ComplexLanes) -> Lanes:
     """In m/s, from the preferred velocity."""
     along, across = dot(velocity, request.direction), cross(request.direction, velocity)
     return length(complex(along - request.speed, across * settings.straightness))
@@ -108,7 +108,7 @@ def _danger(problem: Problem, paths: Paths, at: int, sample: int, to_movers: Lan
 
 
 @inline
-def _end_at_target(settings: PlannerSettings, request: Request, paths: Paths, at: int, time: float) -> None:
+def _end_at_target(settings: PlannerSettings, request: PathRequest, paths: Paths, at: int, time: float) -> None:
     offset = load_vectors(paths.position, at) - (request.target_offset + scaled(request.target_velocity, time))
     is_there = norm2(offset) < (1 - load(paths.has_collided, at)) * settings.reach**2
     store(paths.is_running, at, where(is_there, 0, load(paths.is_running, at)))

@@ -1,10 +1,10 @@
 """How near each of many paths comes to the obstacles, in one stretch of time."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.cpython.unsafe import numbers
 
 from steer_gym.sim.compiler import inline
 from steer_gym.sim.data.records import Array, aligned_zeros
@@ -14,9 +14,10 @@ from steer_gym.sim.maths.simd import MOST_RAY_LANES, RAY_LANES, Lanes, bits, lea
 
 FAR = 1e3  # the gap to nothing
 TINY = 1e-9
+trailing_zeros: Any = numbers.trailing_zeros  # its annotations count the typing context among the arguments
 
 
-class Surroundings(NamedTuple):
+class NearObstacles(NamedTuple):
     """Discs, and still segments from `position` to `position + extent`, in float32. A vector has two rows."""
 
     position: Array  # at the time 0
@@ -26,14 +27,14 @@ class Surroundings(NamedTuple):
     begins: Array  # the time from which it counts
 
     @classmethod
-    def with_room_for(cls, count: int) -> "Surroundings":
+    def with_room_for(cls, count: int) -> "NearObstacles":
         rows = aligned_zeros((8, padded(count, MOST_RAY_LANES)), np.float32)
         return cls(rows[0:2], rows[2:4], rows[4:6], rows[6], rows[7])
 
 
 @inline
 def put(
-    near: Surroundings, at: int, position: complex, extent: complex, velocity: complex, contact: float, begins: float
+    near: NearObstacles, at: int, position: complex, extent: complex, velocity: complex, contact: float, begins: float
 ) -> None:
     near.position[0, at], near.position[1, at] = position.real, position.imag
     near.extent[0, at], near.extent[1, at] = extent.real, extent.imag
@@ -43,7 +44,7 @@ def put(
 
 @inline
 def least_gaps(
-    near: Surroundings, count: int, end: ComplexLanes, step: ComplexLanes, time: float, seconds: float, widest: float
+    near: NearObstacles, count: int, end: ComplexLanes, step: ComplexLanes, time: float, seconds: float, widest: Any
 ) -> tuple[Lanes, Lanes]:
     """Each path's least gap to what moves and to what stands still, among the first `count` obstacles.
 
@@ -97,7 +98,7 @@ def _box_round(a: ComplexLanes, b: ComplexLanes) -> tuple[complex, complex]:
 
 @inline
 def _within(
-    near: Surroundings, first: int, centre: complex, size: complex, time: float, seconds: float, widest: float
+    near: NearObstacles, first: int, centre: complex, size: complex, time: float, seconds: float, widest: float
 ) -> np.uint64:
     """A bit for each obstacle from `first` on that comes within `widest` of a box. Most do not."""
     velocity = load_vectors(near.velocity, first)

@@ -60,7 +60,12 @@ ARCS = np.array(
 # Each second move is a multiple of: the preferred velocity, top speed in its direction, top speed along the path,
 # or the first move.
 PREFERRED, AHEAD, OWN, SAME = range(4)
-_SECOND = {PREFERRED: [1, 0.5, 0], AHEAD: fan(1.0, 25, 55, 90, 130, 180), OWN: fan(1.0, 0) + fan(0.6, 35), SAME: [1]}
+_SECOND: dict[int, list[complex]] = {
+    PREFERRED: [1, 0.5, 0],
+    AHEAD: fan(1.0, 25, 55, 90, 130, 180),
+    OWN: fan(1.0, 0) + fan(0.6, 35),
+    SAME: [1],
+}
 _FACTORS = np.tile(np.concatenate(list(_SECOND.values())), 2)
 
 

@@ -7,7 +7,7 @@ from steer_gym.sim.maths.simd import Lanes, load, store, where
 from steer_gym.sim.motion.vehicles import AT_ONCE, acceleration_of, advance, has_wheels
 from steer_gym.steering.body import REACTION_TIME, OwnBody
 from steer_gym.steering.rollouts.gaps import TINY
-from steer_gym.steering.rollouts.records import Paths, PlannerSettings, Request
+from steer_gym.steering.rollouts.records import PathRequest, Paths, PlannerSettings
 
 HUNTER_LEAD = 0.7  # the most seconds by which a hunter aims ahead
 
@@ -29,7 +29,9 @@ def drive(body: OwnBody, paths: Paths, at: int, seconds: float) -> ComplexLanes:
 
 
 @inline
-def hunt(settings: PlannerSettings, body: OwnBody, request: Request, paths: Paths, at: int, seconds: float) -> Lanes:
+def hunt(
+    settings: PlannerSettings, body: OwnBody, request: PathRequest, paths: Paths, at: int, seconds: float
+) -> Lanes:
     """On each path, the target keeps its speed and turns towards where the agent is going. Returns the gap to it."""
     speed, most = length(request.target_velocity), settings.target_turn_rate * seconds
     hunter, heading = load_vectors(paths.hunter, at), load_vectors(paths.hunter_heading, at)

@@ -72,7 +72,7 @@ class Schedule(Record):
     fading: PerSample
 
 
-class Request(Record):
+class PathRequest(Record):
     """What one row asks of the search."""
 
     start: Motion
@@ -84,7 +84,7 @@ class Request(Record):
     obstacles: int  # how many are near enough to matter
 
 
-class Plan(Record):
+class PlannerMemory(Record):
     """What one row keeps from step to step."""
 
     patience: Patience

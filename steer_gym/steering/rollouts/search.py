@@ -1,14 +1,13 @@
 """Choosing the first move of the cheapest path."""
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from steer_gym.sim.compiler import inline, kernel
 from steer_gym.sim.data.records import Array
 from steer_gym.sim.maths.geometry import closest_approach, length
 from steer_gym.sim.maths.simd import RAY_LANES, bits, least, load
 from steer_gym.steering.rollouts.costs import Problem, bound_costs, roll_out, widest_margin
-from steer_gym.steering.rollouts.gaps import Surroundings, put
+from steer_gym.steering.rollouts.gaps import NearObstacles, put, trailing_zeros
 from steer_gym.steering.rollouts.moves import SecondMoves, begin_second_moves
 from steer_gym.steering.rollouts.records import FIRST_MOVES, SECOND_MOVES, Paths, Trace
 
@@ -17,7 +16,7 @@ ENDLESS = 1e30
 
 
 @kernel
-def gather_obstacles(problem: Problem, obstacles: Array, near: Surroundings) -> int:
+def gather_obstacles(problem: Problem, obstacles: Array, near: NearObstacles) -> int:
     """Put those that a path could come near into `near`, and return their number."""
     settings, schedule, body, request = problem
     horizon, count = schedule.times[schedule.samples - 1], 0
@@ -37,13 +36,13 @@ def gather_obstacles(problem: Problem, obstacles: Array, near: Surroundings) -> 
 
 @kernel
 def best_first_move(
-    problem: Problem, table: SecondMoves, near: Surroundings, paths: Paths, points: Array, traces: Array
+    problem: Problem, table: SecondMoves, near: NearObstacles, paths: Paths, points: Array, traces: Array
 ) -> int:
     """Its lane. Second moves are tried only after first moves that could still be the best, or for `traces`, all."""
     schedule, is_traced = problem[1], len(points) > 0
     first_samples, samples = schedule.first_samples, schedule.samples
-    for at in range(0, FIRST_MOVES, RAY_LANES):
-        roll_out(problem, near, paths, at, np.int64(0), first_samples, ENDLESS, points)
+    for at in range(0, FIRST_MOVES, RAY_LANES):  # a literal 0 would compile `roll_out` a second time
+        roll_out(problem, near, paths, at, at * 0, first_samples, ENDLESS, points)
         bound_costs(problem, paths, at)
     for lane in range(FIRST_MOVES if is_traced else 0):
         _trace(points, paths, lane, 0, first_samples, traces[lane])
@@ -66,7 +65,7 @@ def best_first_move(
             best, best_cost = pair[(lane - FIRST_MOVES) // SECOND_MOVES], paths.cost[lane]
         for half in range(2 if is_traced else 0):
             lane = FIRST_MOVES + half * SECOND_MOVES
-            lane += paths.cost[lane : lane + SECOND_MOVES].argmin()
+            lane += int(paths.cost[lane : lane + SECOND_MOVES].argmin())
             _trace(points, paths, lane, first_samples, samples, traces[pair[half]])
     if is_traced:
         traces[best].is_chosen = True
@@ -82,7 +81,7 @@ def _cheapest(costs: Array, first: int, count: int) -> int:
     cheapest, pattern = least(lanes), np.uint64(0)
     for offset in range(0, count, RAY_LANES):
         pattern |= bits(load(costs, first + offset) <= cheapest) << np.uint64(offset)
-    return first + min(np.int64(trailing_zeros(pattern)), count - 1)
+    return first + min(int(np.int64(trailing_zeros(pattern))), count - 1)
 
 
 @inline

@@ -26,7 +26,7 @@ def _by_name(bodies: Array) -> SimpleNamespace:
     return SimpleNamespace(**{name: shared(bodies[name].copy()) for name in OwnBody.fields})
 
 
-class Readings:
+class Observed:
     """Every block of the observation is a read-only attribute, such as `obs.velocity` (batch, 2)."""
 
     def __init__(
