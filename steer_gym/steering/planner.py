@@ -82,7 +82,7 @@ class Planner(Steering):
     rebounds: bool = True  # whether what moves may bounce off walls
     padding: Padding = 0.0  # metres added to the radius of the agent
     braking: Annotated[NonNegativeFloat, Tune(0.0, 60.0)] = 0.0  # added to `caution` at top speed, and less when slower
-    lateness: Annotated[NonNegativeFloat, Tune(0.3, 0.6)] = 0.3  # seconds by which a plain lidar's scans may be late
+    lateness: Annotated[NonNegativeFloat, Tune(0.15, 0.6)] = 0.3  # seconds by which a plain lidar's scans may be late
 
     def get_steering(self, obs: Situation) -> Floats:
         lateness, turn_rate = (

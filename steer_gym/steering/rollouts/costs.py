@@ -67,8 +67,8 @@ def widest_margin(settings: PlannerSettings, body: OwnBody, time: float) -> floa
 
 @inline
 def _still_margin(settings: PlannerSettings, body: OwnBody) -> float:
-    """At top speed. A late scan is out by the whole way travelled only along the path, which matters least."""
-    return max(settings.margin, settings.lateness * body.max_speed / 2)
+    """At top speed."""
+    return max(settings.margin, settings.lateness * body.max_speed)
 
 
 @inline
