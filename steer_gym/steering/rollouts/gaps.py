@@ -84,7 +84,7 @@ def _passing(offset: ComplexLanes, step: ComplexLanes, per_step: Lanes) -> Lanes
 
 
 @inline
-def _one(vectors: Array, at: int) -> complex:
+def _one(vectors: Array, at: np.int64) -> complex:
     return complex(vectors[0, np.uint64(at)], vectors[1, np.uint64(at)])
 
 
