@@ -1,4 +1,4 @@
-"""Write the snapshots in tests/frozen/ anew: three episodes of each env id and variant, and the teams' default policies.
+"""Write the snapshots in tests/frozen/ anew: episodes of each env id and variant, and the teams' default policies.
 
 python tests/freeze.py
 

@@ -119,7 +119,7 @@ class Batch(Copyable):
     @cached_property
     def scratch(self) -> Scratch:
         """The one that the calling thread last used for the first world of a chunk."""
-        return self._scratches[0].mapped(lambda array: array[0, ...])
+        return self._scratches[0].at_zero()
 
     @cached_property
     def lock(self) -> "Exclusive":

@@ -71,7 +71,7 @@ def build_scratches(models: Sequence[Model], worlds: state.World, walls: int) ->
     bodies, walls = worlds.bodies.radius.shape[1], padded(walls, MOST_RAY_LANES)
     planes = walls + MAX_NEIGHBOURS + agents + 1
     chunk = min(size, CHUNK)
-    shared = scratch.Scratch(
+    return scratch.Scratch(
         failure=scratch.Failure.zeros(),
         chunk=np.zeros(chunk, np.int64),
         seen_walls=Columns(scratch.SeenWall, walls),
@@ -93,8 +93,6 @@ def build_scratches(models: Sequence[Model], worlds: state.World, walls: int) ->
         twister=Twister.zeros(),
         sensor_random=state.Stream.zeros(),
         blank_stats=state.EpisodeStats.zeros(),
-    )
-    return shared.mapped(lambda array: array[None]).replaced(
         sweeps=Columns(scratch.Sweep, chunk, bodies),
         target_sweeps=Columns(scratch.Sweep, chunk, 2),
         grid=model.Grid.zeros(chunk),

@@ -13,7 +13,7 @@ teaches this to Numba; nothing else in the package needs to know how.
 
 import math
 import operator
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
 import numba
@@ -32,6 +32,9 @@ ENTRY = 1 + 2 * AXES  # numbers for each array in the table: its address, its sh
 
 class Arrays:
     """The arrays are C-contiguous and must not be replaced. A field may be another `Arrays`."""
+
+    indexed: tuple[str, ...] | None = None  # the fields that an index applies to, if not all
+    _depth = 0
 
     def __init__(self, **fields: "Array | Arrays") -> None:
         vars(self).update(fields)
@@ -55,14 +58,10 @@ class Arrays:
         other._make_table()
         return other
 
-    def mapped(self, function: Callable[[Array], Array]) -> Self:
-        """A set of the same kind, with `function` of each array."""
-        other = object.__new__(type(self))
-        fields = {
-            name: field.mapped(function) if isinstance(field, Arrays) else function(field)
-            for name, field in self._fields.items()
-        }
-        Arrays.__init__(other, **fields)
+    def at_zero(self) -> Self:
+        """The same arrays, which a kernel receives as `self[0]`."""
+        other = self.replaced()
+        other._depth = 1
         return other
 
     def __getstate__(self) -> dict[str, Any]:
@@ -123,9 +122,9 @@ def _entries_of(field: Any) -> Array:
 
 
 class _ArraysType(types.Type):
-    """`fields` holds (name, place in the table, type); `depth` is how many indices have been applied."""
+    """`fields` holds (name, place in the table, type, is indexed); `depth` is how many indices have been applied."""
 
-    def __init__(self, label: str, fields: tuple[tuple[str, int, Any], ...], depth: int = 0) -> None:
+    def __init__(self, label: str, fields: tuple[tuple[str, int, Any, bool], ...], depth: int = 0) -> None:
         self.label, self.fields, self.depth = label, fields, depth
         super().__init__(f"{label}{depth}")
 
@@ -136,8 +135,10 @@ class _ArraysType(types.Type):
     def at_depth(self, depth: int) -> "_ArraysType":
         return _ArraysType(self.label, self.fields, depth)
 
-    def field(self, name: str) -> tuple[int, Any]:
-        return next(((place, kind) for each, place, kind in self.fields if each == name), (0, None))
+    def field(self, name: str) -> tuple[int, Any, int]:
+        """Its place, its type, and how many indices apply to it."""
+        found = ((place, kind, self.depth * indexed) for each, place, kind, indexed in self.fields if each == name)
+        return next(found, (0, None, 0))
 
 
 class _ListType(types.Type):
@@ -154,14 +155,15 @@ class _ListType(types.Type):
 def _type_of_arrays(arrays: Arrays, context: Any) -> _ArraysType:
     fields, place = [], 0
     for name, field in arrays._fields.items():
+        is_indexed = arrays.indexed is None or name in arrays.indexed
         if isinstance(field, Arrays):
-            fields.append((name, place, numba.typeof(field)))
+            fields.append((name, place, numba.typeof(field), is_indexed))
             place += field._table.size
         else:
-            fields.append((name, place, types.Array(numba.from_dtype(field.dtype), field.ndim, "C")))
+            fields.append((name, place, types.Array(numba.from_dtype(field.dtype), field.ndim, "C"), is_indexed))
             place += ENTRY
     # Compiled functions are told apart by their arguments' names, so these must differ for each record.
-    return _ArraysType(f"{type(arrays).__name__}_{'_'.join(list(arrays._fields)[:3])}", tuple(fields))
+    return _ArraysType(f"{type(arrays).__name__}_{'_'.join(list(arrays._fields)[:3])}", tuple(fields), arrays._depth)
 
 
 @extending.typeof_impl.register(ArraysList)
@@ -215,23 +217,23 @@ class _FieldTypes(AttributeTemplate):
     key = _ArraysType
 
     def generic_resolve(self, kind: _ArraysType, name: str) -> Any:  # type: ignore[override]
-        field = kind.field(name)[1]
+        _, field, depth = kind.field(name)
         if isinstance(field, _ArraysType):
-            return field.at_depth(kind.depth)
+            return field.at_depth(depth)
         if field is not None:
-            return field.dtype if field.ndim == kind.depth else field.copy(ndim=field.ndim - kind.depth)
+            return field.dtype if field.ndim == depth else field.copy(ndim=field.ndim - depth)
 
 
 @extending.lower_getattr_generic(_ArraysType)
 def _get_field(context: Any, builder: Any, kind: _ArraysType, value: Any, name: str) -> Any:
-    place, field = kind.field(name)
+    place, field, depth = kind.field(name)
     if isinstance(field, _ArraysType):
         return builder.insert_value(value, cgutils.gep(builder, builder.extract_value(value, 0), place), 0)
     pointer = _locate(context, builder, kind, value, name)
-    if field.ndim == kind.depth:
+    if field.ndim == depth:
         return context.unpack_value(builder, field.dtype, pointer)
     itemsize = context.get_constant(types.intp, context.get_abi_sizeof(context.get_data_type(field.dtype)))
-    shape = [_read_table(builder, value, place + 1 + axis, most=2**31) for axis in range(kind.depth, field.ndim)]
+    shape = [_read_table(builder, value, place + 1 + axis, most=2**31) for axis in range(depth, field.ndim)]
     strides = [itemsize]
     for length in reversed(shape[1:]):
         strides.insert(0, builder.mul(length, strides[0]))
@@ -249,10 +251,10 @@ def _set_field(context: Any, builder: Any, signature: Any, arguments: Any, name:
 
 def _locate(context: Any, builder: Any, kind: _ArraysType, value: Any, name: str) -> Any:
     """A pointer to the first number of a field, after the indices that have been applied."""
-    place, field = kind.field(name)
+    place, field, depth = kind.field(name)
     element = context.get_data_type(field.dtype)
     pointer = builder.inttoptr(_read_table(builder, value, place), ir.IntType(8).as_pointer())
-    for axis in range(kind.depth):
+    for axis in range(depth):
         index = builder.extract_value(value, 1 + axis)
         stride = _read_table(builder, value, place + 1 + AXES + axis)
         if context.enable_boundscheck:

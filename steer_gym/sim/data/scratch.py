@@ -116,7 +116,9 @@ class RaySpan(Record):
 
 
 class Scratch(Arrays):
-    """As with a World, each array has one more axis in Python: over the worlds of a chunk."""
+    """Kernels get it indexed by a world's place in its chunk."""
+
+    indexed = "sweeps", "target_sweeps", "grid", "links"
 
     # Each world keeps its own of these from one phase of a step to the next.
     sweeps: Columns  # (bodies,) Sweep

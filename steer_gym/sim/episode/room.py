@@ -52,7 +52,7 @@ def is_clear_place(
     return is_clear_of_walls(model, scratch, point, room)
 
 
-@kernel
+@inline
 def has_room(model: Model, scratch: Scratch, world: World, point: complex, radius: float, first: int) -> bool:
     """Whether a disc is clear of the walls, and of the obstacles from `first` on that have been placed."""
     is_free = not _meets_obstacle(scratch, world, point, radius, first)

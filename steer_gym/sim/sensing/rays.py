@@ -15,7 +15,7 @@ from steer_gym.sim.data.records import Array
 from steer_gym.sim.data.scratch import Hit, Scratch, SeenDisc, SeenWall
 from steer_gym.sim.data.state import Agent, World, first_agent_body, team_of
 from steer_gym.sim.maths.formulas import combine
-from steer_gym.sim.maths.geometry import clip, unit
+from steer_gym.sim.maths.geometry import clip, norm2, unit
 from steer_gym.sim.maths.rng import FIRST_SENSOR_STREAM, gaussian, uniform
 from steer_gym.sim.maths.simd import LANES, RAY_LANES, Lanes, append_true, load, part, store, store_first, where
 from steer_gym.sim.phases import sensing_phase
@@ -38,7 +38,8 @@ def observe_rays(model: Model, scratch: Scratch, world: World, number: int, out:
     for index in part(scratch.near_walls, 0, _see_walls(model, scratch, world.agents[number])):
         for first in range(0, rays, RAY_LANES):
             cast_at_wall(model, scratch, scratch.seen_walls[index], first)
-    report_hits(model, scratch, world, number, cast_at_bodies(model, scratch, world, number, rays), out)
+    _, around = cast_at_bodies(model, scratch, world, number, rays)
+    report_hits(model, scratch, world, number, around, out)
 
 
 @inline
@@ -98,9 +99,9 @@ def cast_at_wall(model: Model, scratch: Scratch, wall: SeenWall, first: int) -> 
 
 
 @inline
-def cast_at_bodies(model: Model, scratch: Scratch, world: World, number: int, casts: int) -> int:
-    """After the walls. Returns how many bodies are in `scratch.seen_discs`."""
-    discs, columns = _see_bodies(model, scratch, world, number), scratch.hits
+def cast_at_bodies(model: Model, scratch: Scratch, world: World, number: int, casts: int) -> tuple[int, int]:
+    """After the walls. Returns how many bodies are in `scratch.seen_discs`, and which is round the agent, or -1."""
+    (discs, around), columns = _see_bodies(model, scratch, world, number), scratch.hits
     for first in range(0, casts, RAY_LANES):
         ray_x, ray_y, distance = load(model.casts.x, first), load(model.casts.y, first), load(columns.distance, first)
         zero = distance * 0.0
@@ -108,7 +109,7 @@ def cast_at_bodies(model: Model, scratch: Scratch, world: World, number: int, ca
         for index in range(discs):
             hits = _cast_at_disc(hits, ray_x, ray_y, scratch.seen_discs[index])
         store_hits(columns, first, hits)
-    return discs
+    return discs, around
 
 
 @inline
@@ -129,16 +130,17 @@ def store_hits(columns: Columns, first: int, hits: Hits) -> None:
 
 
 @inline
-def _see_bodies(model: Model, scratch: Scratch, world: World, number: int) -> int:
-    agent, own_body, count = world.agents[number], first_agent_body(world) + number, 0
-    into_frame = agent.frame.conjugate()
+def _see_bodies(model: Model, scratch: Scratch, world: World, number: int) -> tuple[int, int]:
+    agent, own_body = world.agents[number], first_agent_body(world) + number
+    position, into_frame, count, around = agent.position, agent.frame.conjugate(), 0, -1
     for index in bodies_near(scratch, world, agent.position, model.sensor.max_range):
         body, disc = world.bodies[index], scratch.seen_discs[count]
-        centre, velocity = (body.position - agent.position) * into_frame, body.velocity * into_frame
+        centre, velocity = (body.position - position) * into_frame, body.velocity * into_frame
         disc.x, disc.y, disc.radius = centre.real, centre.imag, body.radius
         disc.velocity_x, disc.velocity_y, disc.body = velocity.real, velocity.imag, index
+        around = count if (norm2(centre) <= body.radius**2) & (index != own_body) else around
         count += index != own_body
-    return count
+    return count, around
 
 
 @inline
@@ -167,14 +169,13 @@ def set_hit(hit: Hit, distance: float, normal: complex, velocity: complex, body:
 
 
 @inline
-def report_hits(model: Model, scratch: Scratch, world: World, number: int, discs: int, out: Array) -> None:
+def report_hits(model: Model, scratch: Scratch, world: World, number: int, around: int, out: Array) -> None:
     """Write `scratch.hits` into the observation, as the sensor gives them."""
     sensor = team_of(world, number).sensor
-    for index in range(discs):
-        disc = scratch.seen_discs[index]
-        if disc.x * disc.x + disc.y * disc.y <= disc.radius * disc.radius:
-            way_out = unit(-complex(disc.x, disc.y) + 0j, -1 + 0j)
-            _read_zero(model, scratch, way_out, complex(disc.velocity_x, disc.velocity_y) + 0j, disc.body)
+    if around >= 0:
+        disc = scratch.seen_discs[around]
+        way_out = unit(-complex(disc.x, disc.y) + 0j, -1 + 0j)
+        _read_zero(model, scratch, way_out, complex(disc.velocity_x, disc.velocity_y) + 0j, disc.body)
     if world.agents[number].is_in_polygon:
         _read_zero(model, scratch, 0j, 0j, NO_BODY)
     if sensor.noise > 0 or sensor.dropout > 0:

@@ -41,10 +41,10 @@ def scan(model: Model, scratch: Scratch, world: World, number: int, out: Array) 
     walls = _list_walls(model, scratch, agent)
     for place in range(walls):
         _cast_at_wall(model, scratch, agent, scratch.near_walls[place], scratch.seen_walls[place], casts)
-    discs = rays.cast_at_bodies(model, scratch, world, number, casts)
+    discs, around = rays.cast_at_bodies(model, scratch, world, number, casts)
     if model.sensor.has_sectors:
         fill_sectors(model, scratch, walls, discs)
-    rays.report_hits(model, scratch, world, number, discs, out)
+    rays.report_hits(model, scratch, world, number, around, out)
 
 
 @inline
