@@ -10,7 +10,7 @@ from steer_gym.sim.data.model import Model
 from steer_gym.sim.data.scratch import Scratch
 from steer_gym.sim.data.state import World
 from steer_gym.sim.maths.geometry import length, limit
-from steer_gym.sim.maths.simd import LANES, RAY_LANES, load, part, store, where
+from steer_gym.sim.maths.simd import RAY_LANES, load, part, store, where
 from steer_gym.sim.motion.contacts import end_contact
 from steer_gym.sim.phases import world_phase
 
@@ -25,7 +25,7 @@ NOWHERE, USUAL_RADIUS = 15 + 15j, 0.3  # of a human who has never been seen
 def plan_humans(model: Model, scratch: Scratch, world: World) -> None:
     """Choose each human's velocity for the coming step, from the present state."""
     humans, group, bodies, robot = world.humans, world.groups[0], world.bodies, world.agents[0]
-    for slot in range(len(scratch.crowd.order)):
+    for slot in range(group.count + 1):
         scratch.crowd.neighbours.x[slot] = UNSEEN
     for slot in range(group.count):
         if bodies.present[slot]:
@@ -57,35 +57,33 @@ def _choose_velocity(scratch: Scratch, world: World, slot: int) -> complex:
     horizon, dt = np.float32(group.orca.horizon), np.float32(world.params.dt)
     for first in range(0, group.count + 1, RAY_LANES):
         single_orca.set_lines(crowd.neighbours, first, slot, load(radii, first) + radii[slot], horizon, dt)
-    count = _order_neighbours(crowd, group.count + 1, slot, world.humans.ranges[slot] ** 2)
+    count = _order_lines(crowd, group.count + 1, slot, world.humans.ranges[slot] ** 2)
     lines = part(crowd.lines[0], 0, min(count, group.orca.max_neighbours))
-    for place in range(len(lines)):
-        neighbour = crowd.neighbours[crowd.order[place]]
-        lines[place].point = complex(neighbour.point_x, neighbour.point_y)
-        lines[place].direction = complex(neighbour.direction_x, neighbour.direction_y)
     preferred = np.complex64(limit(body.goal - body.position, PREFERRED_SPEED))
     return single_orca.best_velocity(lines, crowd.lines[1], np.float32(body.speed), preferred)
 
 
 @inline
-def _order_neighbours(crowd: CrowdScratch, slots: int, slot: int, range2: float) -> int:
-    """Returns how many are in range. Each one's rank is the number that are nearer, which takes no branch to count."""
-    distances, count = crowd.neighbours.distance2, 0
+def _order_lines(crowd: CrowdScratch, slots: int, slot: int, range2: float) -> int:
+    """Nearest first. Returns how many are in range.
+
+    Each one's rank is the number that are nearer, which takes no branch to count. Of equals, the earlier slot is first.
+    """
+    neighbours, distances, lines, count = crowd.neighbours, crowd.neighbours.distance2, crowd.lines[0], 0
     distances[slot] = UNSEEN * UNSEEN
     for first in range(0, slots, RAY_LANES):
-        own = load(distances, first)
+        own, own_slot = load(distances, first), load(neighbours.slot, first)
         rank = own * 0.0
         for other in range(slots):
-            rank = where(own > distances[other], rank + 1.0, rank)
-        store(crowd.neighbours.rank, first, rank)
-    for first in range(0, slots, LANES):
-        store(crowd.order, first, -1)
+            is_behind = (own > distances[other]) | ((own >= distances[other]) & (own_slot > neighbours.slot[other]))
+            rank = rank + where(is_behind, 1.0, own * 0.0)
+        store(neighbours.rank, first, rank)
     for other in range(slots):
-        place = int(crowd.neighbours.rank[other])
-        while crowd.order[place] >= 0:  # a tie
-            place += 1
-        crowd.order[place] = other
-        count += distances[other] < range2
+        neighbour = neighbours[other]
+        line = lines[np.uint32(neighbour.rank)]
+        line.point = complex(neighbour.point_x, neighbour.point_y)
+        line.direction = complex(neighbour.direction_x, neighbour.direction_y)
+        count += neighbour.distance2 < range2
     return count
 
 

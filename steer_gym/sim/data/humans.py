@@ -52,14 +52,14 @@ class Neighbour(Record):
     point_y: Float32
     direction_x: Float32
     direction_y: Float32
+    slot: Float32
     distance2: Float32
     rank: Float32  # how many are nearer
 
 
 class CrowdScratch(Arrays):
     neighbours: Columns  # (lanes,) Neighbour
-    order: Array  # (lanes,) their slots, nearest first
-    lines: Array  # (2, lanes) Line: the limits in that order, and room for their projections
+    lines: Array  # (2, lanes) Line: their limits, nearest first, and room for their projections
 
 
 def _lanes(slots: int) -> int:
@@ -67,10 +67,9 @@ def _lanes(slots: int) -> int:
 
 
 def new_crowd_scratch(slots: int) -> CrowdScratch:
-    lanes = _lanes(slots)
-    return CrowdScratch(
-        neighbours=Columns(Neighbour, lanes), order=np.zeros(lanes, np.int64), lines=Line.zeros(2, lanes)
-    )
+    neighbours = Columns(Neighbour, _lanes(slots))
+    neighbours.slot[:] = np.arange(_lanes(slots))
+    return CrowdScratch(neighbours=neighbours, lines=Line.zeros(2, _lanes(slots)))
 
 
 def new_humans(worlds: int, slots: int) -> Humans:

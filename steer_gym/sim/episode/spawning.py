@@ -95,15 +95,17 @@ def _place_team(model: Model, scratch: Scratch, world: World, team: TeamParams) 
             if number == team.first and team.formation != Formation.RANDOM:
                 centre, facing = _draw_centre(model, world, team), any_direction(world.episode.target_random)
             agent.position = _draw_start(model, world, number, centre, facing)
-            if number == 0 and not _place_shared_target(model, scratch, world):
-                continue
+            if number == 0:
+                _draw_shared_target(model, world)
             if is_given:
                 agent.position = given.position if given.has_position else team.agent.start.position
             leads_group = number == team.first and team.formation == Formation.GROUP and attempt < attempts // 2
             if leads_group and not _is_far_from_targets(world, number, centre, 0.5 * team.spread, is_given):
                 continue
-            is_placed = _is_far_from_targets(world, number, agent.position, 0.0, is_given) and _agent_fits(
-                model, scratch, world, number, is_given
+            is_placed = (
+                _is_far_from_targets(world, number, agent.position, 0.0, is_given)
+                and _agent_fits(model, scratch, world, number, is_given)
+                and (number > 0 or _shared_target_fits(model, scratch, world))
             )
             if is_placed:
                 break
@@ -141,18 +143,22 @@ def _draw_start(model: Model, world: World, number: int, centre: complex, facing
 
 
 @inline
-def _place_shared_target(model: Model, scratch: Scratch, world: World) -> bool:
-    """One attempt. Among recorded people, it also sets the clock and the first agent's place."""
+def _draw_shared_target(model: Model, world: World) -> None:
+    """Among recorded people, this also sets the clock and the first agent's place."""
     params, target, random = world.params, world.targets[0], world.episode.target_random
-    target.position, start = any_place(model, params, random), target_start(world)
+    target.position = any_place(model, params, random)
     if len(model.samples) > 0:
         replay.choose_crossing(model, world, world.agents[0])
-    is_on_path = params.target.mover.motion == Motion.WAYPOINTS
-    if start.has_position:
-        target.position = start.position
-    elif is_on_path:
+    if target_start(world).has_position:
+        target.position = target_start(world).position
+    elif params.target.mover.motion == Motion.WAYPOINTS:
         put_on_path(model.waypoints, params.target.mover, target, random)
-    is_drawn, widest = not (start.has_position or is_on_path), world.teams[params.widest_team].agent
+
+
+@inline
+def _shared_target_fits(model: Model, scratch: Scratch, world: World) -> bool:
+    params, target, widest = world.params, world.targets[0], world.teams[world.params.widest_team].agent
+    is_drawn = not target_start(world).has_position and params.target.mover.motion != Motion.WAYPOINTS
     return not target.present or has_start_room(model, scratch, world, widest, target.position, target.radius, is_drawn)
 
 
