@@ -5,6 +5,7 @@ from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
+import pandas as pd
 import pytest
 
 import steer_gym
@@ -35,6 +36,13 @@ def assert_holds(found, stored, place=""):
             assert_holds(ours, theirs, place)
     else:
         assert found == (pytest.approx(stored, abs=1e-4) if isinstance(stored, float) else stored), place
+
+
+def assert_same_episodes(found, stored):
+    """Two CSV files of results. A new save has the newest version, and may name what a migration has pinned."""
+    found, stored = (pd.read_csv(each, dtype=str) for each in (found, stored))
+    assert all(new.startswith(old.rstrip(")")) for new, old in zip(found["scenario"], stored["scenario"], strict=True))
+    pd.testing.assert_frame_equal(*(each.drop(columns=["version", "scenario"]) for each in (found, stored)))
 
 
 def make(name="Pursuit", **changes):

@@ -13,7 +13,7 @@ from steer_gym.sim import step
 from steer_gym.sim.building.features import MANY_AGENTS, Features
 from steer_gym.sim.building.layouts import plain_walls
 from steer_gym.sim.building.model import build_model
-from steer_gym.sim.building.params import Settings, agent_params, team_params
+from steer_gym.sim.building.params import EpisodeSettings, agent_params, team_params
 from steer_gym.sim.building.state import build_scratches, build_worlds
 from steer_gym.sim.data.arrays import ArraysList
 from steer_gym.sim.data.model import GroupParams, Params
@@ -139,7 +139,7 @@ class OutsideWorld:
         if not self._has_surroundings:
             teams["sensor"]["sight"] = math.inf
         self._capacity = agents, discs, walls
-        self._world = build_worlds(Settings(params, teams, groups), list(self._models), 1)
+        self._world = build_worlds(EpisodeSettings(params, teams, groups), list(self._models), 1)
         self._agents = self._world.agents[0]
         self._agents["target"] = np.arange(agents)
         self._out = np.zeros((agents, layout.size), np.float32)

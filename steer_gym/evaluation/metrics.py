@@ -10,7 +10,7 @@ from steer_gym.evaluation.columns import IS_FAILURE, STANDARD, TEAM_COLUMNS, Col
 from steer_gym.evaluation.statistics import Estimate
 from steer_gym.scenario import Scenario
 from steer_gym.sim.data.records import Array
-from steer_gym.sim.simulation import outline_of
+from steer_gym.sim.simulation import task_shapes
 
 Bounds = tuple[float, float]
 SHARE: Bounds = (0.0, 1.0)
@@ -160,8 +160,8 @@ def objective_among(scenario: Scenario, own_names: Sequence[str]) -> tuple[str, 
 
 def own_names_of(scenario: Scenario) -> list[str]:
     """The metrics that a user's task adds. This runs its code."""
-    outline = outline_of(scenario)
-    return [*(f"reward_{name}" for name in outline.get("reward", ())), *outline.get("metrics", ())]
+    shapes = task_shapes(scenario)
+    return [*(f"reward_{name}" for name in shapes.get("reward", ())), *shapes.get("metrics", ())]
 
 
 def check_own_names(scenario: Scenario) -> None:

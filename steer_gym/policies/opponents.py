@@ -10,8 +10,6 @@ from steer_gym.sim.agents import Agents
 from steer_gym.sim.data.records import Array
 from steer_gym.sim.simulation import Simulation
 
-TeamView = Simulation
-
 
 def open_simulation(
     scenario: Scenario,

@@ -10,7 +10,7 @@ from steer_gym.policies.base import Policy
 from steer_gym.render.marks import Mark
 from steer_gym.scenario import Scenario, load_scenario
 from steer_gym.sim.motion.actions import Actions
-from steer_gym.sim.simulation import layout_of, share_outlines
+from steer_gym.sim.simulation import layout_of, share_task_shapes
 from steer_gym.steering import Situation
 from steer_gym.steering.detour import detour_points
 from steer_gym.steering.memory import Memory
@@ -29,7 +29,7 @@ def can_find_route(scenario: Scenario) -> bool:
 def with_route(scenario: Scenario) -> Scenario:
     """It only describes observations: the simulator need not be able to find a route of its own there."""
     routed = load_scenario(scenario, sensor={"route": True})
-    share_outlines(scenario, routed)
+    share_task_shapes(scenario, routed)
     return routed
 
 

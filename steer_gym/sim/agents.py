@@ -106,7 +106,7 @@ class Agents(Copyable):
 
     def has_ended(self) -> Array:
         """(worlds,) bool: whether all of these agents have finished."""
-        return self._batch.worlds.stats["outcome"][self._own].all(axis=1)
+        return np.asarray(self._batch.worlds.stats["outcome"][self._own].all(axis=1))
 
     def consult(self, function: Callable[..., Any], *arguments: Any) -> None:
         """Lend the true state to a privileged policy's kernel: `function(models, worlds, scratch, *arguments)`."""

@@ -157,8 +157,7 @@ class Plan:
         return alone if len(scratches) == 1 else in_threads
 
     def _in_python(self, status: int, phase: Any) -> PythonPhase:
-        statuses: Any = self._worlds.status
-        wanted = int(status)
+        statuses, wanted = self._worlds.status, int(status)
 
         def run(indices: Array, out: Array) -> None:
             chosen = indices if wanted == ANY else indices[statuses[indices] == wanted]

@@ -25,7 +25,7 @@ from steer_gym.sim.no_room import no_room
 from steer_gym.sim.phases import ANY, NoRoom, Plan
 from steer_gym.sim.python_phases import PythonPhases
 from steer_gym.sim.sensing.layout import ObservationLayout
-from steer_gym.sim.tasks.hooks import Hooks, Outline
+from steer_gym.sim.tasks.hooks import Hooks, TaskShapes
 
 NO_LIMIT = 2**62  # steps
 TRIAL_WORLDS = 3  # neither 1 nor 2, so that no vector passes for a batch
@@ -55,7 +55,7 @@ class Simulation(Agents):
         max_steps: int | None = None,
         threads: int = 1,
         drives: Literal["first agent", "team", "everyone"] = "team",
-        outlines: Mapping[str, Outline] | None = None,
+        shapes_by_team: Mapping[str, TaskShapes] | None = None,
     ) -> None:
         """`max_steps` replaces the scenario's time limit; -1 means none, as in Gymnasium.
 
@@ -70,13 +70,16 @@ class Simulation(Agents):
         self.opponents: dict[str, Opponent] = {}
         self._has = features_of(scenario)
 
-        teams, outlines = each_team(scenario), _outlines(scenario) if outlines is None else outlines
-        layouts = [ObservationLayout(team, outlines.get(team.team, {}).get("observe", {})) for team in teams]
+        teams, shapes_by_team = (
+            each_team(scenario),
+            _shapes_by_team(scenario) if shapes_by_team is None else shapes_by_team,
+        )
+        layouts = [ObservationLayout(team, shapes_by_team.get(team.team, {}).get("observe", {})) for team in teams]
         given_steps = None if max_steps is None else self.max_steps or NO_LIMIT
         batch = Batch(scenario, layouts, int(size), given_steps, int(min(threads, size)))
         self.teams: dict[str, Agents] = {}
         for number, (team, layout) in enumerate(zip(teams, layouts, strict=True)):
-            hooks = Hooks(team, number, layout, outlines.get(team.team, {}), batch) if team.task.type else None
+            hooks = Hooks(team, number, layout, shapes_by_team.get(team.team, {}), batch) if team.task.type else None
             self.teams[team.team] = Agents(batch, team, layout, hooks, team.agents)
         self._python = PythonPhases(batch, self._has, [team._hooks for team in self.teams.values() if team._hooks])
 
@@ -87,7 +90,7 @@ class Simulation(Agents):
             batch.worlds.params["first_player"], batch.worlds.params["players"] = self.first, self.members
 
     @cached_property
-    def stats(self) -> Array:  # type: ignore[override]
+    def stats(self) -> Array:
         """Read-only EpisodeStats, one for each row, which follow the episodes as they run."""
         return self._readable(self._latest_records)
 
@@ -277,33 +280,33 @@ def _check_count(name: str, value: Any) -> None:
         raise SteerGymError(f"{name} must be a whole number from 1, not {value!r}.")
 
 
-def _outlines(scenario: Scenario) -> dict[str, Outline]:
+def _shapes_by_team(scenario: Scenario) -> dict[str, TaskShapes]:
     """What each team's own task returns, found by playing one step with it."""
     if not any(team.task.type for team in scenario.teams.values() or [scenario]):
         return {}
-    if "outlines" not in scenario.cache:
-        trial = Simulation(scenario, TRIAL_WORLDS, drives="everyone", outlines={})
+    if "shapes_by_team" not in scenario.cache:
+        trial = Simulation(scenario, TRIAL_WORLDS, drives="everyone", shapes_by_team={})
         out = trial.new_observations()
         trial.reset(out, seeds=scenario.seeds.validation + trial.rows)
         for team in trial.teams.values():
             team.set_actions(0.5 + 0.5j)
         trial.step(np.full(len(out), 0.5 + 0.5j), out)
-        scenario.cache["outlines"] = {hooks.scenario.team: hooks.outline for hooks in trial._python.tasks}
-    return scenario.cache["outlines"]
+        scenario.cache["shapes_by_team"] = {hooks.scenario.team: hooks.shapes for hooks in trial._python.tasks}
+    return scenario.cache["shapes_by_team"]
 
 
-def outline_of(scenario: Scenario) -> Outline:
+def task_shapes(scenario: Scenario) -> TaskShapes:
     """What the task of the team in play returns."""
-    return _outlines(scenario)[scenario.team] if scenario.task.type else {}
+    return _shapes_by_team(scenario)[scenario.team] if scenario.task.type else {}
 
 
-def share_outlines(scenario: Scenario, variant: Scenario) -> None:
+def share_task_shapes(scenario: Scenario, variant: Scenario) -> None:
     """Spare a variant with the same tasks the trial step, so that it can have a layout without being playable."""
-    variant.cache["outlines"] = _outlines(scenario)
+    variant.cache["shapes_by_team"] = _shapes_by_team(scenario)
 
 
 def layout_of(scenario: Scenario) -> ObservationLayout:
-    return ObservationLayout(scenario, outline_of(scenario).get("observe", {}))
+    return ObservationLayout(scenario, task_shapes(scenario).get("observe", {}))
 
 
-__all__ = ["Observations", "Simulation", "layout_of", "outline_of", "share_outlines"]
+__all__ = ["Observations", "Simulation", "layout_of", "share_task_shapes", "task_shapes"]

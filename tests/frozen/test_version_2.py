@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import steer_gym
-from helpers import FROZEN, assert_holds
+from helpers import FROZEN, assert_holds, assert_same_episodes
 
 SAMPLES = FROZEN / "version-2"
 
@@ -20,6 +20,11 @@ def samples(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+def assert_saved_again(stored):
+    found, stored = (json.loads(Path(name).read_text("utf-8")) for name in ("again.json", stored))
+    assert_holds(found, stored | {"version": 3})
+
+
 def test_a_stored_scenario_means_what_it_meant():
     resolved = tomllib.loads((SAMPLES / "run" / "scenario.toml").read_text("utf-8"))
     assert resolved.pop("version") == 2
@@ -27,12 +32,12 @@ def test_a_stored_scenario_means_what_it_meant():
         assert_holds(steer_gym.load_scenario(path).model_dump(mode="json"), resolved)
 
 
-def test_a_stored_result_opens_whole(tmp_path):
+def test_a_stored_result_opens_whole():
     result = steer_gym.load_result("results.json")
     for suffix in ("json", "csv", "md", "tex", "html"):
         result.save(f"again.{suffix}")
-    assert_holds(*(json.loads((tmp_path / name).read_text("utf-8")) for name in ("again.json", "results.json")))
-    assert (tmp_path / "again.csv").read_bytes() == (tmp_path / "results.csv").read_bytes()
+    assert_saved_again("results.json")
+    assert_same_episodes("again.csv", "results.csv")
 
 
 def test_a_stored_run_plays_the_same_draws_and_random_numbers():
@@ -51,11 +56,11 @@ def test_a_stored_run_is_extended_by_its_objective(cli, tmp_path):
     assert after["best"]["objective_value"] == max(check["objective_value"] for check in after["history"])
 
 
-def test_stored_cross_play_opens_whole(tmp_path):
+def test_stored_cross_play_opens_whole():
     result = steer_gym.load_result("cross-play.json")
     for suffix in ("json", "csv", "tex"):
         result.save(f"again.{suffix}")
-    assert_holds(*(json.loads((tmp_path / name).read_text("utf-8")) for name in ("again.json", "cross-play.json")))
+    assert_saved_again("cross-play.json")
     assert result.to_pandas("cross-play").columns.tolist() == ["random", "Orca (privileged)"]
 
 

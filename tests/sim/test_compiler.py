@@ -39,12 +39,17 @@ def test_kernels_run_where_no_folder_is_writable(tmp_path):
         assert python("probe.py", cwd=tmp_path, NUMBA_CACHE_DIR=None, **home).stdout.split() == ["25.0", "0"]
 
 
+def test_every_phase_stays_within_its_arrays():
+    """The checked kernels are cached apart from the usual ones. The slow test below runs many more cases on them."""
+    assert python(ROOT / "tests" / "bounds.py", NUMBA_BOUNDSCHECK=1).stdout.split()[-1] == "checked"
+
+
 @pytest.mark.slow
 def test_the_core_stays_within_its_arrays(tmp_path):
     files = [f"tests/sim/test_{name}.py" for name in ("rays", "contacts", "motion", "crowds", "teams")]
     files += ["tests/hardening/test_random_scenarios.py", "tests/steering/test_planning.py"]
     files += ["tests/steering/test_routes.py", "tests/maps/test_scanning.py", "tests/learning/test_moves.py"]
-    done = python(
+    python(
         "-m",
         "pytest",
         "-q",
@@ -56,4 +61,4 @@ def test_the_core_stays_within_its_arrays(tmp_path):
         NUMBA_BOUNDSCHECK=1,
         NUMBA_CACHE_DIR=tmp_path,
     )
-    assert "compiling the simulator" in done.stderr
+    assert list(tmp_path.rglob("*.nbi")), "the kernels were compiled anew, with the checks"

@@ -2,6 +2,7 @@ import cmath
 
 import numpy as np
 import pytest
+from scipy import stats
 
 import oracle
 from helpers import STILL, make, motion, place, staged
@@ -99,6 +100,8 @@ def test_noise_and_dropout_have_their_stated_sizes():
     kept = distances[distances < 5]
     assert len(kept) / 2000 == pytest.approx(0.75, abs=0.03)
     assert (kept.mean(), kept.std()) == pytest.approx((2, 0.1), abs=0.01)
+    errors = np.ravel([env.layout.read(env.step(STILL)[0], "ray_distance") for _ in range(50)])
+    assert stats.kstest((errors[errors < 5] - 2) / 0.1, "norm").pvalue > 0.01
     assert not env.layout.read(observation, "ray_normal")[distances == 5].any()
     assert (env.step(STILL)[0] != observation).any()
 

@@ -15,7 +15,7 @@ from steer_gym.scenario import Scenario
 from steer_gym.scenario.draws import is_whole
 from steer_gym.scenario.teams import full_name, short_name
 from steer_gym.sim.building.features import each_team
-from steer_gym.sim.building.params import Settings, given_settings
+from steer_gym.sim.building.params import EpisodeSettings, given_settings
 from steer_gym.sim.data.model import Draw, Effect, Table
 from steer_gym.sim.data.records import Array
 from steer_gym.sim.maths.rng import FIRST_DRAW_STREAM
@@ -62,7 +62,7 @@ def _with_value(settings: Any, path: list[str], value: float) -> Any:
     return settings.model_copy(update={path[0]: new}) if isinstance(settings, BaseModel) else settings | {path[0]: new}
 
 
-def _numbers(settings: Settings) -> dict[Place, float]:
+def _numbers(settings: EpisodeSettings) -> dict[Place, float]:
     return {
         (table, offset // 8): value
         for table, records in zip(Table, settings, strict=True)

@@ -19,7 +19,7 @@ from steer_gym.sim.episode.parameters import derive
 UNLIMITED = 1e30
 
 
-class Settings(NamedTuple):
+class EpisodeSettings(NamedTuple):
     """One episode's, in the order of `model.Table`."""
 
     params: Array  # (1,) Params
@@ -27,7 +27,7 @@ class Settings(NamedTuple):
     groups: Array  # (groups,) GroupParams
 
 
-def build_settings(teams: Sequence[Scenario], replayed: int, max_steps: int | None) -> Settings:
+def build_settings(teams: Sequence[Scenario], replayed: int, max_steps: int | None) -> EpisodeSettings:
     """`teams` has the scenario with each team in play. All agents count as players.
 
     `replayed` obstacles stand for a recording's people, and `max_steps` replaces the time limit.
@@ -38,7 +38,7 @@ def build_settings(teams: Sequence[Scenario], replayed: int, max_steps: int | No
     return settings
 
 
-def given_settings(teams: Sequence[Scenario], replayed: int, max_steps: int | None) -> Settings:
+def given_settings(teams: Sequence[Scenario], replayed: int, max_steps: int | None) -> EpisodeSettings:
     """Without the derived fields. Each number must be linear in the scenario's, as `building.draws` relies on that."""
     firsts = list(itertools.accumulate((team.agents for team in teams), initial=0))
     sharing = [number for number, team in enumerate(teams) if team.target_kind == "shared"]
@@ -65,7 +65,7 @@ def given_settings(teams: Sequence[Scenario], replayed: int, max_steps: int | No
     records = np.array(
         [team_params(team, first) for team, first in zip(teams, firsts, strict=False)], model.TeamParams.dtype
     )
-    return Settings(params.reshape(1), records, _groups(scenario, replayed))
+    return EpisodeSettings(params.reshape(1), records, _groups(scenario, replayed))
 
 
 def team_params(scenario: Scenario, first: int = 0) -> Array:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from steer_gym.scenario.sections.fields import MAX_NEIGHBOURS
-from steer_gym.sim.building.params import Settings
+from steer_gym.sim.building.params import EpisodeSettings
 from steer_gym.sim.data import model, scratch, state
 from steer_gym.sim.data.arrays import Columns
 from steer_gym.sim.data.humans import Twister, new_crowd_scratch, new_humans
@@ -21,7 +21,7 @@ WALLS_NEARBY = 32  # a walker with more near it searches for them in every step
 MAX_MEETINGS = 32  # in one step, for each agent of the world
 
 
-def build_worlds(settings: Settings, models: Sequence[Model], worlds: int) -> state.World:
+def build_worlds(settings: EpisodeSettings, models: Sequence[Model], worlds: int) -> state.World:
     """`settings` are those of the largest draw, and `models` has one for each team.
 
     Worlds share their settings unless each draws its own.

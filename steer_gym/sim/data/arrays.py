@@ -92,7 +92,7 @@ class ArraysList:
     """Several `Arrays` of one kind, whose sizes may differ. A kernel picks one by indexing."""
 
     def __init__(self, items: Sequence[Arrays]) -> None:
-        self.items = list(items)
+        self.items: list[Any] = list(items)
         self._table = np.array([item._address for item in items], np.int64)
         self._address = self._table.ctypes.data
 

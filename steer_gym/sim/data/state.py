@@ -1,7 +1,7 @@
 """What changes as worlds run."""
 
 from enum import IntEnum
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -187,7 +187,7 @@ class World(Arrays):
     The agents of all teams lie along one axis, team after team. Kernels know an agent by its `number` there.
     """
 
-    status: int
+    status: Any  # a Status
     params: Params
     teams: Array  # (teams,) TeamParams
     groups: Array  # (groups,) GroupParams

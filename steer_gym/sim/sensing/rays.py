@@ -25,7 +25,7 @@ from steer_gym.sim.space.walls import leaves_in, relative_to_leaf
 
 TINY = 1e-12
 SEAM = 1e-5  # metres added to each end of a wall, so that no ray slips through a corner
-NO_BODY = np.float32(-1)
+NO_BODY = -1.0
 Hits = tuple[Lanes, Lanes, Lanes, Lanes, Lanes, Lanes]  # the fields of a `Hit`, for each ray of a bundle
 
 

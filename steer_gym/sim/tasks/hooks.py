@@ -27,20 +27,21 @@ from steer_gym.sim.tasks.hook_results import Shapes, call, checked
 from steer_gym.sim.tasks.task_state import TaskState
 
 METHODS = ("start", "reset", "reward", "outcome", "metrics", "observe", "draw")
-Outline = dict[str, Shapes]  # what each method returns
+TaskShapes = dict[str, Shapes]  # what each method returns
 
 
 class Hooks:
     """The task of one team. Masks and arrays have a row for each of its agents in each world."""
 
     def __init__(
-        self, scenario: Scenario, team: int, layout: ObservationLayout, outline: Outline, batch: Batch
+        self, scenario: Scenario, team: int, layout: ObservationLayout, shapes: TaskShapes, batch: Batch
     ) -> None:
-        """`team` is its number. What `outline` lacks is learned from the first call."""
+        """`team` is its number. What `shapes` lacks is learned from the first call."""
         self.task = _copy_of(scenario.own_task)
         check_method_names(self.task)
-        self.scenario, self.team, self.layout = scenario, team, layout
-        self.outline = dict(outline)
+        self.scenario, self.layout = scenario, layout
+        self.team: int = team
+        self.shapes = dict(shapes)
         self.worlds = batch.worlds
         self.first = int(batch.largest.teams["first"][team])
         self.shape = len(self.worlds.agents), scenario.agents
@@ -48,18 +49,18 @@ class Hooks:
         self.own = np.s_[:, self.first : self.first + scenario.agents]  # of the worlds' arrays of agents
         self.obstacles = int((batch.largest.groups["first"] + batch.largest.groups["count"]).max())
         self.has = {method for method in METHODS if overrides(self.task, method)}
-        self.terms = {name: np.zeros(self.batch) for name in outline.get("reward", ())}  # of the last step
+        self.terms = {name: np.zeros(self.batch) for name in shapes.get("reward", ())}  # of the last step
         self._batch = batch
         self._is_changed = np.zeros(self.batch, bool)  # since the blocks were last renewed
         self._term_sums = copy.deepcopy(self.terms)
-        self._metric_sums = {name: np.zeros(self.batch) for name in outline.get("metrics", ())}
+        self._metric_sums = {name: np.zeros(self.batch) for name in shapes.get("metrics", ())}
         self._blocks = np.zeros((self.batch, layout.size - layout.built_in_size), np.float32)
         self._memories: dict[str, Array] = {}
         self._is_stale: dict[str, Array] = {}  # for each memory: the rows whose episodes have not used it yet
 
     @property
     def can_fail(self) -> bool:
-        return "failure" in self.outline.get("outcome", ())
+        return "failure" in self.shapes.get("outcome", ())
 
     def clearances(self) -> Array:
         out = np.empty(self.shape)
@@ -203,9 +204,9 @@ class Hooks:
 
     def _ask(self, method: str, state: TaskState, rows: Array) -> dict[str, Array]:
         state._stream = METHODS.index(method) << 40
-        arrays = checked(self.task, method, call(self.task, method, state), self.batch, rows, self.outline.get(method))
-        if method not in self.outline:
-            self.outline[method] = {key: array.shape[1:] for key, array in arrays.items()}
+        arrays = checked(self.task, method, call(self.task, method, state), self.batch, rows, self.shapes.get(method))
+        if method not in self.shapes:
+            self.shapes[method] = {key: array.shape[1:] for key, array in arrays.items()}
         return arrays
 
     @contextmanager
