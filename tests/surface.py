@@ -1,12 +1,12 @@
 """The members of the objects that users get from us. The manual must show each."""
 
 MEMBERS = {
-    "Controller": "scenario act steer headings reset",
+    "Controller": "scenario act steer status headings reset",
     "Policy": "predict privileged",
     "Result": "policies comparisons episodes scenario seeds privileged groups versions to_dict to_pandas save",
     "Episode": "scenario seed steps outcome states observations actions rewards reward_terms to_pandas save",
     "ObservationLayout": "size frame ray_angles ray_directions ray_ranges read unpack describe",
-    "Run": "folder scenario steps history best result extend of_team",
+    "Run": "folder scenario steps imitation_steps history best result extend of_team",
     "TunedPolicy": "behaviour objective before after save",
     "Scenario": "",
     "Snapshot": "agent target obstacles heading frame seed steps time outcome collisions cells_visited "
