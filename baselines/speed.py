@@ -43,10 +43,10 @@ Table = list[list[str]]
 
 
 class Others:
-    """The programs that steer_gym is compared with."""
+    """The programs that steer_gym is compared with, and the map on which they meet."""
 
-    def __init__(self, python: str, release: Path | None, scratch: Path) -> None:
-        self.python, self.release, self.scratch = python, release, scratch
+    def __init__(self, python: str, release: Path | None, map_file: Path, scratch: Path) -> None:
+        self.python, self.release, self.map_file, self.scratch = python, release, map_file, scratch
 
     @cached_property
     def release_folder(self) -> str:
@@ -298,6 +298,18 @@ def plot(rates: dict[str, float]) -> None:
     figure.savefig(ROOT / "docs" / "images" / "speed.png")
 
 
+TABLES: dict[str, Callable[[Others], Table]] = {
+    "presets": preset_rates,
+    "rates": plain_rates,
+    "maps": lambda others: map_rates(others, others.map_file),
+    "teams": team_rates,
+    "threads": lambda others: thread_rates(),
+    "task-costs": lambda others: task_costs(),
+    "growth": lambda others: growth(others.scratch),
+    "waits": lambda others: waits(others, others.map_file),
+}
+
+
 def main() -> None:
     os.environ["OMP_NUM_THREADS"] = "1"
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
@@ -306,24 +318,14 @@ def main() -> None:
     parser.add_argument("--map", type=Path, help="a ROS map's YAML file; by default a generated floor plan")
     parser.add_argument("--release", type=Path, help=f"a folder that holds {RELEASE}; by default it is taken from git")
     arguments = parser.parse_args()
+    if not set(arguments.tables) <= set(TABLES):
+        parser.error(f"the tables are {', '.join(TABLES)}")
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
-        others = Others(str(Path(arguments.peer_python).absolute()), arguments.release, scratch)
         map_file = arguments.map.absolute() if arguments.map else generated_map(scratch / "floor-plan.yaml", 30, 15)
-        tables = {
-            "presets": lambda: preset_rates(others),
-            "rates": lambda: plain_rates(others),
-            "maps": lambda: map_rates(others, map_file),
-            "teams": lambda: team_rates(others),
-            "threads": thread_rates,
-            "task-costs": task_costs,
-            "growth": lambda: growth(scratch),
-            "waits": lambda: waits(others, map_file),
-        }
-        if not set(arguments.tables) <= set(tables):
-            parser.error(f"the tables are {', '.join(tables)}")
-        for name in arguments.tables or tables:
-            replace_section("docs/speed.md", name, tables[name]())
+        others = Others(str(Path(arguments.peer_python).absolute()), arguments.release, map_file, scratch)
+        for name in arguments.tables or TABLES:
+            replace_section("docs/speed.md", name, TABLES[name](others))
 
 
 if __name__ == "__main__":

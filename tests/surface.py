@@ -11,7 +11,7 @@ MEMBERS = {
     "Scenario": "",
     "Snapshot": "agent target obstacles heading frame seed steps time outcome collisions cells_visited "
     "ray_ends ray_normals members",
-    "Situation": "agent batch dt layout steps heading target_offset target_visible ray_hit "
+    "Situation": "agent body batch dt layout steps heading target_offset target_visible ray_hit "
     "offset_to memory random steer mark",
     "Steering": "get_steering",
     "SteerGymError": "",

@@ -13,7 +13,7 @@ from steer_gym.sim.motion.actions import Actions
 from steer_gym.sim.motion.vehicles import take_action
 from steer_gym.sim.sensing.layout import ObservationLayout
 from steer_gym.sim.simulation import layout_of
-from steer_gym.steering.body import Motion, body_of, settled
+from steer_gym.steering.body import Kinematics, body_of, settled
 from steer_gym.steering.perception.rays import blind_sector
 from steer_gym.steering.rollouts.moves import arcs
 
@@ -114,7 +114,7 @@ def _paths(scenario: Scenario, actions: Complexes, durations: NDArray[np.float64
     plans = np.where(np.arange(len(durations))[:, None] < holds, first, later)
     if vehicle == "point-mass":  # `Moves` applies its top speed, which is not linear
         body["max_speed"] = 1e9
-    motions, means = Motion.zeros(2, len(first)), np.zeros((2, *plans.shape), complex)
+    motions, means = Kinematics.zeros(2, len(first)), np.zeros((2, *plans.shape), complex)
     motions["heading"], motions["velocity"][1] = 1, top_speed
     for start in range(2):
         _follow(body, plans, durations, motions[start], means[start])

@@ -22,7 +22,7 @@ class OwnBody(AgentParams):
     noise: float
 
 
-class Motion(Record):
+class Kinematics(Record):
     position: complex
     velocity: complex
     heading: complex
@@ -79,13 +79,13 @@ def _ask(body: Array, velocities: Array, actions: Array) -> None:
 
 @entry
 def drive_each(body: Array, motions: Array, actions: Array) -> None:
-    """Advance each Motion by the (1,) body's step. An action is for wheels, or else in the frame of the motions."""
+    """Advance each Kinematics by the (1,) body's step. An action is for wheels, or else in the frame of the motions."""
     for row in range(len(motions)):
         drive_freely(body[0], motions[row], actions[row], body[0].dt)
 
 
 @kernel
-def drive_freely(body: OwnBody, motion: Motion, action: complex, dt: float) -> None:
+def drive_freely(body: OwnBody, motion: Kinematics, action: complex, dt: float) -> None:
     """The simulator's step, where nothing is in the way."""
     take_action(body, dt, motion, action)
     face_motion(body, motion)

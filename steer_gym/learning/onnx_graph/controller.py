@@ -6,7 +6,7 @@ from typing import NamedTuple
 from steer_gym.control.inputs import LARGEST
 from steer_gym.learning.onnx_graph import layers, observing, stopping
 from steer_gym.learning.onnx_graph.graph import Graph, Tensor, Vector
-from steer_gym.learning.onnx_graph.scans import Scan
+from steer_gym.learning.onnx_graph.scans import ScanNodes
 from steer_gym.policies.network import Layer, Network
 from steer_gym.policies.preprocessing import Preprocessing
 from steer_gym.scenario import Scenario
@@ -18,7 +18,7 @@ from steer_gym.steering.vectors import as_vectors
 
 
 @dataclass
-class Memory:
+class CarriedState:
     """All that passes from one step to the next, as one row of numbers. Parts are read and kept in the same order."""
 
     graph: Graph
@@ -42,7 +42,7 @@ class Inputs(NamedTuple):
 
     observation: Tensor
     frame: Vector  # the observation's x axis
-    scan: Scan | None
+    scan: ScanNodes | None
     goal_distance: Tensor | None  # far while the target is hidden
     way: Vector  # to the route's point or else to the goal, or zero
 
@@ -50,7 +50,7 @@ class Inputs(NamedTuple):
 def add_controller(
     graph: Graph, scenario: Scenario, network: Network, preprocessing: Preprocessing, lstm: list[Layer]
 ) -> None:
-    layout, memory = layout_of(scenario), Memory(graph)
+    layout, memory = layout_of(scenario), CarriedState(graph)
     is_unicycle = scenario.agent.vehicle == "unicycle"
     meaning = "m/s and rad/s, (speed, turn rate)" if is_unicycle else "m/s, (ahead, left)"
     velocity = observing.pair(graph, "velocity", meaning)
@@ -87,7 +87,7 @@ def _is_out_of_bounds(graph: Graph, command: Vector) -> Tensor:
     return (~(numbers.apply("Abs") < LARGEST)).any()
 
 
-def _observe(scenario: Scenario, layout: ObservationLayout, velocity: Vector, memory: Memory) -> Inputs:
+def _observe(scenario: Scenario, layout: ObservationLayout, velocity: Vector, memory: CarriedState) -> Inputs:
     graph, agent = memory.graph, settled(scenario)[0]
     zero = velocity.x * 0.0
     ahead = heading = facing = Vector(zero + 1.0, zero)
@@ -116,7 +116,7 @@ def _observe(scenario: Scenario, layout: ObservationLayout, velocity: Vector, me
         blocks["route_point"] = route.limit(scenario.sensor.route_look_ahead)
         way = route.direction(way)
     if "ray_distance" in layout:
-        scan = Scan(graph, layout, agent.radius)
+        scan = ScanNodes(graph, layout, agent.radius)
         blocks |= observing.ray_blocks(graph, layout, scan, frame)
     blocks["heading"] = heading
     if "orientation" in layout:
@@ -124,7 +124,7 @@ def _observe(scenario: Scenario, layout: ObservationLayout, velocity: Vector, me
     return Inputs(observing.pack(graph, layout, blocks, frame), frame, scan, distance, way)
 
 
-def _stack(observation: Tensor, size: int, preprocessing: Preprocessing, memory: Memory) -> Tensor:
+def _stack(observation: Tensor, size: int, preprocessing: Preprocessing, memory: CarriedState) -> Tensor:
     """The last observations side by side, oldest first."""
     graph, frames = memory.graph, preprocessing.frames
     if frames == 1:

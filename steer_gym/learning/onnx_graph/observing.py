@@ -3,7 +3,7 @@
 import numpy as np
 
 from steer_gym.learning.onnx_graph.graph import Graph, Tensor, Vector
-from steer_gym.learning.onnx_graph.scans import Scan
+from steer_gym.learning.onnx_graph.scans import ScanNodes
 from steer_gym.scenario import Scenario
 from steer_gym.sim.sensing.layout import ObservationLayout
 
@@ -41,7 +41,7 @@ def target_blocks(graph: Graph, scenario: Scenario, layout: ObservationLayout, g
     return {name: values * is_seen for name, values in blocks.items()} | {"target_visible": is_seen}
 
 
-def ray_blocks(graph: Graph, layout: ObservationLayout, scan: Scan, frame: Vector) -> Blocks:
+def ray_blocks(graph: Graph, layout: ObservationLayout, scan: ScanNodes, frame: Vector) -> Blocks:
     chosen = scan.beams_of_rays(frame)
 
     def of_rays(values: Tensor) -> Tensor:

@@ -14,7 +14,7 @@ LOWEST = float(np.finfo(np.float32).min)  # only -inf is lower
 FAR = 1e30  # metres; it stands for no return
 
 
-class Scan:
+class ScanNodes:
     """The inputs `ranges` and `angles`. Results have a row for each of the batch."""
 
     def __init__(self, graph: Graph, layout: ObservationLayout, too_close: float) -> None:

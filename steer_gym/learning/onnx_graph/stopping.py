@@ -8,7 +8,7 @@ import numpy as np
 from steer_gym.control import stopping
 from steer_gym.control.stopping import CONE, IN_THE_WAY, LEAST_SHARE, LOOKING_TURN, arrival_distance, cone_of
 from steer_gym.learning.onnx_graph.graph import Tensor, Vector
-from steer_gym.learning.onnx_graph.scans import Scan
+from steer_gym.learning.onnx_graph.scans import ScanNodes
 from steer_gym.scenario import Scenario
 from steer_gym.sim.sensing.layout import ObservationLayout
 from steer_gym.steering.body import settled
@@ -17,7 +17,7 @@ STATUSES = [*get_args(stopping.Status), "refused"]  # the last is where `act` ra
 DRIVING, ARRIVED, BLOCKED, BLIND, REFUSED = np.arange(len(STATUSES), dtype=np.int64)
 
 
-def before_deciding(scenario: Scenario, scan: Scan | None, distance: Tensor | None, is_refused: Tensor) -> Tensor:
+def before_deciding(scenario: Scenario, scan: ScanNodes | None, distance: Tensor | None, is_refused: Tensor) -> Tensor:
     """`distance` is the goal's."""
     status: Tensor | np.int64 = DRIVING
     if scan:
@@ -31,7 +31,7 @@ def before_deciding(scenario: Scenario, scan: Scan | None, distance: Tensor | No
 
 
 def check(
-    scenario: Scenario, layout: ObservationLayout, command: Vector, scan: Scan, way: Vector
+    scenario: Scenario, layout: ObservationLayout, command: Vector, scan: ScanNodes, way: Vector
 ) -> tuple[Vector, Tensor]:
     """The command, without its speed if that leads into something or out of sight, and the status."""
     agent, zero = settled(scenario)[0], command.x * 0.0

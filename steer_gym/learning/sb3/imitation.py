@@ -26,7 +26,7 @@ BATCH_SIZE = 512
 LEARNING_RATE = 2e-3
 
 
-class Samples(NamedTuple):
+class Demonstrations(NamedTuple):
     inputs: torch.Tensor
     labels: torch.Tensor  # the teacher's actions
     returns: torch.Tensor
@@ -42,7 +42,7 @@ def imitate(model: Any, teacher: Policy, recipe: Recipe) -> None:
     for number in range(ROUNDS):
         rounds.append(collector.collect(steps, does_student_drive=number > 0))
         optimiser.param_groups[0]["lr"] = LEARNING_RATE * (1 - number / ROUNDS)
-        _fit(model.policy, optimiser, Samples(*map(torch.cat, zip(*rounds, strict=True))))
+        _fit(model.policy, optimiser, Demonstrations(*map(torch.cat, zip(*rounds, strict=True))))
 
 
 class _Collector:
@@ -65,7 +65,7 @@ class _Collector:
         for memory in (self.memory, self.rollout.policy.memory):
             memory.restart(simulation.agent_rows(worlds), simulation.policy_seeds(worlds))
 
-    def collect(self, steps: int, does_student_drive: bool) -> Samples:
+    def collect(self, steps: int, does_student_drive: bool) -> Demonstrations:
         """An agent that has finished gives no samples while it waits for its team-mates."""
         student = self.model.policy
         simulation = self.rollout.simulation
@@ -94,7 +94,7 @@ class _Collector:
             returns.append(value)
         kept = np.concatenate(is_playing)
         parts = (np.concatenate(part)[kept] for part in (inputs, labels, returns[::-1]))
-        return Samples(*(torch.as_tensor(part, device=student.device) for part in parts))
+        return Demonstrations(*(torch.as_tensor(part, device=student.device) for part in parts))
 
     def _ask_teacher(self) -> NDArray[Any]:
         actions = self.rollout.simulation.actions
@@ -107,7 +107,7 @@ class _Collector:
         return np.array(labels, np.int64 if actions.is_discrete else np.float32)
 
 
-def _fit(student: Any, optimiser: Any, samples: Samples) -> None:
+def _fit(student: Any, optimiser: Any, samples: Demonstrations) -> None:
     inputs, labels, returns = samples
     for _ in range(EPOCHS):
         for batch in torch.randperm(len(inputs)).split(BATCH_SIZE):

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from typing import NamedTuple
 
-from steer_gym.scenario.recordings.lines import DELIMITERS, BrokenLine, Line, is_number
+from steer_gym.scenario.recordings.lines import DELIMITERS, BrokenLine, TextLine, is_number
 
 COMMON_NAMES = {
     "time": "time t timestamp seconds sec",
@@ -38,17 +38,17 @@ STATED_UNIT = re.compile(r"\b(?:coordinates|positions) (?:are )?\(?in (cm|mm|cen
 Headings = dict[str, list[tuple[int, str]]]  # for a role such as "x", the place and unit of each cell that names it
 
 
-class Columns(NamedTuple):
+class ColumnPlaces(NamedTuple):
     format: str  # in words
     delimiter: str
     width: int
     places: dict[str, int]  # by role
     scales: dict[str, float]  # to seconds and metres
-    rows: list[Line]
+    rows: list[TextLine]
     is_named: bool
 
 
-def find_columns(lines: list[Line]) -> Columns:
+def find_columns(lines: list[TextLine]) -> ColumnPlaces:
     top = lines[:MOST_LINES_ABOVE]
     above = top[: next((index for index, line in enumerate(top) if line.is_row), len(top))]
     headers = [index for index, line in enumerate(above) if len(_headings_in(line)[1]) == 4]
@@ -63,7 +63,7 @@ def find_columns(lines: list[Line]) -> Columns:
     return _by_position(above, lines[len(above) :])
 
 
-def _by_name(lines: list[Line], index: int) -> Columns:
+def _by_name(lines: list[TextLine], index: int) -> ColumnPlaces:
     header, below = lines[index], lines[index + 1 :]
     delimiter, headings = _headings_in(header)
     width, places = len(header.cells(delimiter)), {role: found[0][0] for role, found in headings.items()}
@@ -87,10 +87,10 @@ def _by_name(lines: list[Line], index: int) -> Columns:
             if unit and _scale(below[0], role, unit_below) != scales[role]:
                 raise BrokenLine(below[0].number, f"this row of units has {role} in {unit_below}, not in {unit}")
             scales[role] = _scale(below[0], role, unit_below)
-    return Columns(f"table with a header ({', '.join(places)})", delimiter, width, places, scales, rows, True)
+    return ColumnPlaces(f"table with a header ({', '.join(places)})", delimiter, width, places, scales, rows, True)
 
 
-def _by_position(above: list[Line], below: list[Line]) -> Columns:
+def _by_position(above: list[TextLine], below: list[TextLine]) -> ColumnPlaces:
     first = below[0]
     delimiter = next((each for each in DELIMITERS if len(first.cells(each)) >= 4), " ")
     width = len(first.cells(delimiter))
@@ -110,10 +110,10 @@ def _by_position(above: list[Line], below: list[Line]) -> Columns:
     name, places = HEADERLESS[width]
     scales = {role: _scale(first, role, _stated_unit(above, role)) for role in places}
     rows = [line for line in below if not line.is_comment]
-    return Columns(name, " " if delimiter == "\t" else delimiter, width, places, scales, rows, False)
+    return ColumnPlaces(name, " " if delimiter == "\t" else delimiter, width, places, scales, rows, False)
 
 
-def _headings_in(line: Line) -> tuple[str, Headings]:
+def _headings_in(line: TextLine) -> tuple[str, Headings]:
     """The delimiter by which the line names most of time or frame, id, x and y, and those that it names."""
     named = []
     for delimiter in DELIMITERS:
@@ -137,7 +137,7 @@ def _headings(cells: list[str], names: dict[str, str]) -> Headings:
     return found
 
 
-def _unknown_header(line: Line) -> BrokenLine:
+def _unknown_header(line: TextLine) -> BrokenLine:
     found = _headings_in(line)[1]
     missing = [role for role in ("id", "x", "y") if role not in found]
     missing += ["time", "frame"] if found.keys().isdisjoint(("time", "frame")) else []
@@ -149,7 +149,7 @@ def _unknown_header(line: Line) -> BrokenLine:
     )
 
 
-def _units_in(line: Line, delimiter: str, width: int, places: dict[str, int]) -> dict[str, str]:
+def _units_in(line: TextLine, delimiter: str, width: int, places: dict[str, int]) -> dict[str, str]:
     """Each role's unit, if the line below the header is a row of units."""
     cells = [cell.strip("()[] ").lower() for cell in line.cells(delimiter)]
     has_unit = any(cell in units for cell in cells for units in UNITS.values())
@@ -161,7 +161,7 @@ def _units_in(line: Line, delimiter: str, width: int, places: dict[str, int]) ->
     return {role: "".join(cells[place : place + 1]).strip("-") for role, place in places.items() if role in UNITS}
 
 
-def _scale(line: Line, role: str, unit: str) -> float:
+def _scale(line: TextLine, role: str, unit: str) -> float:
     """Seconds or metres in the unit."""
     if not unit or role not in UNITS:
         return 1.0
@@ -170,13 +170,13 @@ def _scale(line: Line, role: str, unit: str) -> float:
     return UNITS[role][unit]
 
 
-def _stated_unit(notes: list[Line], role: str) -> str:
+def _stated_unit(notes: list[TextLine], role: str) -> str:
     """From a remark such as `coordinates (in cm)`."""
     found = STATED_UNIT.search("\n".join(line.text for line in notes))
     return f"{found[1][0].lower()}m" if found and role in ("x", "y") else ""
 
 
-def stated_rates(notes: list[Line]) -> list[float]:
+def stated_rates(notes: list[TextLine]) -> list[float]:
     """The different frame rates that the remarks state.
 
     A line that begins with one, such as `framerate: 25 fps`, outranks a mention in the middle of a sentence.

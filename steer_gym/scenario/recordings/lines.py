@@ -19,7 +19,7 @@ class BrokenLine(Exception):
         super().__init__(f"line {number}: {problem}")
 
 
-class Line(NamedTuple):
+class TextLine(NamedTuple):
     number: int  # in the file, from 1
     text: str  # without a comment's mark
     is_comment: bool
@@ -44,14 +44,14 @@ class Line(NamedTuple):
             raise BrokenLine(self.number, str(error)) from None
 
 
-def lines_of(text: str) -> list[Line]:
+def lines_of(text: str) -> list[TextLine]:
     """The lines that are not blank. A row whose quoted cells hold line breaks counts as one line."""
     lines, number = [], 1
     for line in _COMMENT_OR_QUOTED.sub(lambda found: found[0].replace("\n", "\0"), text).split("\n"):
         plain, is_comment = line.replace("\0", " "), COMMENT.match(line) is not None
         if plain.strip(' \t,;|"\xa0'):
             plain = _STRAY_QUOTE.sub("", plain) if plain.count('"') % 2 else plain
-            lines.append(Line(number, plain.lstrip("#%/ ") if is_comment else plain, is_comment))
+            lines.append(TextLine(number, plain.lstrip("#%/ ") if is_comment else plain, is_comment))
         number += 1 + line.count("\0")
     return lines
 

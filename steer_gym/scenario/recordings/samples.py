@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from steer_gym.scenario.recordings.columns import Columns, find_columns, stated_rates
-from steer_gym.scenario.recordings.lines import NUMBER, BrokenLine, Line, lines_of, plain_number
+from steer_gym.scenario.recordings.columns import ColumnPlaces, find_columns, stated_rates
+from steer_gym.scenario.recordings.lines import NUMBER, BrokenLine, TextLine, lines_of, plain_number
 
 
 class Samples(NamedTuple):
@@ -43,7 +43,7 @@ def read_samples(text: str) -> Samples:
     return Samples(format, table.rename(columns={clock: "tick"}).assign(id=cells["id"]), clock == "frame", rates)
 
 
-def _table_cells(columns: Columns) -> pd.DataFrame:
+def _table_cells(columns: ColumnPlaces) -> pd.DataFrame:
     """Text, in a column for each role."""
     delimiter, width, places = columns.delimiter, columns.width, columns.places
     is_spaced = delimiter == " "
@@ -72,7 +72,7 @@ def _table_cells(columns: Columns) -> pd.DataFrame:
     return cells
 
 
-def _trajnet_cells(lines: list[Line]) -> pd.DataFrame:
+def _trajnet_cells(lines: list[TextLine]) -> pd.DataFrame:
     rows = {}
     for line in lines:
         try:

@@ -104,7 +104,10 @@ def rotation(angle: Lanes) -> ComplexLanes:
     return complex(math.cos(angle), math.sin(angle))
 
 
-@extending.overload(rotation, jit_options={"_nrt": False, "error_model": "numpy", "forceinline": True}, strict=False)
+_OPTIONS: Any = {"_nrt": False, "error_model": "numpy", "forceinline": True}
+
+
+@extending.overload(rotation, jit_options=_OPTIONS, strict=False)
 def _choose_rotation(angle: Any) -> Any:
     return _rotation_of_lanes if angle == _PART else rotation
 

@@ -9,7 +9,7 @@ from steer_gym.sim.data.records import Array, Record
 from steer_gym.sim.maths.formulas import split_delay
 from steer_gym.sim.maths.geometry import cross, dot, length, unit
 from steer_gym.sim.motion.vehicles import enqueue, in_effect, turned
-from steer_gym.steering.body import Motion, OwnBody, drawn_ranges, drive_freely
+from steer_gym.steering.body import Kinematics, OwnBody, drawn_ranges, drive_freely
 from steer_gym.steering.perception.observed import Observed
 from steer_gym.steering.vectors import as_complex
 
@@ -22,9 +22,9 @@ class Odometry(Record):
     is_fresh: bool  # nothing is known of the step before
     rotation: complex  # takes a vector from the last observation's frame to this one's
     travel: complex  # the last step's, in this observation's frame
-    start: Motion  # in this observation's frame, at the moment when the next action takes effect
+    start: Kinematics  # in this observation's frame, at the moment when the next action takes effect
     frame: complex  # this observation's x axis, in the fixed frame
-    now: Motion  # in the fixed frame
+    now: Kinematics  # in the fixed frame
     target_offset: complex  # in the fixed frame; 0 while the target is out of sight
     compass: complex  # the last observation's x axis in the world's frame, where that is known
     action: complex  # the last one chosen

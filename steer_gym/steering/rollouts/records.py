@@ -5,7 +5,7 @@ from typing import Annotated
 import numpy as np
 
 from steer_gym.sim.data.records import Array, Record
-from steer_gym.steering.body import Motion
+from steer_gym.steering.body import Kinematics
 from steer_gym.steering.impatience import Patience
 
 FIRST_MOVES, SECOND_MOVES = 64, 16
@@ -75,7 +75,7 @@ class Schedule(Record):
 class PathRequest(Record):
     """What one row asks of the search."""
 
-    start: Motion
+    start: Kinematics
     direction: complex  # of the preferred velocity
     speed: float  # the preferred one
     slowness_cost: float
