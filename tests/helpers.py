@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -40,8 +41,9 @@ def assert_holds(found, stored, place=""):
 
 def assert_same_episodes(found, stored):
     """Two CSV files of results. A new save has the newest version, and may name what a migration has pinned."""
-    found, stored = (pd.read_csv(each, dtype=str) for each in (found, stored))
-    assert all(new.startswith(old.rstrip(")")) for new, old in zip(found["scenario"], stored["scenario"], strict=True))
+    found, stored = (pd.read_csv(each, dtype=str, keep_default_na=False) for each in (found, stored))
+    for new, old in zip(found["scenario"], stored["scenario"], strict=True):
+        assert set(re.findall(r"[\w.]+", old)) <= set(re.findall(r"[\w.]+", new))
     pd.testing.assert_frame_equal(*(each.drop(columns=["version", "scenario"]) for each in (found, stored)))
 
 

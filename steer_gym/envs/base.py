@@ -13,12 +13,11 @@ from steer_gym.envs.spec import scenario_behind
 from steer_gym.policies.opponents import open_simulation
 from steer_gym.render.viewer import Viewer
 from steer_gym.scenario import Scenario, ScenarioSource, load_scenario
-from steer_gym.sim.agents import Agents
+from steer_gym.sim.agents import Agents, Observations
 from steer_gym.sim.data.records import Array
 from steer_gym.sim.data.scene import Snapshot
 from steer_gym.sim.data.state import EpisodeStats, StepResult
 from steer_gym.sim.sensing.layout import ObservationLayout
-from steer_gym.sim.simulation import Observations
 
 RENDER_MODES = ["human", "rgb_array"]
 

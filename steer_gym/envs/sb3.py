@@ -15,9 +15,9 @@ from steer_gym.envs.base import BaseEnv, scene_in
 from steer_gym.policies.interface import observation_space
 from steer_gym.policies.opponents import set_opponent
 from steer_gym.scenario import ScenarioSource
+from steer_gym.sim.agents import Observations
 from steer_gym.sim.data.records import Array
 from steer_gym.sim.data.state import Outcome
-from steer_gym.sim.simulation import Observations
 
 
 class SteerVecEnv(BaseEnv, VecEnv):

@@ -11,7 +11,7 @@ from steer_gym.envs.base import RENDER_MODES, BaseEnv, StepValues, read_step_res
 from steer_gym.envs.spec import completed, limit_given_to_make
 from steer_gym.policies.interface import observation_space
 from steer_gym.scenario import ScenarioSource
-from steer_gym.sim.simulation import Observations
+from steer_gym.sim.agents import Observations
 
 
 class SteerEnv(BaseEnv, gym.Env[Observations, Any]):

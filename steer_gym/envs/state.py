@@ -17,7 +17,7 @@ def true_state(teams: Sequence[Agents]) -> NDArray[np.float32]:
     and its velocity. Whatever is not there is zeros.
     """
     worlds = teams[0]._batch.worlds
-    count = int((worlds.groups["first"] + worlds.groups["count"]).max())  # the agents' bodies follow
+    count = teams[0]._batch.largest.obstacles  # the agents' bodies follow
     bodies = worlds.bodies
     is_there = bodies.present[0, :count]
     obstacles = _table(is_there, bodies.radius[0, :count], bodies.position[0, :count], bodies.velocity[0, :count])

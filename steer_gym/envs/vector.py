@@ -13,9 +13,9 @@ from steer_gym._errors import SteerGymError
 from steer_gym.envs.base import RENDER_MODES, BaseEnv, scene_in
 from steer_gym.policies.interface import observation_space
 from steer_gym.scenario import ScenarioSource
+from steer_gym.sim.agents import Observations
 from steer_gym.sim.data.records import Array
 from steer_gym.sim.data.state import INFO_KEYS, EpisodeStats
-from steer_gym.sim.simulation import Observations
 
 MASK_KEYS = tuple(f"_{key}" for key in INFO_KEYS)
 

@@ -11,7 +11,7 @@ from steer_gym.scenario.draws import is_whole
 from steer_gym.sim.batch import Batch, Copyable
 from steer_gym.sim.data.records import Array
 from steer_gym.sim.data.state import REWARD_TERMS, EpisodeStats
-from steer_gym.sim.maths.formulas import combine
+from steer_gym.sim.maths.formulas import scramble
 from steer_gym.sim.motion.actions import Actions
 from steer_gym.sim.sensing.layout import ObservationLayout
 from steer_gym.sim.tasks.hooks import Hooks
@@ -95,7 +95,7 @@ class Agents(Copyable):
     def policy_seeds(self, rows: Array) -> Array:
         """For each of `agent_rows(rows)`: what starts its policy's random numbers in the present episode."""
         seeds = self._batch.worlds.episode["seed"][rows, None].astype(np.uint64)
-        return combine(seeds, np.arange(self.first, self.first + self.members, dtype=np.uint64)).reshape(-1)
+        return (seeds ^ scramble(np.arange(self.first, self.first + self.members, dtype=np.uint64))).reshape(-1)
 
     def undriven_rows(self, rows: Array) -> Array:
         """Those of `agent_rows(rows)` that still play, and whose actions do not come from the caller."""

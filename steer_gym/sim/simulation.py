@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, NoReturn, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,7 +20,6 @@ from steer_gym.sim.data.scene import Scene, Snapshot
 from steer_gym.sim.data.state import Status
 from steer_gym.sim.episode import scenes
 from steer_gym.sim.episode.navigation import trace_route
-from steer_gym.sim.episode.starting import take_next_seed
 from steer_gym.sim.no_room import no_room
 from steer_gym.sim.phases import ANY, NoRoom, Plan
 from steer_gym.sim.python_phases import PythonPhases
@@ -120,7 +119,7 @@ class Simulation(Agents):
         with self._changing():
             if self._has.own_task and not self.has_started and len(rows) < self.size:  # a task is shown every row
                 worlds.status[:] = Status.STARTING
-                self._start.run(np.setdiff1d(self.rows, rows), self._batch.observations)
+                self._start.run(self.rows, self._batch.observations)
             origins = seeds if origins is None else origins
             if origins is not None:
                 worlds.episode["origin"][rows], worlds.episode["number"][rows] = origins, 0
@@ -153,8 +152,8 @@ class Simulation(Agents):
         try:
             self._actions[0 if type(actions) is complex else ...] = actions  # filling a slice is slow for one number
             plan.run(rows, out)
-        except (SteerGymError, NoRoom) as error:
-            raise self._abandon(error) from error.__cause__
+        except BaseException as error:
+            self._abandon(error)
         finally:
             lock.release()
 
@@ -215,35 +214,27 @@ class Simulation(Agents):
     def close(self) -> None:
         self._batch.close()
 
-    # What each call does to the worlds of each status. `step.py` has the lists.
+    # A plan is made when it is first used, so nothing is compiled that the caller never asks for.
 
     @cached_property
     def _start(self) -> Plan:
-        return self._plan((Status.ENDED, [take_next_seed]), (Status.STARTING, step.start(self._has, self._python)))
+        return self._batch.plan(*step.on_reset(self._has, self._python))
 
     @cached_property
     def _start_from_scene(self) -> Plan:
-        return self._plan((Status.STARTING, step.start_from_scene(self._has, self._python)))
+        return self._batch.plan(*step.on_scene(self._has, self._python))
 
     @cached_property
     def _step(self) -> Plan:
-        return self._plan((Status.RUNNING, step.step(self._has, self._python)))
+        return self._batch.plan(*step.on_step(self._has, self._python, autoreset=False))
 
     @cached_property
     def _step_or_start(self) -> Plan:
-        return self._plan(
-            (Status.ENDED, [take_next_seed]),
-            (Status.RUNNING, step.step(self._has, self._python)),
-            (Status.STARTING, step.start(self._has, self._python)),
-        )
+        return self._batch.plan(*step.on_step(self._has, self._python, autoreset=True))
 
     @cached_property
     def _observe(self) -> Plan:
-        return self._plan((ANY, step.sensing(self._has)))
-
-    def _plan(self, *lists: tuple[int, Any]) -> Plan:
-        """A task's own blocks are written last, as they may tell of the outcome."""
-        return self._batch.plan(*lists, (ANY, step.when(self._has.own_task, self._python.observe_tasks)))
+        return self._batch.plan((ANY, step.sensing(self._has)), (ANY, step.own_blocks(self._has, self._python)))
 
     @cached_property
     def _actions(self) -> Array:
@@ -262,17 +253,17 @@ class Simulation(Agents):
         with self._batch.lock:
             try:
                 yield
-            except (SteerGymError, NoRoom) as error:
-                raise self._abandon(error) from error.__cause__
+            except BaseException as error:
+                self._abandon(error)
 
-    def _abandon(self, error: Exception) -> Exception:
-        """The work is half done, so only a reset can follow. Returns the error to raise."""
+    def _abandon(self, error: BaseException) -> NoReturn:
+        """The work is half done, so only a reset can follow."""
         worlds = self._batch.worlds
         if isinstance(error, NoRoom):
             error = SteerGymError(no_room(self.scenario, worlds, int(np.argmax(worlds.status == Status.UNPLACED))))
         self.has_started = False
         worlds.status[:], worlds.given_starts[:] = Status.ENDED, 0
-        return error
+        raise error from error.__cause__
 
 
 def _check_count(name: str, value: Any) -> None:
@@ -307,6 +298,3 @@ def share_task_shapes(scenario: Scenario, variant: Scenario) -> None:
 
 def layout_of(scenario: Scenario) -> ObservationLayout:
     return ObservationLayout(scenario, task_shapes(scenario).get("observe", {}))
-
-
-__all__ = ["Observations", "Simulation", "layout_of", "share_task_shapes", "task_shapes"]

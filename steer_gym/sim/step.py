@@ -1,35 +1,31 @@
 """The order of a step, and of the start of an episode. Every scenario follows these lists.
 
 `*when(...)` leaves out the phases that a scenario does not use, so they cost it nothing and are not even compiled.
-Phases of `python` run in Python, and all others are compiled.
+Phases of `python` run in Python, and all others are compiled. One with "agent" in its name, like `measure`, `navigate`
+and `judge`, is done for each agent that has not finished. Sensing is done for every agent.
 """
 
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 from steer_gym.sim.building.features import Features
 from steer_gym.sim.crowdnav20 import stepping as crowdnav20
-from steer_gym.sim.data.records import Array
+from steer_gym.sim.data.state import Status
 from steer_gym.sim.episode import measures, navigation, randomising, rules, spawning, starting
 from steer_gym.sim.motion import contacts, crowd, driving, movers, replay
-from steer_gym.sim.phases import Phases
+from steer_gym.sim.phases import ANY, Phases
 from steer_gym.sim.sensing import mates, observation, rays, scanning
 from steer_gym.sim.space import neighbours
 from steer_gym.sim.teams import bodies, meetings, sliding, targets
 
+if TYPE_CHECKING:
+    from steer_gym.sim.python_phases import PythonPhases as Python
 
-class Python(Protocol):
-    """The phases that cannot be compiled. Each is given the worlds that it applies to, and the observations."""
-
-    def choose_maps(self, indices: Array, out: Array) -> None: ...
-    def score_tasks(self, indices: Array, out: Array) -> None: ...
-    def clear_tasks(self, indices: Array, out: Array) -> None: ...
-    def ask_for_starts(self, indices: Array, out: Array) -> None: ...
-    def begin_tasks(self, indices: Array, out: Array) -> None: ...
+Lists = list[tuple[int, Phases]]  # each for the worlds that have some status when its turn comes
 
 
-def step(has: Features, python: Python) -> Phases:
+def step(has: Features, python: "Python") -> Phases:
     return [
-        *when(has.several_agents, bodies.retire_finished),
+        *when(has.several_agents, bodies.retire_finished, targets.renew_rivals),
         *(crowdnav20.MOVING if has.crowdnav20 else moving(has)),
         *when(has.several_agents, bodies.show_agents, targets.aim_at_rivals),
         measures.measure,
@@ -38,7 +34,7 @@ def step(has: Features, python: Python) -> Phases:
         *when(has.own_task, python.score_tasks),
         *when(has.several_agents, targets.share_catches),
         rules.judge,
-        rules.end_world,
+        rules.end_world_if_finished,
     ]
 
 
@@ -71,7 +67,7 @@ def sensing(has: Features) -> Phases:
     ]
 
 
-def start(has: Features, python: Python) -> Phases:
+def start(has: Features, python: "Python") -> Phases:
     """For worlds whose seeds are set."""
     return [
         *when(has.generated_maps, python.choose_maps),
@@ -81,16 +77,6 @@ def start(has: Features, python: Python) -> Phases:
         *when(has.own_task, python.clear_tasks),
         # A task chooses its starts in view of one placing. Everyone is then placed again, to keep clear of those.
         *when(has.own_starts, python.ask_for_starts, *placing(has), *beginning(has)),
-        *when(has.own_resets, python.begin_tasks),
-        starting.run_world,
-    ]
-
-
-def start_from_scene(has: Features, python: Python) -> Phases:
-    """For worlds whose bodies have been placed by hand."""
-    return [
-        *beginning(has),
-        *when(has.own_task, python.clear_tasks),
         *when(has.own_resets, python.begin_tasks),
         starting.run_world,
     ]
@@ -110,6 +96,38 @@ def beginning(has: Features) -> Phases:
         *when(has.routes_or_goals, navigation.navigate),
         *sensing(has),
     ]
+
+
+def own_blocks(has: Features, python: "Python") -> Phases:
+    """A task's own blocks are written last of all, as they may tell of the outcome."""
+    return when(has.own_task, python.observe_tasks)
+
+
+# What the calls of a `Simulation` do.
+
+
+def on_step(has: Features, python: "Python", autoreset: bool) -> Lists:
+    return [
+        (Status.ENDED, when(autoreset, starting.take_next_seed)),
+        (Status.RUNNING, step(has, python)),
+        (Status.STARTING, when(autoreset, *start(has, python))),
+        (ANY, own_blocks(has, python)),
+    ]
+
+
+def on_reset(has: Features, python: "Python") -> Lists:
+    """Worlds that are given a seed come as STARTING, and the others as ENDED."""
+    return [
+        (Status.ENDED, [starting.take_next_seed]),
+        (Status.STARTING, start(has, python)),
+        (ANY, own_blocks(has, python)),
+    ]
+
+
+def on_scene(has: Features, python: "Python") -> Lists:
+    """For worlds whose bodies have been placed by hand."""
+    tasks = [*when(has.own_task, python.clear_tasks), *when(has.own_resets, python.begin_tasks)]
+    return [(Status.STARTING, [*beginning(has), *tasks, starting.run_world]), (ANY, own_blocks(has, python))]
 
 
 def when(is_used: bool, *phases: Any) -> Phases:

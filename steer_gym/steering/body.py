@@ -77,13 +77,6 @@ def _ask(body: Array, velocities: Array, actions: Array) -> None:
         actions[row] = command_of(body[0], velocities[row], actions[row], body[0].dt)
 
 
-@entry
-def drive_each(body: Array, motions: Array, actions: Array) -> None:
-    """Advance each Kinematics by the (1,) body's step. An action is for wheels, or else in the frame of the motions."""
-    for row in range(len(motions)):
-        drive_freely(body[0], motions[row], actions[row], body[0].dt)
-
-
 @kernel
 def drive_freely(body: OwnBody, motion: Kinematics, action: complex, dt: float) -> None:
     """The simulator's step, where nothing is in the way."""

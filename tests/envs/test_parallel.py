@@ -206,3 +206,10 @@ def test_other_mistakes_are_explained():
 
 def test_pettingzoo_is_imported_only_on_use():
     python("-c", "import sys, steer_gym; assert 'pettingzoo' not in sys.modules")
+
+
+def test_the_state_keeps_its_size_when_the_obstacle_count_is_drawn():
+    env = make_parallel_env("Tag", randomize={"obstacles.count": [2, 8]})
+    for seed in range(4):
+        env.reset(seed=seed)
+        assert env.state() in env.state_space

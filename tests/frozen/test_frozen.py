@@ -53,7 +53,8 @@ def test_a_stored_scenario_and_recipe_mean_what_they_meant():
             resolved.pop(key, None)
         assert_holds(found.model_dump(mode="json"), resolved)
     assert recipe.warm_start.teacher == str(SAMPLES / "policy.toml")
-    assert RunWriter(SAMPLES / "run").scenario() == scenario
+    as_trained = scenario.changed({"task.distance": "straight"}, "the rule among typed walls until 0.2")
+    assert RunWriter(SAMPLES / "run").scenario() == as_trained
 
 
 def test_stored_policies_act_as_they_did():

@@ -8,7 +8,8 @@ import pytest
 
 import steer_gym
 from helpers import make
-from own_teams import everyone
+from own_teams import everyone, places
+from own_teams import team as placed_team
 from steer_gym import SteerGymError, load_scenario
 from steer_gym.policies.opponents import open_simulation
 from steer_gym.scenario import save_scenario
@@ -191,3 +192,15 @@ def test_a_scenario_with_teams_survives_its_file_and_its_command(team, tmp_path)
 def test_impossible_teams_are_refused_by_name(name, changes, words):
     with pytest.raises(SteerGymError, match=words):
         make(name, **changes).reset(seed=0)
+
+
+def test_a_team_with_given_starts_needs_no_distance_from_a_drawn_target():
+    corners = [5 + 5j, -5 + 5j, -5 - 5j, 5 - 5j]
+    simulation = everyone(load_scenario("Pursuit", teams={"all": placed_team(corners)}), [0])
+    assert places(simulation, "all").tolist() == corners
+
+
+def test_a_team_with_no_target_is_at_no_distance_while_another_follows_routes():
+    teams = {"walkers": {"target": "own", "task.goals": 2}, "idlers": {"task.goal": "none"}}
+    simulation = everyone(load_scenario("Pursuit", target={"motion": "none"}, teams=teams), [0])
+    assert simulation.teams["idlers"].stats["target_distance"] == 0 < simulation.stats["target_distance"]

@@ -38,7 +38,7 @@ def build_model(scenario: Scenario, layout: ObservationLayout, walls: dict[str, 
 
 
 def is_arena_drawn(scenario: Scenario) -> bool:
-    return scenario.world.walled and not scenario.randomize.keys().isdisjoint(("world.width", "world.height"))
+    return scenario.world.walled and scenario.draws_arena
 
 
 def layout_fields(scenario: Scenario, seed: int) -> dict[str, Any]:

@@ -26,6 +26,10 @@ class EpisodeSettings(NamedTuple):
     teams: Array  # (teams,) TeamParams
     groups: Array  # (groups,) GroupParams
 
+    @property
+    def obstacles(self) -> int:
+        return int((self.groups["first"] + self.groups["count"]).max())
+
 
 def build_settings(teams: Sequence[Scenario], replayed: int, max_steps: int | None) -> EpisodeSettings:
     """`teams` has the scenario with each team in play. All agents count as players.

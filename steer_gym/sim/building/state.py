@@ -30,7 +30,7 @@ def build_worlds(settings: EpisodeSettings, models: Sequence[Model], worlds: int
     draws, people = len(models[0].draws), len(models[0].runs) - 1
     copies = worlds if draws else 1
     agents = int(teams["count"].sum())
-    obstacles = padded(int((groups["first"] + groups["count"]).max()))
+    obstacles = padded(settings.obstacles)
     bodies = obstacles + (padded(agents) if agents > 1 else 0)
     cells = (teams["visit_grid"]["columns"] * teams["visit_grid"]["rows"] * (teams["task"]["cells"] > 0)).max()
     has_walkers = np.isin(groups["mover"]["motion"], (model.Motion.ORCA, model.Motion.ROUTE)).any()

@@ -28,7 +28,9 @@ ROUTE_GAP = 0.1  # metres beyond the margin that the line to that point keeps fr
 
 @agent_phase
 def navigate(model: Model, scratch: Scratch, world: World, number: int) -> None:
-    stats = world.stats[number]
+    stats, team = world.stats[number], team_of(world, number)
+    if not team.plans_routes and team.task.goals == 1:  # only another team has
+        return
     if stats.steps == 0:
         _begin_leg(model, scratch, world, number)
     else:

@@ -16,7 +16,7 @@ def judge(model: Model, scratch: Scratch, world: World, number: int) -> None:
 
 
 @world_phase
-def end_world(model: Model, scratch: Scratch, world: World) -> None:
+def end_world_if_finished(model: Model, scratch: Scratch, world: World) -> None:
     """If all the agents that the caller drives have finished."""
     for number in range(world.params.first_player, world.params.first_player + world.params.players):
         if is_playing(world, number):

@@ -166,10 +166,11 @@ def _shared_target_fits(model: Model, scratch: Scratch, world: World) -> bool:
 def _is_far_from_targets(world: World, number: int, place: complex, extra: float, is_given: bool) -> bool:
     """Whether a place is `target.min_distance` from the agent's target, and from those so far who aim at its team.
 
-    Places that were both given may be as near as their author likes.
+    Given places may be as near as their author likes. Only a lone agent's has a drawn target keep away from it.
     """
     team, target, least = team_of(world, number), world.targets[0], world.params.target.min_distance + extra - 1e-9
-    keeps_away = team.target == Aim.SHARED and target.present and not (is_given and target_start(world).has_position)
+    is_settled = is_given and (len(world.agents) > 1 or target_start(world).has_position)
+    keeps_away = team.target == Aim.SHARED and target.present and not is_settled
     if keeps_away and length(target.position - place) < max(least, target.radius + team.agent.radius):
         return False
     for other in world.agents[: 0 if is_given else team.first]:

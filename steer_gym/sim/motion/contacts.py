@@ -37,6 +37,7 @@ def move_agent(model: Model, scratch: Scratch, world: World, number: int) -> Non
     if agent.touched_target and agent.target == 0 and touch < episode.target_touched_at:
         episode.target_touched_at = touch
         world.targets[0].position = target_position  # it stops where it was first touched
+        world.targets[0].wall_margin = 0.0
 
 
 @kernel

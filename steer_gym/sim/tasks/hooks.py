@@ -47,7 +47,7 @@ class Hooks:
         self.shape = len(self.worlds.agents), scenario.agents
         self.batch = math.prod(self.shape)
         self.own = np.s_[:, self.first : self.first + scenario.agents]  # of the worlds' arrays of agents
-        self.obstacles = int((batch.largest.groups["first"] + batch.largest.groups["count"]).max())
+        self.obstacles = batch.largest.obstacles
         self.has = {method for method in METHODS if overrides(self.task, method)}
         self.terms = {name: np.zeros(self.batch) for name in shapes.get("reward", ())}  # of the last step
         self._batch = batch

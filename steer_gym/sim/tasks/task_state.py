@@ -90,7 +90,7 @@ class TaskState:
         return self._worlds.agents[field][self._hooks.own].reshape(-1)
 
     def _of_stats(self, field: str) -> Array:
-        return self._worlds.stats[field][self._hooks.own].reshape(-1)
+        return self._hooks._of_stats(field)
 
     def _of_worlds(self, values: Array) -> Array:
         return values if len(values) == self.batch else values.repeat(self.batch // len(values), axis=0)

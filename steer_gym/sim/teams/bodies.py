@@ -3,11 +3,10 @@
 from steer_gym.sim.compiler import inline
 from steer_gym.sim.data.model import Model
 from steer_gym.sim.data.scratch import Scratch
-from steer_gym.sim.data.state import EpisodeStats, World, first_agent_body, is_playing, target_of, team_of
+from steer_gym.sim.data.state import EpisodeStats, World, first_agent_body, is_playing, team_of
 from steer_gym.sim.maths.geometry import length
 from steer_gym.sim.phases import world_phase
 from steer_gym.sim.space.neighbours import fill_grid
-from steer_gym.sim.teams.targets import aim_at_nearest
 
 
 @world_phase
@@ -21,10 +20,6 @@ def retire_finished(model: Model, scratch: Scratch, world: World) -> None:
             agent.has_caught = False
             agent.is_solid = team.stays and not agent.is_caught
             world.bodies.present[first_agent_body(world) + number] = agent.is_solid
-        elif team.target >= 0:  # turning to another rival is no progress
-            aim_at_nearest(world, number)
-            if target_of(world, number).present:
-                stats.target_distance = length(target_of(world, number).position - agent.position)
 
 
 @inline

@@ -4,19 +4,29 @@ from steer_gym.sim.compiler import inline, kernel
 from steer_gym.sim.data.model import Aim, Goal, Model, TeamParams
 from steer_gym.sim.data.scratch import Scratch
 from steer_gym.sim.data.state import Outcome, World, is_playing, target_of, team_of
-from steer_gym.sim.maths.geometry import norm2
-from steer_gym.sim.phases import world_phase
+from steer_gym.sim.maths.geometry import length, norm2
+from steer_gym.sim.phases import agent_phase, world_phase
 
 
 @world_phase
 def aim_at_rivals(model: Model, scratch: Scratch, world: World) -> None:
     for number in range(len(world.agents)):
         if team_of(world, number).target >= 0:
-            aim_at_nearest(world, number)
+            _aim_at_nearest(world, number)
+
+
+@agent_phase
+def renew_rivals(model: Model, scratch: Scratch, world: World, number: int) -> None:
+    """Before a step, as a rival may have finished in the last. Turning to another is no progress."""
+    if team_of(world, number).target >= 0:
+        _aim_at_nearest(world, number)
+        target = target_of(world, number)
+        if target.present:
+            world.stats[number].target_distance = length(target.position - world.agents[number].position)
 
 
 @kernel
-def aim_at_nearest(world: World, number: int) -> None:
+def _aim_at_nearest(world: World, number: int) -> None:
     """Make the agent's target the nearest member of the team that it aims at, among those who still play."""
     rivals, target = world.teams[team_of(world, number).target], target_of(world, number)
     nearest, least = -1, 1e300
