@@ -82,7 +82,8 @@ class Planner(Steering):
     rebounds: bool = True  # whether what moves may bounce off walls
     padding: Padding = 0.0  # metres added to the radius of the agent
     braking: Annotated[NonNegativeFloat, Tune(0.0, 60.0)] = 0.0  # added to `caution` at top speed, and less when slower
-    lateness: Annotated[NonNegativeFloat, Tune(0.15, 0.6)] = 0.3  # seconds by which a plain lidar's scans may be late
+    # Seconds by which a plain lidar's scans may be late. It is not tuned, as the simulator's scans never are.
+    lateness: NonNegativeFloat = 0.3
 
     def get_steering(self, obs: Situation) -> Floats:
         lateness, turn_rate = (
