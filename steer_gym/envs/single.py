@@ -56,7 +56,7 @@ class SteerEnv(BaseEnv, gym.Env[Observations, Any]):
         if not (self._is_running and simulation.has_started):
             raise gym.error.ResetNeeded("No episode is running: call reset() first.")
         simulation.step(simulation.actions.decode_one(action), self._observations)
-        info = StepValues(*read_step_result(simulation.stats)).__dict__  # type: ignore[arg-type]
+        info = StepValues(*read_step_result(simulation.stats)).__dict__  # type: ignore[arg-type, unused-ignore]
         reward, truncated, terminated = info.pop("reward"), info.pop("truncated"), info.pop("terminated")
         if simulation.has_extras:
             info |= {key: values.item() for key, values in simulation.extra_info().items()}
