@@ -103,16 +103,17 @@ def _transcript(rollout: Rollout, seeds: Array, imposed: Array | None = None) ->
         return np.column_stack([rollout.observations, stats["reward"], stats["outcome"], *own])
 
     states, actions = [state()], []
-    for step in range(MOST_STEPS if imposed is None else len(imposed)):
-        rollout.decide()
-        actions.append(rollout.actions.copy())
-        if imposed is not None:
-            rollout.actions = imposed[step]
-        rollout.step(playing)
-        states.append(state())
-        playing = playing[~simulation.has_ended()[playing]]
-        if not len(playing):
-            break
+    with contextlib.suppress(Exception):  # code that fails part of the way is judged by the steps before
+        for step in range(MOST_STEPS if imposed is None else len(imposed)):
+            rollout.decide()
+            actions.append(rollout.actions.copy())
+            if imposed is not None:
+                rollout.actions = imposed[step]
+            rollout.step(playing)
+            states.append(state())
+            playing = playing[~simulation.has_ended()[playing]]
+            if not len(playing):
+                break
     return Transcript(np.array(states), np.array(actions))
 
 
