@@ -1,4 +1,4 @@
-"""Four adapters on the one simulator: Gymnasium's env and vector env, an SB3 VecEnv and a PettingZoo env."""
+"""Adapters on the one simulator: Gymnasium's env and vector env, an SB3 VecEnv, teams as arrays, and PettingZoo."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +10,7 @@ from steer_gym._presets import VERSIONED_NAMES
 if TYPE_CHECKING:
     from steer_gym.envs.parallel import SteerParallelEnv
     from steer_gym.envs.sb3 import SteerVecEnv
+    from steer_gym.envs.teams import TeamEnv
     from steer_gym.scenario import ScenarioSource
 
 
@@ -34,6 +35,16 @@ def make_sb3_env(scenario: "ScenarioSource" = "Pursuit", num_envs: int = 1, **op
     from steer_gym.envs.sb3 import SteerVecEnv
 
     return SteerVecEnv(scenario, num_envs, **options)
+
+
+def make_team_env(scenario: "ScenarioSource", num_envs: int = 1, **options: Any) -> "TeamEnv":
+    """A batch of worlds in which the caller drives every agent of every team, with an array for each team.
+
+    Options are `render_mode`, `max_episode_steps`, `threads`, and the scenario's sections.
+    """
+    from steer_gym.envs.teams import TeamEnv
+
+    return TeamEnv(scenario, num_envs, **options)
 
 
 def make_parallel_env(scenario: "ScenarioSource", **options: Any) -> "SteerParallelEnv":

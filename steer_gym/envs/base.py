@@ -3,7 +3,7 @@
 import dataclasses
 import struct
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,7 @@ from steer_gym.sim.data.records import Array
 from steer_gym.sim.data.scene import Snapshot
 from steer_gym.sim.data.state import EpisodeStats, StepResult
 from steer_gym.sim.sensing.layout import ObservationLayout
+from steer_gym.sim.simulation import Simulation
 
 RENDER_MODES = ["human", "rgb_array"]
 
@@ -31,7 +32,7 @@ StepValues: Any = dataclasses.make_dataclass("StepValues", StepResult.fields)
 
 
 class BaseEnv:
-    whole_team = False  # whether the env has a row for each agent of the team in play, or only for the first
+    _drives: Literal["first agent", "team", "everyone"] = "first agent"  # all others follow their teams' policies
 
     def _open(
         self,
@@ -46,7 +47,10 @@ class BaseEnv:
         for key in changes.keys() & {"frameskip", "frame_skip"}:
             raise UnexpectedKeyword(f"{type(self).__name__} got an unexpected keyword argument '{key}'")
         scenario = load_scenario(scenario_behind(source), **changes)
-        self._simulation = open_simulation(scenario, size, max_steps, threads, self.whole_team)
+        if self._drives == "everyone":
+            self._simulation = Simulation(scenario, size, max_steps, threads, "everyone")
+        else:
+            self._simulation = open_simulation(scenario, size, max_steps, threads, self._drives == "team")
         self._viewers: dict[int, Viewer] = {}
         self._is_seeded = np.zeros(size, bool)
         self._metadata: dict[str, Any] = {"render_modes": RENDER_MODES, "render_fps": 1 / self.scenario.world.step}
@@ -95,7 +99,10 @@ class BaseEnv:
             return None
         if row not in self._viewers:
             self._viewers[row] = Viewer(self.scenario)
-        return draw(self._viewers[row], self.snapshot(row), mode)
+        if mode == "rgb_array":
+            return self._viewers[row].picture(self.snapshot(row))
+        self._viewers[row].show(self.snapshot(row))
+        return None
 
     def _close(self) -> None:
         self._simulation.close()
@@ -119,11 +126,9 @@ def infos_of(agents: Agents, rows: Sequence[int]) -> list[dict[str, Any]]:
     return infos
 
 
-def draw(viewer: Viewer, snapshot: Snapshot, mode: str) -> NDArray[np.uint8] | None:
-    if mode == "rgb_array":
-        return viewer.picture(snapshot)
-    viewer.show(snapshot)
-    return None
+def copied(stats: Array) -> Array:
+    """NumPy copies records field by field, and bytes all at once."""
+    return stats.view(np.uint8).copy().view(EpisodeStats.dtype)
 
 
 def check_render_mode(mode: str | None) -> None:

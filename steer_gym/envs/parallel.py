@@ -1,4 +1,4 @@
-"""One world as a PettingZoo Parallel env, in which the caller drives every agent."""
+"""A team env of one world as a PettingZoo Parallel env, which has an entry for each agent."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -9,16 +9,13 @@ from numpy.typing import NDArray
 from pettingzoo import ParallelEnv
 
 from steer_gym._errors import SteerGymError, suggest
-from steer_gym.envs.base import RENDER_MODES, check_render_mode, check_seed, draw, infos_of
-from steer_gym.envs.state import true_state
-from steer_gym.render.viewer import Viewer
-from steer_gym.scenario import ScenarioSource, load_scenario
+from steer_gym.envs.base import infos_of
+from steer_gym.envs.teams import ByTeam, TeamEnv
+from steer_gym.scenario import ScenarioSource
 from steer_gym.sim.agents import Agents, Observations
 from steer_gym.sim.data.scene import Snapshot
-from steer_gym.sim.sensing.layout import MAX_OWN, ObservationLayout
-from steer_gym.sim.simulation import Simulation
+from steer_gym.sim.sensing.layout import ObservationLayout
 
-LONE_TEAM = "agent"  # so that a scenario without teams has agent_0
 Infos = dict[str, dict[str, Any]]
 
 
@@ -30,28 +27,16 @@ class SteerParallelEnv(ParallelEnv[str, Observations, Any]):
         max_episode_steps: int | None = None,
         **changes: Any,
     ) -> None:
-        check_render_mode(render_mode)
-        self.scenario = scenario = load_scenario(scenario, **changes)
-        self.render_mode = render_mode
-        self.metadata = {
-            "name": f"{scenario.name}_v0",
-            "render_modes": RENDER_MODES,
-            "render_fps": 1 / scenario.world.step,
-        }
-        self._simulation = Simulation(scenario, 1, max_episode_steps, drives="everyone")
-        self._teams = {name or LONE_TEAM: team for name, team in self._simulation.teams.items()}
-        self._in_play = scenario.team or LONE_TEAM
-        self._own_observations = self._simulation.new_observations()
-        self._places = {f"{name}_{n}": (name, n) for name, team in self._teams.items() for n in range(team.members)}
-        self._viewer = Viewer(scenario)
-        self._is_seeded = False
+        self._env = env = TeamEnv(scenario, 1, render_mode, max_episode_steps, **changes)
+        self._simulation, self._teams = env._simulation, env._teams
+        self.scenario, self.render_mode, self.state_space = env.scenario, render_mode, env.state_space
+        self.metadata = {"name": f"{env.scenario.name}_v0", **env.metadata}
+        self._places = {f"{name}_{n}": (name, n) for name, count in env.teams.items() for n in range(count)}
         self.possible_agents = list(self._places)
         self.agents: list[str] = []
         # Each agent has spaces of its own, so that seeding one leaves the others alone.
         self.observation_spaces = {agent: self._team_of(agent).layout.space() for agent in self._places}
         self.action_spaces = {agent: self._team_of(agent).actions.space() for agent in self._places}
-        size = len(true_state(list(self._teams.values())))
-        self.state_space = gym.spaces.Box(-MAX_OWN, MAX_OWN, (size,), np.float32)
 
     def observation_space(self, agent: str) -> gym.Space[Observations]:
         self._check_known(agent)
@@ -70,55 +55,39 @@ class SteerParallelEnv(ParallelEnv[str, Observations, Any]):
         self, seed: int | None = None, options: Mapping[str, Any] | None = None
     ) -> tuple[dict[str, Observations], Infos]:
         """PettingZoo requires that unknown `options` be ignored."""
-        check_seed(seed)
         if "scene" in (options or {}):
             raise SteerGymError("The parallel env cannot start from a Scene. Use a Task's start().")
         self.agents = []
-        if seed is not None:
-            self._simulation.reset(self._own_observations, seeds=[int(seed) % 2**63])
-        else:
-            origin = None if self._is_seeded else np.random.default_rng().integers(2**63)
-            self._simulation.reset(self._own_observations, origins=origin)
-        self._is_seeded = True
+        observations = self._env._start(seed)
         self.agents = self.possible_agents.copy()
-        if self.render_mode == "human":
-            self.render()
-        return self._observations(), self._infos()
+        return self._of_world(observations), self._infos()
 
     def step(
         self, actions: Mapping[str, Any]
     ) -> tuple[dict[str, Observations], dict[str, float], dict[str, bool], dict[str, bool], Infos]:
-        if self._is_seeded and not self.agents and not actions:  # SuperSuit's black_death asks once more
+        if self._simulation.has_started and not self.agents and not actions:  # SuperSuit's black_death asks once more
             return {}, {}, {}, {}, {}
         if not (self.agents and self._simulation.has_started):
             raise gym.error.ResetNeeded("No episode is running: call reset() first.")
-        decoded = self._decoded(actions)
-        for name, team in self._teams.items():
-            team.set_actions(decoded[name])
-        self._simulation.step(decoded[self._in_play], self._own_observations)
+        observations = self._of_world(self._env._advance(self._decoded(actions)))
         terminated, truncated = self._endings()
-        result = self._observations(), self._column("reward"), terminated, truncated, self._infos()
+        result = observations, self._column("reward"), terminated, truncated, self._infos()
         self.agents = [agent for agent in self.agents if not (terminated[agent] or truncated[agent])]
-        if self.render_mode == "human":
-            self.render()
         return result
 
     def state(self) -> NDArray[np.float32]:
         """The true state of the agents and the obstacles; docs/teams.md has its layout."""
-        if not self._is_seeded:
-            raise gym.error.ResetNeeded("Call reset() before state().")
-        return true_state(list(self._teams.values()))
+        return self._env.state()[0]
 
     def snapshot(self) -> Snapshot:
         """The true state, seen from the first agent of the team in play."""
         return self._simulation.snapshot(0)
 
     def render(self) -> NDArray[np.uint8] | None:
-        return draw(self._viewer, self.snapshot(), self.render_mode) if self.render_mode else None
+        return self._env.render()
 
     def close(self) -> None:
-        self._simulation.close()
-        self._viewer.close()
+        self._env.close()
 
     def _decoded(self, actions: Mapping[str, Any]) -> dict[str, NDArray[np.complex128]]:
         """Each team's actions. Those of agents that have left are ignored, as TorchRL goes on sending them."""
@@ -150,9 +119,8 @@ class SteerParallelEnv(ParallelEnv[str, Observations, Any]):
         """The rows of the agents that are playing."""
         return {agent: by_team[self._places[agent][0]][self._places[agent][1]] for agent in self.agents}
 
-    def _observations(self) -> dict[str, Observations]:
-        by_team = {name: team.latest_observations() for name, team in self._teams.items() if name != self._in_play}
-        return self._by_agent(by_team | {self._in_play: self._own_observations.copy()})
+    def _of_world(self, observations: ByTeam) -> dict[str, Observations]:
+        return self._by_agent({name: each[0] for name, each in observations.items()})
 
     def _endings(self) -> tuple[dict[str, bool], dict[str, bool]]:
         """Who is terminated, and who truncated.

@@ -27,7 +27,7 @@ class SteerVecEnv(BaseEnv, VecEnv):
     zero observations and zero rewards, which ends when its world restarts.
     """
 
-    whole_team = True
+    _drives = "team"
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""All that is true of one world as a flat vector, for a critic that sees more than any agent does."""
+"""All that is true of each world as a flat vector, for a critic that sees more than any agent does."""
 
 from collections.abc import Sequence
 
@@ -10,7 +10,7 @@ from steer_gym.sim.data.records import Array
 
 
 def true_state(teams: Sequence[Agents]) -> NDArray[np.float32]:
-    """The first world's agents, then its obstacles, then the time, in SI units and the world's frame.
+    """(worlds, size): the agents, then its obstacles, then the time, in SI units and the world's frame.
 
     An agent is 12 numbers: whether it is still playing, its radius, and the x and y of its position, velocity and
     heading, and of its target's position and velocity. An obstacle is 6: whether it is there, its radius, its position
@@ -19,20 +19,21 @@ def true_state(teams: Sequence[Agents]) -> NDArray[np.float32]:
     worlds = teams[0]._batch.worlds
     count = teams[0]._batch.largest.obstacles  # the agents' bodies follow
     bodies = worlds.bodies
-    is_there = bodies.present[0, :count]
-    obstacles = _table(is_there, bodies.radius[0, :count], bodies.position[0, :count], bodies.velocity[0, :count])
+    is_there = bodies.present[:, :count]
+    obstacles = _table(is_there, bodies.radius[:, :count], bodies.position[:, :count], bodies.velocity[:, :count])
     obstacles[~is_there] = 0
-    time = max(team.stats["time"][: team.members].max() for team in teams)
-    return np.concatenate([*(_agents_of(team).ravel() for team in teams), obstacles.ravel(), [time]], dtype=np.float32)
+    tables = [*map(_agents_of, teams), obstacles]
+    time = worlds.stats["time"].max(axis=1)
+    return np.column_stack([*(table.reshape(len(time), -1) for table in tables), time.astype(np.float32)])
 
 
 def _agents_of(team: Agents) -> Array:
     worlds = team._batch.worlds
-    agents, targets = worlds.agents[0, team.first : team.first + team.members], worlds.targets
-    own = 0, agents["target"]
+    agents, targets = worlds.agents[team._own], worlds.targets
+    own = team.rows[:, None], agents["target"]
     has_target = targets.present[own] & team.scenario.has_target
     return _table(
-        team.stats["outcome"][: team.members] == 0,
+        worlds.stats["outcome"][team._own] == 0,
         agents["radius"],
         agents["position"],
         agents["velocity"],
@@ -43,5 +44,6 @@ def _agents_of(team: Agents) -> Array:
 
 
 def _table(flags: Array, radii: Array, *vectors: Array) -> Array:
-    """A row for each body. `vectors` are x + yj."""
-    return np.column_stack([flags, radii, *(part for vector in vectors for part in (vector.real, vector.imag))])
+    """(worlds, bodies, numbers). `vectors` are x + yj."""
+    parts = [flags, radii, *(part for vector in vectors for part in (vector.real, vector.imag))]
+    return np.stack(parts, axis=-1, dtype=np.float32)

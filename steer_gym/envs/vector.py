@@ -10,12 +10,12 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import ArrayLike
 
 from steer_gym._errors import SteerGymError
-from steer_gym.envs.base import RENDER_MODES, BaseEnv, scene_in
+from steer_gym.envs.base import RENDER_MODES, BaseEnv, copied, scene_in
 from steer_gym.policies.interface import observation_space
 from steer_gym.scenario import ScenarioSource
 from steer_gym.sim.agents import Observations
 from steer_gym.sim.data.records import Array
-from steer_gym.sim.data.state import INFO_KEYS, EpisodeStats
+from steer_gym.sim.data.state import INFO_KEYS
 
 MASK_KEYS = tuple(f"_{key}" for key in INFO_KEYS)
 
@@ -59,7 +59,7 @@ class SteerVectorEnv(BaseEnv, VectorEnv):
         rows = self._simulation.rows[mask]
         seeds = [None if seed is None else seed[row] for row in rows.tolist()]
         observations = self._reset_rows(rows, seeds, [scene] * len(rows), self.np_random)
-        return observations, self._info(self._copy_results(), mask)
+        return observations, self._info(copied(self._simulation.stats), mask)
 
     def step(self, actions: Any) -> tuple[Observations, Array, Array, Array, dict[str, Any]]:
         simulation, mode = self._simulation, self.autoreset_mode
@@ -70,7 +70,7 @@ class SteerVectorEnv(BaseEnv, VectorEnv):
         observations = simulation.new_observations()
         decoded = simulation.actions.decode(actions, (self.num_envs,))
         simulation.step(decoded, observations, autoreset=mode == AutoresetMode.NEXT_STEP)
-        results = self._copy_results()
+        results = copied(self._simulation.stats)
         reward, terminated, truncated = (results[name].copy() for name in ("reward", "terminated", "truncated"))
         if mode == AutoresetMode.SAME_STEP and (ended := terminated | truncated).any():
             info = self._restart(ended, observations, results)
@@ -86,7 +86,7 @@ class SteerVectorEnv(BaseEnv, VectorEnv):
             final[row] = observations[row].copy()
         final_info = self._info(final_results, ended)
         self._simulation.reset(observations, rows)
-        return self._info(self._copy_results(), True) | {
+        return self._info(copied(self._simulation.stats), True) | {
             "final_obs": final,
             "_final_obs": ended,
             "final_info": final_info,
@@ -101,10 +101,6 @@ class SteerVectorEnv(BaseEnv, VectorEnv):
             for key, values in self._simulation.extra_info().items():
                 info[key], info[f"_{key}"] = values, shared
         return info
-
-    def _copy_results(self) -> Array:
-        # NumPy copies records field by field, and bytes all at once.
-        return self._simulation.stats.view(np.uint8).copy().view(EpisodeStats.dtype)
 
     def drive_target(self, velocity: ArrayLike) -> None:
         """Set the external targets' velocities: (num_envs, 2) in m/s, in the world's frame."""
