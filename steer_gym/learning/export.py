@@ -1,4 +1,4 @@
-"""A trained network as an ONNX file, built from its plain arrays."""
+"""A trained network as an ONNX file, built from its plain arrays or traced from a torch module."""
 
 import os
 from pathlib import Path
@@ -10,8 +10,10 @@ from steer_gym.learning.onnx_graph import layers
 from steer_gym.learning.onnx_graph.controller import add_controller
 from steer_gym.learning.onnx_graph.graph import Graph
 from steer_gym.learning.onnx_graph.stopping import STATUSES
+from steer_gym.learning.onnx_graph.tracing import TracedModule, trace
 from steer_gym.policies import Policy, make_policy
 from steer_gym.policies.adapters import ModelPolicy
+from steer_gym.policies.foreign import ONNX_FORMAT, TorchFunction
 from steer_gym.policies.interface import interface_of
 from steer_gym.policies.loading import own_scenario
 from steer_gym.policies.network import Layer, Network, NetworkPolicy
@@ -23,7 +25,6 @@ from steer_gym.sim.motion.actions import Actions
 from steer_gym.sim.simulation import layout_of
 from steer_gym.steering.vectors import as_vectors
 
-VERSION = 3  # of the inputs, the outputs and the metadata
 Units = Literal["scaled", "si"]
 
 
@@ -50,6 +51,7 @@ def export(
     with trusting(trust):
         scenario = load_unfitted(own_scenario(policy) if scenario is None else scenario, **sections)
         loaded = make_policy(policy, scenario)
+    labels = {"given": getattr(loaded, "given", ()), "training_seconds": getattr(loaded, "training_seconds", None)}
     if isinstance(loaded, OwnRoutePolicy):
         if units == "scaled":
             raise SteerGymError(
@@ -67,10 +69,12 @@ def export(
     else:
         _add_network(graph, network, preprocessing, layout_of(scenario).size * network.frames)
         metadata = _metadata(scenario, preprocessing)
-    write_bytes(path, graph.to_bytes({"version": VERSION} | metadata))
+        trained_for = network.interface if isinstance(network, Network) else None
+        metadata["interface"] = getattr(loaded, "interface", None) or trained_for or interface_of(scenario)
+    write_bytes(path, graph.to_bytes({"version": ONNX_FORMAT.version} | metadata | labels))
 
 
-def _add_network(graph: Graph, network: Network, preprocessing: Preprocessing, width: int) -> None:
+def _add_network(graph: Graph, network: Network | TracedModule, preprocessing: Preprocessing, width: int) -> None:
     observation = graph.input("observation", ("batch", width))
     action = layers.choose_action(network, layers.encode(network, preprocessing, observation, width))
     if network.output == "argmax":
@@ -79,8 +83,10 @@ def _add_network(graph: Graph, network: Network, preprocessing: Preprocessing, w
         graph.output(action, ("batch", 2))
 
 
-def _network(source: Any, policy: Policy) -> tuple[Network, Preprocessing, list[Layer]]:
-    """The last is a recurrent policy's LSTM, which stands before the network's dense layers."""
+def _network(source: Any, policy: Policy) -> tuple[Any, Preprocessing, list[Layer]]:
+    """A Network or a TracedModule, its inputs, and any LSTM, which stands before the network's dense layers."""
+    if isinstance(policy, ModelPolicy) and isinstance(function := getattr(policy.model, "function", 0), TorchFunction):
+        return trace(function, policy.layout.size, policy.actions.is_discrete), Preprocessing(), []
     if isinstance(policy, NetworkPolicy):
         return policy.network, Preprocessing(policy.network.frames), []
     if isinstance(policy, ModelPolicy) and hasattr(policy.model, "features_extractor_class"):
@@ -90,8 +96,8 @@ def _network(source: Any, policy: Policy) -> tuple[Network, Preprocessing, list[
             return network, policy.preprocessing, lstm_of(policy.model)
     name = os.fspath(source) if isinstance(source, str | os.PathLike) else type(source).__name__
     raise SteerGymError(
-        f"{name} cannot be exported. Only dense ReLU or tanh networks of PPO, A2C, SAC, TD3, DDPG or DQN can, "
-        "and not use_sde or scripted policies."
+        f"{name} cannot be exported. Only a torch module that maps a batch of observations to actions can, or a dense "
+        "ReLU or tanh network of PPO, A2C, SAC, TD3, DDPG or DQN, and not use_sde or scripted policies."
     )
 
 

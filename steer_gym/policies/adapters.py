@@ -1,27 +1,35 @@
 """Users' own models and functions as policies."""
 
+import inspect
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from steer_gym._errors import SteerGymError
+from steer_gym._errors import SteerGymError, users_line
 from steer_gym.policies.base import Policy
 from steer_gym.policies.copying import Original
+from steer_gym.policies.foreign import OnnxFunction, TorchFunction
 from steer_gym.policies.interface import INTERFACE_KEY, Interface, check_interface, read_interface
 from steer_gym.policies.own_route import finding_route
 from steer_gym.policies.preprocessing import Preprocessing, find_preprocessing
 from steer_gym.scenario import Scenario
+from steer_gym.sim.motion.actions import Actions
 from steer_gym.sim.simulation import layout_of
 
 PROBES = 100  # observations that a function is shown, to see whether it remembers them
+TRIAL_ROWS = 3  # neither 1 nor 2, so that no single action passes for a batch
+KEYWORDS = ("state", "episode_start", "deterministic")  # of SB3's `predict`
 Function = Callable[[Any], Any]
 
 
 class ModelPolicy(Policy):
-    """Anything with SB3's `predict`, recurrent or not."""
+    """Anything with a `predict` for batches, recurrent or not. It gets those of SB3's keywords that it takes."""
 
     def __init__(
         self, scenario: Scenario, model: Any, preprocessing: Preprocessing, interface: Interface | None
@@ -35,6 +43,8 @@ class ModelPolicy(Policy):
         self.model = model.policy if hasattr(model, "learn") and hasattr(model, "policy") else model
         self.preprocessing = preprocessing
         self.interface = interface
+        self._keywords = keywords_of(self.model.predict)
+        _take_labels(self, model)
 
     def open(self, size: int) -> None:
         super().open(size)
@@ -50,12 +60,33 @@ class ModelPolicy(Policy):
 
     def _choose(self, observations: NDArray[np.float32]) -> NDArray[Any]:
         inputs = self.preprocessing(observations, self.memory)
-        is_new = self.memory.steps == 0
-        actions, self._state = self.model.predict(inputs, state=self._state, episode_start=is_new, deterministic=True)
+        offered = {"state": self._state, "episode_start": self.memory.steps == 0, "deterministic": True}
+        output = self.model.predict(inputs, **{key: offered[key] for key in self._keywords})
+        actions, self._state = output if isinstance(output, tuple) else (output, None)
         return actions
 
     def for_scenario(self, scenario: Scenario) -> Policy:
-        return ModelPolicy(scenario, self.model, self.preprocessing, self.interface)
+        return _take_labels(ModelPolicy(scenario, self.model, self.preprocessing, self.interface), self)
+
+
+def keywords_of(predict: Function) -> tuple[str, ...]:
+    try:
+        parameters = inspect.signature(predict).parameters
+    except (TypeError, ValueError):  # compiled code need not say
+        return KEYWORDS
+    takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
+    return tuple(key for key in KEYWORDS if takes_any or key in parameters)
+
+
+def _take_labels(policy: Policy, source: Any) -> Policy:
+    """A user's object may say what it was given and what it cost to train, under the names that a Policy has."""
+    given, seconds = getattr(source, "given", ()), getattr(source, "training_seconds", None)
+    given = [given] if isinstance(given, str) else given
+    if isinstance(given, list | tuple) and all(isinstance(phrase, str) for phrase in given):
+        policy.given = tuple(given)
+    if isinstance(seconds, Real) and 0 <= float(seconds) < np.inf:
+        policy.training_seconds = float(seconds)
+    return policy
 
 
 def model_policy(scenario: Scenario, model: Any, path: Path | None = None, statistics: Path | None = None) -> Policy:
@@ -90,6 +121,77 @@ def _check_fit(model: Any, interface: Interface | None, scenario: Scenario) -> i
     return frames
 
 
+class PlainModel:
+    """A function of observations alone: a plain `predict`, a torch module or an ONNX model.
+
+    It may return a tuple that starts with the actions and, where those are discrete, a score for each.
+    """
+
+    def __init__(self, function: Function, source: Any, actions: Actions) -> None:
+        self.function = function
+        self.choices = len(actions.table) if actions.is_discrete else 0
+        self.__module__ = source.__module__  # whose code it is decides how it is copied and checked
+
+    def predict(self, observations: NDArray[np.float32]) -> NDArray[Any]:
+        output = self.function(observations)
+        if isinstance(output, tuple) and (self.choices or np.ndim(output[0])):
+            output = output[0]
+        actions = np.asarray(output)
+        return actions.argmax(-1) if actions.dtype.kind == "f" and actions.shape[-1:] == (self.choices,) else actions
+
+    __call__ = predict
+
+
+def plain_policy(scenario: Scenario, source: Any) -> Policy:
+    """For a torch module, or an object whose `predict` keeps no SB3 state. It may take a batch or one observation."""
+    if not hasattr(source, "predict"):
+        function: Function = TorchFunction(source)
+    else:
+        function = partial(source.predict, **dict.fromkeys(keywords_of(source.predict), True))  # at most deterministic
+    model, observations = PlainModel(function, source, Actions(scenario.agent)), _probes(scenario)[:TRIAL_ROWS]
+    together = _trial(model, scenario, lambda call: call(observations.copy()))
+    alone = _trial(model, scenario, lambda call: [call(each.copy()) for each in observations])
+    if isinstance(together, Exception):
+        if isinstance(alone, Exception):
+            raise _misfit(type(source).__name__, scenario, together)
+    elif isinstance(alone, Exception) or np.allclose(together, alone, atol=1e-3):
+        return _take_labels(ModelPolicy(scenario, model, Preprocessing(), None), source)
+    return _take_labels(function_policy(scenario, model), source)
+
+
+def onnx_policy(scenario: Scenario, path: Path) -> Policy:
+    function = OnnxFunction(path)
+    interface = interface_in(function)
+
+    def make(seen: Scenario) -> Policy:
+        if interface:
+            check_interface(interface, seen, str(path))
+        model = PlainModel(function, function, Actions(seen.agent))
+        inputs = np.tile(_probes(seen)[:TRIAL_ROWS], function.preprocessing.frames)
+        if isinstance(error := _trial(model, seen, lambda call: call(inputs)), Exception):
+            raise _misfit(str(path), seen, error)
+        return _take_labels(ModelPolicy(seen, model, function.preprocessing, interface), function)
+
+    return finding_route(scenario, interface, make)
+
+
+def _trial(model: PlainModel, scenario: Scenario, use: Callable[[Function], Any]) -> NDArray[Any] | Exception:
+    """The TRIAL_ROWS actions that come of using a copy of the model, or else what went wrong."""
+    with suppress(Exception):  # pickling runs a user's code
+        model = Original(model).copy(0)
+    try:
+        return Actions(scenario.agent).decode(use(model), (TRIAL_ROWS,))
+    except Exception as error:
+        return error
+
+
+def _misfit(name: str, scenario: Scenario, error: Exception) -> SteerGymError:
+    return SteerGymError(
+        f"{name} does not turn {scenario.name}'s observations, of {layout_of(scenario).size} numbers, into actions. "
+        f"With a batch of {TRIAL_ROWS}: {' '.join(str(error).split())}{users_line(error)}"
+    )
+
+
 class FunctionPolicy(Policy):
     """A function from one observation to one action. If it has memory, each row's episode gets a fresh copy of it."""
 
@@ -116,15 +218,12 @@ class FunctionPolicy(Policy):
         return np.array([call(each.copy()) for call, each in zip(self._copies, observations, strict=True)])
 
     def for_scenario(self, scenario: Scenario) -> Policy:
-        return FunctionPolicy(scenario, self.function, self.original)
+        return _take_labels(FunctionPolicy(scenario, self.function, self.original), self)
 
 
 def function_policy(scenario: Scenario, function: Function) -> Policy:
     """A function without memory is called itself, so that whatever else it does, such as logging, still shows."""
-    space: Any = layout_of(scenario).space()
-    random = np.random.default_rng(0)
-    numbers = random.uniform(-1, 1, (PROBES, *space.shape)) * 10 ** random.uniform(-2, 0.5, (PROBES, 1))
-    observations = np.clip(np.where(space.low < 0, numbers, abs(numbers)), space.low, space.high).astype(np.float32)
+    observations = _probes(scenario)
     try:
         original = Original(function)
         trial = original.copy(0)
@@ -136,6 +235,14 @@ def function_policy(scenario: Scenario, function: Function) -> Policy:
             ) from None
         return FunctionPolicy(scenario, function, None)
     return FunctionPolicy(scenario, function, original if _has_memory(trial, observations) else None)
+
+
+def _probes(scenario: Scenario) -> NDArray[np.float32]:
+    """(PROBES, size) made-up observations."""
+    space: Any = layout_of(scenario).space()
+    random = np.random.default_rng(0)
+    numbers = random.uniform(-1, 1, (PROBES, *space.shape)) * 10 ** random.uniform(-2, 0.5, (PROBES, 1))
+    return np.clip(np.where(space.low < 0, numbers, abs(numbers)), space.low, space.high).astype(np.float32)
 
 
 def _has_memory(function: Function, observations: NDArray[np.float32]) -> bool:

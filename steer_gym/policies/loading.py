@@ -10,11 +10,19 @@ from pathlib import Path
 from typing import Any
 
 from steer_gym._errors import SteerGymError, suggest
-from steer_gym._files import named_path
+from steer_gym._files import named_path, read_document
 from steer_gym._importing import import_object
 from steer_gym._presets import LENDERS
-from steer_gym.policies.adapters import function_policy, interface_in, model_policy
+from steer_gym.policies.adapters import (
+    function_policy,
+    interface_in,
+    keywords_of,
+    model_policy,
+    onnx_policy,
+    plain_policy,
+)
 from steer_gym.policies.base import Policy, RandomPolicy
+from steer_gym.policies.foreign import is_torch_module
 from steer_gym.policies.interface import INTERFACE_KEY
 from steer_gym.policies.network import NetworkPolicy
 from steer_gym.policies.network_file import load_network
@@ -29,6 +37,7 @@ from steer_gym.scenario.task import ONLY_IN_PYTHON
 from steer_gym.steering import Steering
 
 SHIPPED = Path(__file__).parent / "shipped"
+POLICY_SUFFIXES = (".onnx", ".zip", ".npz", ".toml")
 IMPORT_NAME = re.compile(r"[\w.]+:[\w.]+")  # module:object
 WITH_STATISTICS = re.compile(r"(.+\.zip)\+(.+)")  # a model and its VecNormalize
 BUILT_IN = "built-in:"  # before a name that a run in the working folder has too
@@ -37,9 +46,9 @@ BUILT_IN = "built-in:"  # before a name that a run in the working folder has too
 def load_policy(source: Any, env: Any, seed: int = 0, *, trust: bool = False) -> Policy:
     """A policy for `env`, which is any of our envs, wrapped or not, or a scenario.
 
-    `source` is a built-in name, a policy TOML file, a run or its folder, an SB3 `.zip`, `module:object`, a
-    Steering, an object with SB3's `predict`, or a function of one observation. `seed` starts the
-    policy's own randomness. `trust` lets a `.zip` or a `.pkl` run code of its own.
+    `source` is a built-in name, a policy TOML file, a run or its folder, an SB3 `.zip`, an `.onnx` file,
+    `module:object`, a Steering, a torch module, an object with a `predict`, or a function of one observation.
+    `seed` starts the policy's own randomness. `trust` lets a `.zip` or a `.pkl` run code of its own.
     """
     bare = getattr(env, "unwrapped", env)
     simulation = getattr(bare, "_simulation", None)
@@ -76,8 +85,10 @@ def make_policy(source: Any, scenario: Scenario) -> Policy:
         return source.for_scenario(scenario)
     if isinstance(source, Steering):
         return ScriptedPolicy(scenario, source)
-    if hasattr(source, "predict"):
+    if hasattr(source, "predict") and {"state", "episode_start"} & set(keywords_of(source.predict)):
         return model_policy(scenario, source)
+    if hasattr(source, "predict") or is_torch_module(source):
+        return plain_policy(scenario, source)
     if callable(source):
         return function_policy(scenario, source)
     raise SteerGymError(f"A {type(source).__name__} is not a policy: it has no predict() and cannot be called.")
@@ -101,13 +112,13 @@ def own_scenario(source: Any) -> ScenarioSource:
 
 def _is_unlabelled_model(source: Any) -> bool:
     if not isinstance(source, str | os.PathLike):
-        return hasattr(source, "observation_space") and not interface_in(source)
+        return (hasattr(source, "observation_space") or is_torch_module(source)) and not interface_in(source)
     name = pair[1] if (pair := WITH_STATISTICS.fullmatch(os.fspath(source))) else os.fspath(source)
     if name.endswith(".zip"):
         data = read_sb3_data(named_path(name))
         return INTERFACE_KEY not in data and INTERFACE_KEY not in (data.get("observation_space") or ())
     found = import_object(name) if IMPORT_NAME.fullmatch(name) else None
-    return hasattr(found, "observation_space") and not interface_in(found)
+    return not isinstance(found, str | os.PathLike) and _is_unlabelled_model(found)
 
 
 def check_not_an_input(path: Path, scenario: Scenario | None, others: Iterable[Path] = ()) -> None:
@@ -132,6 +143,30 @@ def built_in_names(scenario: Scenario) -> list[str]:
     return ["random", *_shipped_files(scenario)]
 
 
+def network_names(scenario: Scenario) -> list[str]:
+    """The built-in policies that were trained."""
+    return [name for name, path in _shipped_files(scenario).items() if path.suffix == ".npz"]
+
+
+def shipped_file(name: str, scenario: Scenario) -> Path | None:
+    return _shipped_files(scenario).get(name.removeprefix(BUILT_IN))
+
+
+def shipped_runs(name: str, scenario: Scenario) -> list[dict[str, Any]]:
+    """The record of each training seed of a built-in network, with its `file` as a path. A script has none."""
+    path = _path_of(name, scenario)
+    if path.suffix != ".npz" or not path.with_suffix(".json").is_file():
+        return []
+    runs = read_document(path.with_suffix(".json"), is_json=True)["runs"]
+    return [run | {"file": path.parent / run["file"]} for run in runs]
+
+
+def seeds_in(folder: Path) -> list[Path]:
+    """The runs of several training seeds that a folder holds: ours, or else a user's files, as `seed-0.onnx`."""
+    files = (path for path in sorted(folder.glob("seed-*.*")) if path.suffix.lower() in POLICY_SUFFIXES)
+    return [run.folder for run in RunFolder.of_seeds(folder)] or list(files)
+
+
 def name_for(path: Path, scenario: Scenario) -> str:
     """A name that means this file or folder, even if a built-in policy is called the same."""
     return f"./{path}" if str(path) in built_in_names(scenario) else str(path)
@@ -150,7 +185,7 @@ def _path_of(name: str, scenario: Scenario) -> Path:
             raise SteerGymError(
                 f"'{name}' is both a built-in policy and a run in this folder. Write ./{name} or {BUILT_IN}{name}."
             )
-    return _shipped_files(scenario).get(name.removeprefix(BUILT_IN)) or named_path(name)
+    return shipped_file(name, scenario) or named_path(name)
 
 
 def _from_name(name: str, scenario: Scenario) -> Policy:
@@ -169,6 +204,8 @@ def _from_name(name: str, scenario: Scenario) -> Policy:
     if path.suffix == ".npz":
         network = load_network(path)
         return finding_route(scenario, network.interface, partial(NetworkPolicy, network=network, name=name))
+    if path.suffix.lower() == ".onnx":
+        return onnx_policy(scenario, path)
     if path.suffix == ".zip":
         return model_policy(scenario, load_sb3_model(path), path)
     if pair := WITH_STATISTICS.fullmatch(name):
@@ -183,7 +220,7 @@ def _from_name(name: str, scenario: Scenario) -> Policy:
         raise SteerGymError(f"There is no file or folder {name}.")
     refuse_other_tasks_policy(name.removeprefix(BUILT_IN), scenario)
     raise SteerGymError(
-        f"'{name}' is not a built-in policy for {scenario.name}, a .toml or .zip file, a run folder or "
+        f"'{name}' is not a built-in policy for {scenario.name}, a .toml, .zip or .onnx file, a run folder or "
         f"module:object. {suggest(name, built_in_names(scenario))}"
     )
 

@@ -25,6 +25,7 @@ class Graph:
         self._constants: list[Any] = []
         self._inputs: list[Any] = []
         self._outputs: list[Any] = []
+        self._opset = OPSET
         self.input_shapes: dict[str, Shape] = {}
 
     def input(self, name: str, shape: Shape, meaning: str = "") -> "Tensor":
@@ -48,11 +49,20 @@ class Graph:
         """(batch, n) tensors side by side."""
         return self.add("Concat", *parts, axis=1, result=result)
 
+    def embed(self, model: Any, tensor: "Tensor") -> "Tensor":
+        """Another model's first output, with `tensor` as its one input."""
+        inner = self._onnx.compose.add_prefix_graph(model.graph, f"embedded_{len(self._nodes)}_")
+        self.add("Identity", tensor, result=inner.input[0].name)
+        self._nodes += inner.node
+        self._constants += inner.initializer
+        self._opset = max(self._opset, *(each.version for each in model.opset_import))
+        return Tensor(self, inner.output[0].name)
+
     def to_bytes(self, metadata: dict[str, Any]) -> bytes:
         helper = self._onnx.helper
         model = helper.make_model(
             helper.make_graph(self._nodes, "policy", self._inputs, self._outputs, self._constants),
-            opset_imports=[helper.make_opsetid("", OPSET)],
+            opset_imports=[helper.make_opsetid("", self._opset)],
             ir_version=IR_VERSION,
             producer_name="steer_gym",
             producer_version=__version__,

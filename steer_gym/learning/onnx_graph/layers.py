@@ -4,13 +4,16 @@ import numpy as np
 
 from steer_gym.learning.onnx_graph import moves
 from steer_gym.learning.onnx_graph.graph import Tensor
+from steer_gym.learning.onnx_graph.tracing import TracedModule
 from steer_gym.policies.network import FADING, NEAREST, SHARPNESS, Layer, Network, RayLayers
 from steer_gym.policies.preprocessing import Preprocessing
 
 
-def encode(network: Network, preprocessing: Preprocessing, inputs: Tensor, width: int) -> Tensor:
+def encode(network: Network | TracedModule, preprocessing: Preprocessing, inputs: Tensor, width: int) -> Tensor:
     """All that comes before the dense layers, or before an LSTM."""
     values = _normalise(preprocessing, inputs, width)
+    if isinstance(network, TracedModule):
+        return values
     if network.moves:
         return moves.scores(network.moves.weights, moves.features(network.moves.moves, values))
     return _ray_layers(network.rays, values, width) if network.rays else values
@@ -25,7 +28,9 @@ def lstm_cell(layer: Layer, inputs: Tensor, hidden: Tensor, cell: Tensor) -> tup
     return show.apply("Sigmoid") * cell.apply("Tanh"), cell
 
 
-def choose_action(network: Network, values: Tensor) -> Tensor:
+def choose_action(network: Network | TracedModule, values: Tensor) -> Tensor:
+    if isinstance(network, TracedModule):
+        return network.action(values)
     for layer in network.layers[:-1]:
         values = values.apply("Gemm", *layer).apply(network.activation.title())
     if network.layers:
