@@ -1,23 +1,32 @@
 """Every task by every built-in policy on test episodes. Writes the tables in README.md and docs/results.md.
 
-python baselines/leaderboard.py [--jobs N] [--recordings DIR] [--maps DIR] [PRESET...]
+python baselines/leaderboard.py [PRESET...] [--policies NAME...] [--jobs N] [--recordings DIR] [--maps DIR]
 
-Only the named presets are played, or by default all. The rows of the others come from leaderboard.json.
+Only the named presets are played, or by default all. The rows of the others come from leaderboard.json. `benchmark`
+stands for the suite's presets, and writes the benchmark's tables too. With --policies, only those are played anew,
+with any whose file or scenario has changed. The others' episodes come from runs/leaderboard, where each run keeps them.
 """
 
 import argparse
+import dataclasses
 import json
+from collections.abc import Collection
 from pathlib import Path
 
 import steer_gym
+from kept import Player
 from pages import replace_section
 from steer_gym._files import write_text
 from steer_gym._presets import PRESETS
+from steer_gym.evaluation.benchmarking import SUITE
 from steer_gym.evaluation.comparison import UNCLEAR, compare
 from steer_gym.evaluation.metrics import HEADLINE, METRICS
-from steer_gym.evaluation.writers.tables import figure, heading, label
-from steer_gym.policies.loading import SHIPPED, built_in_names, shipped_folder
+from steer_gym.evaluation.writers.tables import figure, heading, training_minutes
+from steer_gym.policies.loading import BUILT_IN, SHIPPED, built_in_names, network_names, shipped_folder, shipped_runs
 
+BENCHMARK = "benchmark"
+BENCHMARKED = ("planner", "reynolds")  # with every network. The suite's other scripts stand among the tasks
+BENCHMARK_TABLES = ("benchmark", "benchmark-tasks", "benchmark-success", "benchmark-time")  # in the command's order
 EPISODES = 2000
 TEAM_EPISODES = {"Swap": 200, "Tag": 500, "Flock": 200}
 SWAP_COUNTS = (10, 20, 40)
@@ -44,8 +53,7 @@ SHARED_TABLES = ("duels", "planner", "tasks", "crowdnav", "crowdnav20", "varied"
 OWN_TABLES = {"swap": "Swap", "tag": "Tag", "cross-play": "Tag", "flock": "Flock"}  # that one task writes whole
 AGAINST = ["Success against it (points)", "Time against it (s)"]
 HEADERS = {
-    "headline": ["Task", *(f"`{name}`" for name in FEATURED), "`ppo`, each seed", "`ppo` against the best scripted"],
-    "duels": ["Task", "Seed", "Best scripted policy", *AGAINST, "Success against `reynolds` (points)"],
+    "duels": ["Task", "Network", "Best scripted policy", *AGAINST, "Success against `reynolds` (points)"],
     "planner": ["Task", "Best other scripted policy", *AGAINST],
     "tasks": ["Task", "Policy", *map(heading, HEADLINE)],
     "crowdnav": ["Task", "Policy", *map(heading, HEADLINE + REWARDS)],
@@ -54,32 +62,39 @@ HEADERS = {
     "swap": ["Robots", "Policy", *map(heading, SWAPPING)],
     "tag": ["Team", "Policy", *map(heading, HEADLINE)],
     "flock": ["Task", "Policy", *map(heading, FLOCKING)],
-    "costs": ["Task", "Steps (millions)", "CPU minutes, each seed"],
+    "costs": ["Task", "Network", "Steps (millions)", "CPU minutes, each seed"],
 }
 Rows = list[list[str]]
 
 
-def runs_of(preset: str, team: str = "") -> dict[str, dict]:
-    """The record of each shipped training run, by its name in the tables. A preset or a team may have none."""
-    path = SHIPPED / preset / team / "ppo.json"
-    runs = json.loads(path.read_text("utf-8"))["runs"] if path.exists() else []
-    return {"ppo" if run["file"] == "ppo.npz" else f"ppo, seed {run['seed']}": run for run in runs}
+def networks_of(scenario: steer_gym.Scenario) -> dict[str, dict[str, dict]]:
+    """For each shipped network, the record of each of its training runs, by that run's name in the tables."""
+    return {
+        name: {
+            name if run["file"].name == f"{name}.npz" else f"{name}, seed {run['seed']}": run
+            for run in shipped_runs(BUILT_IN + name, scenario)
+        }
+        for name in network_names(scenario)
+    }
+
+
+def runs_of(scenario: steer_gym.Scenario) -> dict[str, dict]:
+    return {name: run for runs in networks_of(scenario).values() for name, run in runs.items()}
 
 
 def policies_of(scenario: steer_gym.Scenario) -> dict[str, str | Path]:
     """The floors, and what is in the preset's own folder: never a policy that was tuned for another preset."""
-    folder, runs = shipped_folder(scenario), runs_of(scenario.preset, scenario.team)
-    files = {path.stem: path for path in sorted(folder.glob("*.toml"))}
+    files = {path.stem: path for path in sorted(shipped_folder(scenario).glob("*.toml"))}
     floors = {name: name for name in FLOORS if name in built_in_names(scenario)}
     scripted = {name: files[name] for name in (*ORDER, *files) if name in files}
-    return floors | scripted | {name: folder / run["file"] for name, run in runs.items()}
+    return floors | scripted | {name: run["file"] for name, run in runs_of(scenario).items()}
 
 
-def measure(scenario: steer_gym.Scenario, jobs: int) -> steer_gym.Result:
-    """A published benchmark, known by its own seeds, keeps its own number of episodes."""
-    is_benchmark = scenario.seeds.test != steer_gym.load_scenario().seeds.test
+def measure(scenario: steer_gym.Scenario, player: Player) -> steer_gym.Result:
+    """Our suite, and a published benchmark that is known by its own seeds, keep their own numbers of episodes."""
+    is_benchmark = scenario.preset in SUITE or scenario.seeds.test != steer_gym.load_scenario().seeds.test
     episodes = None if is_benchmark else TEAM_EPISODES.get(scenario.preset, EPISODES)
-    return steer_gym.evaluate(scenario, policies_of(scenario), episodes, jobs=jobs)
+    return player.evaluate(scenario, policies_of(scenario), episodes)
 
 
 def replayed(scenario: steer_gym.Scenario) -> int:
@@ -93,74 +108,107 @@ def success(result: steer_gym.Result, name: str) -> float:
 
 def best_scripted(result: steer_gym.Result, besides: str = "") -> str:
     """Of those that see only the observation, the one that succeeds most often, and then the quickest."""
-    left_out = {*runs_of(result.scenario.preset, result.scenario.team), *result.privileged, besides}
+    left_out = {*runs_of(result.scenario), *result.privileged, besides}
     return max(
         (name for name in result.policies if name not in left_out),
         key=lambda name: (success(result, name), -(result.policies[name]["time_to_success"]["value"] or 0)),
     )
 
 
-def duel(result: steer_gym.Result, name: str, rival: str) -> dict[str, dict]:
-    return compare(result.episodes[name], result.episodes[rival])
+def duel(result: steer_gym.Result, name: str, rival: str, family: int) -> dict[str, dict]:
+    return compare(result.episodes[name], result.episodes[rival], family=family)
 
 
-def verdict_cell(result: steer_gym.Result, name: str, rival: str, metric: str = "success_rate") -> str:
+def verdict_cell(result: steer_gym.Result, name: str, rival: str, metric: str = "success_rate", family: int = 1) -> str:
     if rival not in result.policies or (metric == "time_to_success" and result.scenario.task.goal == "survive"):
         return "-"
-    difference = duel(result, name, rival)[metric]
+    difference = duel(result, name, rival, family)[metric]
     verdict = "**worse**" if difference["verdict"] == "worse" else difference["verdict"]
     return f"{verdict}: {figure(difference, METRICS[metric].unit, signed=True)}"
 
 
-def against(result: steer_gym.Result, name: str, rival: str) -> list[str]:
-    return [rival, verdict_cell(result, name, rival), verdict_cell(result, name, rival, "time_to_success")]
+def against(result: steer_gym.Result, name: str, rival: str, family: int) -> list[str]:
+    return [rival, *(verdict_cell(result, name, rival, each, family) for each in ("success_rate", "time_to_success"))]
 
 
-def scores(result: steer_gym.Result, metrics: tuple[str, ...]) -> Rows:
+def label(result: steer_gym.Result, name: str) -> str:
+    """With what the policy was given, and what it cost to train."""
+    given, minutes = ", ".join(result.given[name]), training_minutes([result], name)
+    facts = [f"given {given}"] * bool(given) + [f"{minutes} CPU min"] * bool(minutes)
+    return f"{name} ({'; '.join(facts)})" if facts else name
+
+
+def scores(result: steer_gym.Result, metrics: tuple[str, ...], left_out: Collection[str] = ()) -> Rows:
     return [
         [label(result, name), *(figure(figures[metric], METRICS[metric].unit) for metric in metrics)]
         for name, figures in result.policies.items()
+        if name not in left_out
     ]
+
+
+def duel_count(result: steer_gym.Result) -> int:
+    """The verdicts of one task's networks, which are corrected together."""
+    return 3 * len(runs_of(result.scenario))
 
 
 def duels(result: steer_gym.Result) -> Rows:
+    rival, family = best_scripted(result), duel_count(result)
     return [
-        [str(run["seed"]), *against(result, name, best_scripted(result)), verdict_cell(result, name, "reynolds")]
-        for name, run in runs_of(result.scenario.preset, result.scenario.team).items()
+        [
+            label(result, name),
+            *against(result, name, rival, family),
+            verdict_cell(result, name, "reynolds", family=family),
+        ]
+        for name in runs_of(result.scenario)
     ]
 
 
-def headline(result: steer_gym.Result) -> Rows:
-    runs, rival = runs_of(result.scenario.preset, result.scenario.team), best_scripted(result)
+def headline(result: steer_gym.Result) -> dict[str, str]:
+    """By column, as the columns depend on which networks any task has."""
+    rival = best_scripted(result)
 
     def rates(*names: str) -> str:
         return ", ".join(f"{100 * success(result, name):.1f}" for name in names if name in result.policies) or "-"
 
-    def verdict(metric: str, words: dict[str, str]) -> str:
+    def verdict(runs: Collection[str], metric: str, words: dict[str, str]) -> str:
         """What holds for every seed."""
-        found = {duel(result, name, rival)[metric]["verdict"] for name in runs}
+        found = {duel(result, name, rival, duel_count(result))[metric]["verdict"] for name in runs}
         return words.get(found.pop() if len(found) == 1 else "mixed", "")
 
     wins = {"better": "wins more often", "worse": "**wins less often**", UNCLEAR: "no clear difference in wins"}
     wins["mixed"] = "wins differ by seed"
     pace = {"better": "; faster", "worse": "; **slower**", "mixed": "; pace differs by seed"}
     best = f"`{rival}`" if rival in FEATURED else f"`{rival}` ({rates(rival)})"
-    summary = f"{best}: {verdict('success_rate', wins)}{verdict('time_to_success', pace)}" if runs else "-"
-    return [[*map(rates, FEATURED), rates(*runs), summary]]
+    cells = {f"`{name}`": rates(name) for name in FEATURED}
+    for name, runs in networks_of(result.scenario).items():
+        cells[f"`{name}`, each seed"] = rates(*runs)
+        summary = verdict(runs, "success_rate", wins) + verdict(runs, "time_to_success", pace)
+        cells[f"`{name}` against the best scripted"] = f"{best}: {summary}"
+    return cells
+
+
+def headline_table(tasks: dict[str, dict]) -> Rows:
+    columns = list(dict.fromkeys(column for tables in tasks.values() for column in tables["headline"]))
+    rows = [[task, *(tables["headline"].get(column, "-") for column in columns)] for task, tables in tasks.items()]
+    return [["Task", *columns], *rows]
 
 
 def costs(scenario: steer_gym.Scenario) -> Rows:
-    runs = list(runs_of(scenario.preset, scenario.team).values())
-    minutes = ", ".join(f"{run['cpu_seconds'] / 60:.1f}" for run in runs)
-    return [[f"{runs[0]['steps'] / 1e6:.2g}", minutes]] if runs else []
+    rows = []
+    for name, runs in networks_of(scenario).items():
+        minutes = ", ".join(f"{run['cpu_seconds'] / 60:.1f}" for run in runs.values())
+        rows.append([name, f"{runs[name]['steps'] / 1e6:.2g}", minutes])
+    return rows
 
 
-def rows_of(result: steer_gym.Result) -> dict[str, Rows]:
+def rows_of(result: steer_gym.Result) -> dict:
     """One task's rows of each table, without the task's name."""
     preset = result.scenario.preset
     rows = {"headline": headline(result), "duels": duels(result), "costs": costs(result.scenario)}
+    if preset in SUITE:
+        return rows | {"tasks": scores(result, HEADLINE, left_out=[*BENCHMARKED, *runs_of(result.scenario)])}
     if "planner" in result.policies:
-        rows["planner"] = [against(result, "planner", best_scripted(result, besides="planner"))]
+        rows["planner"] = [against(result, "planner", best_scripted(result, besides="planner"), family=2)]
     if result.scenario.teams:
         return rows
     if preset == "CrowdNav":
@@ -176,19 +224,19 @@ def table(name: str, tasks: dict[str, dict[str, Rows]]) -> Rows:
     return [HEADERS[name], *(row for task, tables in tasks.items() for row in under(task, tables.get(name, [])))]
 
 
-def swap_tables(result: steer_gym.Result, jobs: int) -> dict[str, Rows]:
+def swap_tables(result: steer_gym.Result, player: Player) -> dict[str, Rows]:
     rows = [HEADERS["swap"]]
     for count in SWAP_COUNTS:
         scenario = steer_gym.load_scenario("Swap", teams={"robots": {"count": count}})
         rows += under(
-            str(count), scores(result if count == result.scenario.agents else measure(scenario, jobs), SWAPPING)
+            str(count), scores(result if count == result.scenario.agents else measure(scenario, player), SWAPPING)
         )
     return {"swap": rows}
 
 
-def tag_tables(result: steer_gym.Result, jobs: int) -> dict[str, Rows]:
+def tag_tables(result: steer_gym.Result, player: Player) -> dict[str, Rows]:
     """Each side against the other's default, and then every chaser against every runner but the floors."""
-    runners = measure(result.scenario.of_team("runners"), jobs)
+    runners, episodes = measure(result.scenario.of_team("runners"), player), len(result.seeds)
     sides = [HEADERS["tag"], *under("chasers", scores(result, HEADLINE)), *under("runners", scores(runners, HEADLINE))]
     chasers, rivals = (
         {name: source for name, source in policies_of(each.scenario).items() if name not in FLOORS}
@@ -197,34 +245,36 @@ def tag_tables(result: steer_gym.Result, jobs: int) -> dict[str, Rows]:
     games = [
         result
         if name == result.scenario.teams["runners"].policy
-        else steer_gym.evaluate("Tag", chasers, len(result.seeds), jobs=jobs, teams={"runners": {"policy": source}})
+        else player.evaluate(steer_gym.load_scenario("Tag", teams={"runners": {"policy": source}}), chasers, episodes)
         for name, source in rivals.items()
     ]
-    crossed = [[name, *(figure(game.policies[name]["success_rate"], "%") for game in games)] for name in chasers]
+    crossed = [
+        [label(result, name), *(figure(game.policies[name]["success_rate"], "%") for game in games)] for name in chasers
+    ]
     gain = [
         "planner against planner-pursue (points)",
-        *(verdict_cell(game, "planner", "planner-pursue") for game in games),
+        *(verdict_cell(game, "planner", "planner-pursue", family=len(games)) for game in games),
     ]
     return {"tag": sides, "cross-play": [["Chasers", *(f"Runner: {name}" for name in rivals)], *crossed, gain]}
 
 
-def flock_tables(result: steer_gym.Result, jobs: int) -> dict[str, Rows]:
+def flock_tables(result: steer_gym.Result, player: Player) -> dict[str, Rows]:
     return {"flock": [HEADERS["flock"], *under("Flock", scores(result, FLOCKING))]}
 
 
 TEAM_TABLES = {"Swap": swap_tables, "Tag": tag_tables, "Flock": flock_tables}  # each table with its header
 
 
-def publish_presets(names: list[str], jobs: int) -> None:
+def publish_presets(names: list[str], player: Player) -> None:
     record = json.loads(RECORD.read_text("utf-8"))
     for name in names:
-        result = measure(steer_gym.load_scenario(name), jobs)
+        result = measure(steer_gym.load_scenario(name), player)
         record["rows"][name] = rows_of(result)
         if name == "CrowdNav20":
-            varied = measure(steer_gym.load_scenario(name, obstacles={"varied": True}), jobs)
+            varied = measure(steer_gym.load_scenario(name, obstacles={"varied": True}), player)
             record["rows"][name]["varied"] = scores(varied, HEADLINE)
         if name in TEAM_TABLES:
-            record["rows"][name] |= TEAM_TABLES[name](result, jobs)
+            record["rows"][name] |= TEAM_TABLES[name](result, player)
         first = replayed(result.scenario)
         record.setdefault(f"successes_in_first_{first}", {})[name] = {
             policy: int((episodes["outcome"][:first] == "success").sum())
@@ -232,7 +282,7 @@ def publish_presets(names: list[str], jobs: int) -> None:
         }
         write_text(RECORD, json.dumps(record, indent=1) + "\n")
     tasks = {name: record["rows"][name] for name in PRESETS if name in record["rows"]}
-    replace_section("README.md", "headline", table("headline", tasks))
+    replace_section("README.md", "headline", headline_table(tasks))
     replace_section("docs/training.md", "costs", table("costs", tasks))
     for name in SHARED_TABLES:
         replace_section("docs/results.md", name, table(name, tasks))
@@ -240,39 +290,56 @@ def publish_presets(names: list[str], jobs: int) -> None:
         replace_section("docs/results.md", name, tasks[task][name])
 
 
-def publish_recordings(folder: Path, jobs: int) -> None:
+def publish_benchmark(player: Player) -> None:
+    """What `steer-gym benchmark` prints."""
+    networks = sorted({name for task in SUITE for name in network_names(steer_gym.load_scenario(task))})
+    sample = steer_gym.benchmark({name: BUILT_IN + name for name in (*BENCHMARKED, *networks)}, 1, tasks=SUITE)
+    series = sample.series._replace(results=[player.completed(task, None) for task in sample.tasks.values()])
+    for name, found in zip(BENCHMARK_TABLES, dataclasses.replace(sample, series=series).tables(), strict=False):
+        replace_section("docs/results.md", name, [found.header, *found.rows], f"{found.title}. {found.note}".strip())
+
+
+def publish_recordings(folder: Path, player: Player) -> None:
     recorded = {}
     for name, (file, fps) in RECORDINGS.items():
         scenario = steer_gym.load_scenario("Replay", obstacles={"recording": folder / file, "fps": fps})
-        recorded[name] = rows_of(measure(scenario, jobs))
+        recorded[name] = rows_of(measure(scenario, player))
     replace_section("docs/results.md", "recordings", table("tasks", recorded))
     replace_section("docs/results.md", "recorded-duels", table("duels", recorded))
     replace_section("docs/results.md", "recorded-planner", table("planner", recorded))
 
 
-def publish_maps(folder: Path, jobs: int) -> None:
+def publish_maps(folder: Path, player: Player) -> None:
     played = {}
     for name, file in MAPS.items():
         scenario = steer_gym.load_scenario("Navigate", world={"map": str(folder / file)})
-        result = steer_gym.evaluate(scenario, ["seek", "reynolds", "dwa", "planner", "ppo"], MAP_EPISODES, jobs=jobs)
+        names = ["seek", "reynolds", "dwa", "planner", *network_names(scenario)]
+        result = player.evaluate(scenario, {each: BUILT_IN + each for each in names}, MAP_EPISODES)
         played[name] = {"tasks": scores(result, HEADLINE)}
     replace_section("docs/results.md", "maps", table("tasks", played))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("presets", nargs="*", metavar="PRESET", help="all by default")
+    parser.add_argument("presets", nargs="*", metavar="PRESET", help=f"or {BENCHMARK}; all by default")
+    parser.add_argument("--policies", nargs="*", metavar="NAME", help="play only these anew; all by default")
     parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument("--recordings", type=Path, help="a folder with " + ", ".join(f for f, _ in RECORDINGS.values()))
     parser.add_argument("--maps", type=Path, help="a folder with " + ", ".join(MAPS.values()))
     arguments = parser.parse_args()
-    if unknown := set(arguments.presets) - set(PRESETS):
+    names = arguments.presets or [*PRESETS, BENCHMARK]
+    if unknown := set(names) - {*PRESETS, BENCHMARK}:
         parser.error(f"there is no preset {', '.join(sorted(unknown))}; choose from {', '.join(PRESETS)}")
-    publish_presets(arguments.presets or list(PRESETS), arguments.jobs)
+    if unknown := set(arguments.policies or ()) - {*FLOORS, *(path.stem for path in SHIPPED.rglob("*.*"))}:
+        parser.error(f"there is no built-in policy {', '.join(sorted(unknown))}")
+    player = Player(arguments.jobs, arguments.policies)
+    publish_presets([name for name in PRESETS if name in names or (name in SUITE and BENCHMARK in names)], player)
+    if BENCHMARK in names:
+        publish_benchmark(player)
     if arguments.recordings:
-        publish_recordings(arguments.recordings, arguments.jobs)
+        publish_recordings(arguments.recordings, player)
     if arguments.maps:
-        publish_maps(arguments.maps, arguments.jobs)
+        publish_maps(arguments.maps, player)
 
 
 if __name__ == "__main__":

@@ -14,9 +14,9 @@ def print_table(rows: list[list[str]]) -> str:
     return table
 
 
-def replace_section(page: str, name: str, rows: list[list[str]]) -> None:
+def replace_section(page: str, name: str, rows: list[list[str]], caption: str = "") -> None:
     """Replace what stands between `<!-- name -->` and `<!-- end -->`. The first row is the header."""
-    table = print_table(rows)
+    table = print_table(rows) + f"\n\n{caption}" * bool(caption)
     path, pattern = ROOT / page, re.compile(rf"(<!-- {name} -->\n).*?(<!-- end -->)", re.DOTALL)
     text, found = pattern.subn(lambda match: f"{match[1]}{table}\n{match[2]}", path.read_text("utf-8"))
     if not found:

@@ -1,11 +1,15 @@
 import json
+import re
 import shutil
 
 import pytest
 
+import kept
 import leaderboard
 import pages
+import steer_gym
 from helpers import PRESETS, ROOT
+from steer_gym.policies import loading
 
 
 @pytest.fixture
@@ -14,24 +18,55 @@ def copy(tmp_path, monkeypatch):
     shutil.copytree(ROOT / "docs", tmp_path / "docs", ignore=shutil.ignore_patterns("images"))
     shutil.copy(ROOT / "README.md", tmp_path)
     monkeypatch.setattr(pages, "ROOT", tmp_path)
+    monkeypatch.setattr(kept, "FOLDER", tmp_path / "kept")
     monkeypatch.setattr(leaderboard, "RECORD", tmp_path / shutil.copy(leaderboard.RECORD, tmp_path))
-    monkeypatch.setattr(leaderboard, "SHIPPED", shutil.copytree(leaderboard.SHIPPED, tmp_path / "shipped"))
-    monkeypatch.setattr(leaderboard, "shipped_folder", lambda task: tmp_path / "shipped" / task.preset / task.team)
+    monkeypatch.setattr(loading, "SHIPPED", shutil.copytree(loading.SHIPPED, tmp_path / "shipped"))
     monkeypatch.setattr(leaderboard, "EPISODES", 20)
     return tmp_path
 
 
+def keep_only(folder, *names):
+    for path in folder.glob("*.*"):
+        if path.stem not in names:
+            path.unlink()
+
+
 def test_the_pages_hold_the_recorded_rows_of_every_preset(copy):
-    leaderboard.publish_presets([], jobs=1)
-    assert set(json.loads(leaderboard.RECORD.read_text("utf-8"))["rows"]) == set(PRESETS)
+    leaderboard.publish_presets([], kept.Player())
     for page in ("README.md", "docs/results.md", "docs/training.md"):
         assert (copy / page).read_text("utf-8") == (ROOT / page).read_text("utf-8")
+    assert set(json.loads(leaderboard.RECORD.read_text("utf-8"))["rows"]) == set(PRESETS)
 
 
 def test_one_preset_with_no_network_is_published_alone(copy):
-    for name in ("ppo.json", "ppo.npz", "reynolds.toml"):
-        (copy / "shipped" / "Arrive" / name).unlink()
-    leaderboard.publish_presets(["Arrive"], jobs=1)
+    keep_only(copy / "shipped" / "Arrive", "context")
+    leaderboard.publish_presets(["Arrive"], kept.Player())
     old, new = ((folder / "README.md").read_text("utf-8").splitlines() for folder in (ROOT, copy))
     (changed,) = set(new) - set(old)
     assert len(old) == len(new) and changed.startswith("| Arrive | - |") and changed.endswith("| - | - |")
+
+
+def test_only_named_or_changed_policies_are_played_again_and_any_network_counts(copy):
+    folder, network = copy / "shipped" / "Arrive", loading.network_names(steer_gym.load_scenario("Arrive"))[0]
+    keep_only(folder, "reynolds", "context", network)
+    leaderboard.publish_presets(["Arrive"], kept.Player())
+    first = (copy / "docs" / "results.md").read_text("utf-8")
+    leaderboard.publish_presets(["Arrive"], player := kept.Player(anew=["context"]))
+    assert len(player.played) == 1 and (copy / "docs" / "results.md").read_text("utf-8") == first
+
+    (folder / f"{network}.npz").rename(folder / "other.npz")
+    (folder / "other.json").write_text((folder / f"{network}.json").read_text().replace(f"{network}.npz", "other.npz"))
+    (folder / "reynolds.toml").write_text((folder / "context.toml").read_text() + "\n")
+    leaderboard.publish_presets(["Arrive"], player := kept.Player(anew=[]))
+    assert len(player.played) == 1 and "`other`, each seed" in (copy / "README.md").read_text("utf-8")
+
+
+def test_the_published_benchmark_is_the_commands(copy, monkeypatch):
+    (task := copy / "short.toml").write_text('extends = "PursuitHard"\nseeds.test_episodes = 4')
+    monkeypatch.setattr(leaderboard, "SUITE", [task])
+    monkeypatch.setattr(leaderboard, "BENCHMARKED", ["reynolds"])
+    leaderboard.publish_benchmark(kept.Player())
+    names = ["reynolds", *loading.network_names(steer_gym.load_scenario(task))]
+    printed = re.findall(r"\S+ \[.*?\]", str(steer_gym.benchmark(names, tasks=[task])))
+    page = (copy / "docs" / "results.md").read_text("utf-8")
+    assert re.findall(r"\S+ \[\S*\d, \S*\d\]", page.split("<!-- benchmark -->")[1].split("\n## ")[0]) == printed != []

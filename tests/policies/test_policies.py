@@ -48,7 +48,7 @@ def test_the_shipped_networks_are_small_and_have_their_recipes():
     assert sum(path.stat().st_size for path in SHIPPED.rglob("*.npz")) < 3_000_000
     for task, *team in (path.parent.relative_to(SHIPPED).parts for path in SHIPPED.rglob("ppo.npz")):
         recipe = load_recipe(str(ROOT / "train" / f"{task}.toml"), {})[0]
-        runs = leaderboard.runs_of(task, *team).values()
+        runs = leaderboard.networks_of(load_scenario(task, team="".join(team)))["ppo"].values()
         assert tuple(run["seed"] for run in runs) == recipe.seeds
         assert all(run["steps"] == pytest.approx(recipe.steps, rel=0.02) for run in runs)  # whole rollouts
 
