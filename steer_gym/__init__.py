@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 from steer_gym._errors import SteerGymError
 from steer_gym._version import __version__
-from steer_gym.envs import make_parallel_env, make_sb3_env, register_envs
+from steer_gym.envs import make_parallel_env, make_sb3_env, make_team_env, register_envs
 
 if TYPE_CHECKING:
     from steer_gym.control import Controller, load_controller
-    from steer_gym.evaluation import Result, evaluate, load_result
+    from steer_gym.evaluation import Benchmark, Result, benchmark, evaluate, load_result
     from steer_gym.evaluation.episode import Episode, rollout
     from steer_gym.learning.export import export
     from steer_gym.learning.train import Run, train
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from steer_gym.sim.tasks.task_state import TaskState
 
 __all__ = [
+    "Benchmark",
     "Controller",
     "Disc",
     "Episode",
@@ -40,6 +41,7 @@ __all__ = [
     "TaskState",
     "TunedPolicy",
     "__version__",
+    "benchmark",
     "evaluate",
     "export",
     "load_controller",
@@ -48,6 +50,7 @@ __all__ = [
     "load_scenario",
     "make_parallel_env",
     "make_sb3_env",
+    "make_team_env",
     "rollout",
     "train",
     "tune",
@@ -56,7 +59,7 @@ __all__ = [
 # Imported on first use, so that `steer-gym --help` need not wait for Numba.
 _HOMES = {
     "control": ("Controller", "load_controller"),
-    "evaluation": ("Result", "evaluate", "load_result"),
+    "evaluation": ("Benchmark", "Result", "benchmark", "evaluate", "load_result"),
     "learning.export": ("export",),
     "learning.train": ("Run", "train"),
     "learning.tuning": ("TunedPolicy", "tune"),

@@ -1,5 +1,10 @@
 """Arguments and checks that several commands share."""
 
+import contextlib
+import json
+import sys
+from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -9,11 +14,11 @@ from steer_gym._files import check_output as check_output
 if TYPE_CHECKING:
     from rich.console import Console
 
-    from steer_gym.evaluation import Result
+    from steer_gym.evaluation import Benchmark, Result
     from steer_gym.scenario import Scenario
 
 ScenarioName = Annotated[str, typer.Argument(metavar="SCENARIO", help="A preset's name, an env id or a TOML file.")]
-POLICY_HELP = "A built-in name, a policy TOML file, a run folder, an SB3 .zip or module:object."
+POLICY_HELP = "A built-in name, a policy TOML file, a run folder, an SB3 .zip, an .onnx file or module:object."
 PolicyNames = Annotated[list[str], typer.Argument(metavar="POLICY...", help=POLICY_HELP)]
 Changes = Annotated[
     list[str] | None, typer.Option("--set", metavar="SECTION.KEY=VALUE", help="Change a scenario field. Repeatable.")
@@ -27,6 +32,8 @@ Cluster = Annotated[str | None, typer.Option(metavar="ADDRESS", help="A Dask sch
 Force = Annotated[bool, typer.Option("--force", help="Replace files that exist.")]
 Trust = Annotated[bool, typer.Option("--trust", help="Let a .zip or .pkl run code of its own.")]
 Json = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
+EveryMetric = Annotated[bool, typer.Option("--all", help="Show every metric.")]
+Report = Annotated[Path | None, typer.Option(metavar="FILE.html", help="Write the report.")]
 
 
 def changes_from(changes: list[str] | None, team: str | None = None) -> dict[str, Any]:
@@ -51,10 +58,36 @@ def console(stderr: bool = False) -> "Console":
     return screen
 
 
-def show_result(result: "Result", every_metric: bool = False) -> None:
-    from steer_gym.evaluation.writers import tables, text
+def show_result(result: "Result | Benchmark", every_metric: bool = False) -> None:
+    from steer_gym.evaluation.writers import text
 
-    text.show(tables.tables_of(result, every_metric), console())
+    text.show(result.tables(every_metric), console())
+
+
+def result_files(out: list[Path] | None, report: Path | None, suffixes: Sequence[str]) -> list[Path]:
+    """What `--out` and `--report` ask for, tried before any episode is played."""
+    files = list(out or [])
+    for file in files:
+        check_output(file, suffixes)
+    if report:
+        check_output(report, [".html"])
+        files.append(report)
+    if any(file.suffix.lower() in (".html", ".gif") for file in files):
+        from steer_gym.render import backend  # noqa: F401 (says now if replays cannot be drawn)
+    return files
+
+
+def deliver(result: "Result | Benchmark", files: list[Path], as_json: bool, every_metric: bool) -> None:
+    try:
+        with contextlib.redirect_stdout(sys.stderr):
+            for file in files:
+                result.save(file)
+                note(f"Wrote {file}")
+    finally:  # a disk that has filled up meanwhile must not cost the figures
+        if as_json:
+            typer.echo(json.dumps(result.to_dict(), indent=2, allow_nan=False))
+        else:
+            show_result(result, every_metric)
 
 
 def note(text: str) -> None:

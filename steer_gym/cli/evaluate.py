@@ -18,8 +18,8 @@ def command(
     seed: common.FirstSeed = None,
     changes: common.Changes = None,
     as_json: common.Json = False,
-    every_metric: Annotated[bool, typer.Option("--all", help="Show every metric.")] = False,
-    report: Annotated[Path | None, typer.Option(metavar="FILE.html", help="Write the report.")] = None,
+    every_metric: common.EveryMetric = False,
+    report: common.Report = None,
     out: Annotated[
         list[Path] | None,
         typer.Option(metavar="FILE", help="Save as .json, .csv, .md, .tex or, of one episode, .gif. Repeatable."),
@@ -46,14 +46,7 @@ def command(
     from steer_gym.evaluation.result import SUFFIXES
     from steer_gym.policies.loading import check_not_an_input
 
-    files = list(out or [])
-    for file in files:
-        common.check_output(file, SUFFIXES)
-    if report:
-        common.check_output(report, [".html"])
-        files.append(report)
-    if any(file.suffix.lower() in (".html", ".gif") for file in files):
-        from steer_gym.render import backend  # noqa: F401 (says now if replays cannot be drawn)
+    files = common.result_files(out, report, SUFFIXES)
     names, groups = _gather(policies, group or [])
     swept = _swept_values(sweep or [])
     rivals = [name for option in against or [] for name in option.split(",")]
@@ -78,16 +71,7 @@ def command(
         first = next(iter(with_seeds_apart({rivals[0]: rivals[0]}, loaded)[0].values()))
         changes = [*(changes or []), f"{opposing_field(loaded)}={json.dumps(first, ensure_ascii=False)}"]
     result = dataclasses.replace(result, scenario_words=scenario_words(scenario, common.changes_from(changes, team)))
-    try:
-        with contextlib.redirect_stdout(sys.stderr):
-            for file in files:
-                result.save(file)
-                common.note(f"Wrote {file}")
-    finally:  # a disk that has filled up meanwhile must not cost the figures
-        if as_json:
-            typer.echo(json.dumps(result.to_dict(), indent=2, allow_nan=False))
-        else:
-            common.show_result(result, every_metric)
+    common.deliver(result, files, as_json, every_metric)
 
 
 def _swept_values(options: list[str]) -> dict[str, list[Any]]:

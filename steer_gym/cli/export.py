@@ -7,7 +7,9 @@ from steer_gym.cli import common
 
 
 def command(
-    policy: Annotated[str, typer.Argument(metavar="POLICY", help="A run folder, or an SB3 .zip.")],
+    policy: Annotated[
+        str, typer.Argument(metavar="POLICY", help="A run folder, an SB3 .zip, or module:object for a torch module.")
+    ],
     out: Annotated[Path, typer.Option(metavar="FILE.onnx")],
     scenario: Annotated[str | None, typer.Option(show_default="the run's own, or Pursuit")] = None,
     team: Annotated[str | None, typer.Option(metavar="NAME", help="The side of self-play to export.")] = None,

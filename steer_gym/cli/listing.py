@@ -4,6 +4,7 @@ from steer_gym.cli import common
 
 def command() -> None:
     """List the scenarios, their built-in policies and the behaviours."""
+    from steer_gym.evaluation.benchmarking import SUITE
     from steer_gym.evaluation.writers.text import TextTable, show
     from steer_gym.policies.base import marked
     from steer_gym.policies.loading import BUILT_IN, built_in_names, make_policy
@@ -18,4 +19,5 @@ def command() -> None:
             rows.append([*about, f"{team.team}: " * bool(team.team) + ", ".join(names)])
     screen = common.console()
     show([TextTable("Scenarios (env id: SteerGym/NAME-v0)", ["Name", "Task", "Policies"], rows)], screen)
+    screen.print(f"The benchmark's suite: {', '.join(SUITE)}")
     screen.print(f"Behaviours for policy files: {', '.join(BEHAVIOURS)}")

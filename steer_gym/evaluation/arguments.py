@@ -12,12 +12,12 @@ from typing import Any
 from steer_gym._errors import SteerGymError, suggest
 from steer_gym._files import printable
 from steer_gym.evaluation.opponents import name_of, other_teams, policy_field
-from steer_gym.policies.loading import built_in_names, name_for
-from steer_gym.policies.run_folder import RunFolder
+from steer_gym.policies.loading import built_in_names, name_for, seeds_in
 from steer_gym.scenario import Scenario, ScenarioSource
 from steer_gym.scenario.settings import flatten
 
 MAX_SEED = 2**62
+MAX_EPISODES = 10_000_000
 MAX_SWEEP_POINTS = 10_000
 SweptValues = Mapping[str, Iterable[Any]] | tuple[str, Iterable[Any]]
 
@@ -30,6 +30,13 @@ def whole_number(name: str, value: Any, least: int, most: int) -> int:
 
 def first_seed(seed: int | None, scenario: Scenario) -> int:
     return whole_number("seed", scenario.seeds.test if seed is None else seed, 0, MAX_SEED)
+
+
+def seeds_of(scenario: Scenario, episodes: int | None, seed: int | None) -> range:
+    """Either defaults to the scenario's test set."""
+    count = whole_number("episodes", scenario.seeds.test_episodes if episodes is None else episodes, 1, MAX_EPISODES)
+    first = first_seed(seed, scenario)
+    return range(first, first + count)
 
 
 def name_policies(policies: Any) -> dict[str, Any]:
@@ -53,8 +60,7 @@ def with_seeds_apart(sources: Mapping[str, Any], scenario: Scenario) -> tuple[di
     groups = {}
     for name, source in sources.items():
         is_path = isinstance(source, str | os.PathLike) and source not in built_in_names(scenario)
-        found = RunFolder.of_seeds(Path(source)) if is_path else []
-        runs = {str(Path(name, run.folder.name)): str(run.folder) for run in found}
+        runs = {str(Path(name, path.name)): str(path) for path in (seeds_in(Path(source)) if is_path else [])}
         policies |= runs or {name: source}
         if runs:
             groups[name] = list(runs)

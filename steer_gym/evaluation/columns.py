@@ -6,6 +6,7 @@ every interval resamples whole worlds.
 Any field beyond those of EpisodeStats becomes an optional column, whose name says what it is:
 
 - `is_failure` says whether the episode ended in a user's failure. Only a task that can fail has it.
+- `cost` is the sum of the steps' costs. Results of 0.2 and before lack it.
 - The names in `TEAM_COLUMNS` are those of results with teams.
 - A dotted name, such as `obstacles.count`, is the value that was drawn for that scenario field.
 - Any other name is a reward term's sum (`reward_<name>`) or a user's metric, and is summarised as a mean.
@@ -23,6 +24,7 @@ from steer_gym.sim.data.state import EpisodeStats, Outcome
 
 Columns = dict[str, Array]  # one entry per episode; NaN where a figure does not exist
 IS_FAILURE = "is_failure"
+COST = "cost"
 # The columns that only results with teams have, in order. `flocking` measures the last five.
 TEAM_COLUMNS = (
     *("agents", "agent_success_rate", "agent_collisions", "agent_time", "extra_time", "extra_distance"),

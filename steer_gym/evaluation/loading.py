@@ -1,6 +1,7 @@
 """Opening a result that was saved as JSON. No code that the file names is imported."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -9,11 +10,13 @@ import pydantic
 from pydantic import Field, TypeAdapter
 
 from steer_gym._errors import SteerGymError
+from steer_gym._files import Document
+from steer_gym.evaluation.aggregate import Aggregate
 from steer_gym.evaluation.columns import COUNTS, IS_FAILURE, STANDARD, Columns, is_draw
 from steer_gym.evaluation.metrics import HEADLINE
-from steer_gym.evaluation.opponents import OpponentName, Opponents
-from steer_gym.evaluation.result import Result
-from steer_gym.evaluation.result_data import Digests, Figures, Summaries, SweepData
+from steer_gym.evaluation.opponents import OpponentName
+from steer_gym.evaluation.result import Benchmark, Result
+from steer_gym.evaluation.result_data import TRUE_STATE, Digests, Figures, Series, Summaries
 from steer_gym.evaluation.writers.files import FORMAT
 from steer_gym.scenario import Scenario
 from steer_gym.scenario.loading import FORMAT as SCENARIO_FORMAT
@@ -45,30 +48,43 @@ class StoredEstimate(Settings):
         return self
 
 
-class StoredRateDifference(StoredEstimate):
+class StoredDifference(StoredEstimate):
+    verdict: Verdict
+
+
+class StoredRateDifference(StoredDifference):
     p_value: Number | None
-    verdict: Verdict
+    adjusted_p_value: Number | None = None
 
 
-class StoredTimeDifference(StoredEstimate):
+class StoredMeanDifference(StoredDifference):
     episodes: Count
-    verdict: Verdict
 
 
-class StoredObjectiveDifference(StoredTimeDifference):
+class StoredObjectiveDifference(StoredMeanDifference):
     metric: str
 
 
-class StoredComparison(Settings):
+class StoredPair(Settings):
     policy: str
     baseline: str
+    corrected_for: Count = 1
+
+
+class StoredComparison(StoredPair):
     success_rate: StoredRateDifference
     collision_rate: StoredRateDifference
-    time_to_success: StoredTimeDifference
+    time_to_success: StoredMeanDifference
+    cost: StoredMeanDifference | None = None
     objective: StoredObjectiveDifference | None = None
 
 
+class StoredAggregateComparison(StoredPair):
+    success_rate: StoredDifference
+
+
 StoredMetrics = dict[str, StoredEstimate]
+Rows = dict[str, dict[str, Any]]  # by policy, then by column
 
 
 class StoredGroup(Settings):
@@ -81,10 +97,17 @@ class StoredOpponent(Settings):
     privileged: bool
 
 
-StoredOpponents = dict[str, StoredOpponent]
+class StoredPoint(Settings):
+    """What one evaluation found. Releases up to 0.2 wrote less."""
 
-
-class StoredDigests(Settings):
+    policies: dict[str, StoredMetrics]
+    comparisons: list[StoredComparison] = Field(default_factory=list)
+    groups: dict[str, StoredGroup] = Field(default_factory=dict)
+    privileged: tuple[str, ...] | None = None  # by default, as in the scenario itself
+    given: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    training_seconds: dict[str, Number | None] = Field(default_factory=dict)
+    refusals: dict[str, str] = Field(default_factory=dict)
+    opponents: dict[str, StoredOpponent]
     recording_sha256: str | None
     map_sha256: str | None
 
@@ -95,108 +118,114 @@ class StoredSweep(Settings):
     field: str | None = None
     fields: tuple[str, ...] = ()
     values: list[Any]
-    policies: list[dict[str, StoredMetrics]]
-    opponents: list[StoredOpponents]
-    digests: list[StoredDigests]
+    methods: tuple[str, ...] = ()
+    points: list[StoredPoint]
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _by_point(cls, data: Any) -> Any:
+        """The file has a list for each key of a point, and one of `digests`."""
+        if not (isinstance(data, dict) and isinstance(data.get("values"), list)):
+            return data
+        lists = {key: each for key, each in data.items() if key in ("digests", *StoredPoint.model_fields)}
+        if not all(isinstance(each, list) and len(each) == len(data["values"]) for each in lists.values()):
+            raise ValueError(f"{', '.join(lists)} need an entry for each of values")
+        points = [dict(zip(lists, each, strict=True)) for each in zip(*lists.values(), strict=True)]
+        for point in points:
+            point |= point.pop("digests") if isinstance(point.get("digests"), dict) else {}
+        return {key: each for key, each in data.items() if key not in lists} | {"points": points}
 
     @pydantic.model_validator(mode="after")
-    def _check_points(self) -> "StoredSweep":
+    def _check_values(self) -> "StoredSweep":
         if (self.field is None) == (not self.fields):
             raise ValueError("a sweep has either field or fields")
         if self.fields and not all(isinstance(each, list) and len(each) == len(self.fields) for each in self.values):
             raise ValueError("each entry of values needs a value for each of fields")
-        if not len(self.opponents) == len(self.digests) == len(self.values):
-            raise ValueError("opponents and digests need an entry for each of values")
         return self
 
 
-class StoredResult(StoredDigests):
-    policies: dict[str, StoredMetrics]
-    comparisons: list[StoredComparison]
-    groups: dict[str, StoredGroup]
+class StoredResult(StoredPoint):
     sweep: StoredSweep | None
-    privileged: tuple[str, ...]
-    opponents: StoredOpponents
     seed: Count
     episodes: Annotated[int, Field(ge=1)]
     scenario: Scenario
     versions: dict[str, str]
-    # The scenario's own episodes, then each swept point's: by policy, then by column.
-    rows: Annotated[list[dict[str, dict[str, Any]]], Field(min_length=1)]
+    rows: list[Rows]  # the scenario's own episodes, then each swept point's
 
 
-def load_result(path: str | os.PathLike[str]) -> Result:
-    """A result that was saved as JSON, with the figures and verdicts that it had then.
+class StoredBenchmark(Settings):
+    methods: Annotated[tuple[str, ...], Field(min_length=1)]
+    policies: dict[str, dict[Literal["success_rate"], StoredEstimate]]
+    comparisons: list[StoredAggregateComparison]
+    tasks: Annotated[dict[str, Document], Field(min_length=1)]
+
+
+def load_result(path: str | os.PathLike[str]) -> Result | Benchmark:
+    """A result or a benchmark that was saved as JSON, with the figures and verdicts that it had then.
 
     It needs none of the policies, no recording or map, and none of a task's code.
     """
-    document = FORMAT.read(Path(path), MAX_BYTES, is_json=True)
+    file = Path(path)
+    document = FORMAT.read(file, MAX_BYTES, is_json=True)
+    if "tasks" not in document:
+        result = _result(document, file)
+        if not result.episodes:
+            raise SteerGymError(f"{path}: rows holds no policy's episodes.")
+        return result
+    stored = StoredBenchmark.parse(document, str(path))
+    results = [_result(FORMAT.migrated(task, file), file) for task in stored.tasks.values()]
+    return Benchmark(
+        series=Series(("task",), [(name,) for name in stored.tasks], results, stored.methods),
+        saved_aggregate=Aggregate(**stored.model_dump(include=set(Aggregate._fields))),
+    )
+
+
+def _result(document: Document, path: Path) -> Result:
     if "rows" not in document:
         raise SteerGymError(f"{path} holds no episodes. Result.save and `eval --out FILE.json` write them.")
     version = document.pop("scenario_version", None)
     if isinstance(document.get("scenario"), dict):
-        document["scenario"] = SCENARIO_FORMAT.migrated(document["scenario"] | {"version": version}, Path(path))
+        document["scenario"] = SCENARIO_FORMAT.migrated(document["scenario"] | {"version": version}, path)
     stored = StoredResult.parse(document, str(path))
-    _check_whole(stored, path)
-    main, *swept = (
-        {name: _columns(cells, stored.episodes, path) for name, cells in rows.items()} for rows in stored.rows
-    )
-    figures = Figures(
-        policies=_summaries(stored.policies),
-        groups=_summaries({name: group.metrics for name, group in stored.groups.items()}),
-        comparisons=[comparison.model_dump(exclude_unset=True) for comparison in stored.comparisons],
-        sweep=list(map(_summaries, stored.sweep.policies)) if stored.sweep else [],
-    )
+    sweep = stored.sweep
+    points = [stored, *(sweep.points if sweep else [])]
+    if not len(stored.rows) == len(points) == 1 + len(sweep.values if sweep else []):
+        raise SteerGymError(f"{path}: rows does not hold every point's episodes.")
+    main, *swept = (_point(point, rows, stored, path) for point, rows in zip(points, stored.rows, strict=True))
+    if sweep is None:
+        return main
+    fields = sweep.fields if sweep.field is None else (sweep.field,)
+    values = [tuple(each) if sweep.fields else (each,) for each in sweep.values]
+    return replace(main, sweep=Series(fields, values, swept, sweep.methods or tuple(main.episodes)))
+
+
+def _point(point: StoredPoint, rows: Rows, stored: StoredResult, path: Path) -> Result:
+    if not all(set(group.runs) <= rows.keys() for group in point.groups.values()):
+        raise SteerGymError(f"{path}: rows does not hold every policy's episodes.")
+    groups = {name: group.metrics for name, group in point.groups.items()}
+    has_headline = all(each.keys() >= set(HEADLINE) for each in (point.policies | groups).values())
+    if point.policies.keys() != rows.keys() or not has_headline:
+        raise SteerGymError(f"{path} does not hold every policy's figures and episodes.")
+    privileged = (stored.privileged or ()) if point.privileged is None else point.privileged
+    comparisons = [each.model_dump(exclude_unset=True) for each in point.comparisons]
     return Result(
         scenario=stored.scenario,
         seeds=range(stored.seed, stored.seed + stored.episodes),
-        episodes=main,
-        privileged=stored.privileged,
-        groups={name: group.runs for name, group in stored.groups.items()},
-        sweep=_sweep(stored.sweep, swept) if stored.sweep else None,
-        opponents=_opponents(stored),
+        episodes={name: _columns(cells, stored.episodes, path) for name, cells in rows.items()},
+        privileged=privileged,
+        given=point.given or dict.fromkeys(privileged, (TRUE_STATE,)),
+        training_seconds=point.training_seconds,
+        refusals=point.refusals,
+        groups={name: group.runs for name, group in point.groups.items()},
+        opponents={team: OpponentName(each.policy, each.privileged) for team, each in point.opponents.items()},
         versions=stored.versions,
-        digests=_digests(stored),
-        saved_figures=figures,
+        digests=Digests(point.recording_sha256, point.map_sha256),
+        saved_figures=Figures(_summaries(point.policies), _summaries(groups), comparisons),
     )
-
-
-def _check_whole(stored: StoredResult, path: object) -> None:
-    names = stored.rows[0].keys()
-    points = stored.sweep.values if stored.sweep else []
-    has_everyone = names and all(rows.keys() == names for rows in stored.rows)
-    has_runs = all(set(group.runs) <= names for group in stored.groups.values())
-    if not (has_everyone and has_runs and len(stored.rows) == 1 + len(points)):
-        raise SteerGymError(f"{path}: rows does not hold every policy's episodes.")
-    summaries = [stored.policies, *(stored.sweep.policies if stored.sweep else [])]
-    metrics = [each for summary in summaries for each in summary.values()]
-    metrics += [group.metrics for group in stored.groups.values()]
-    has_everyone = len(summaries) == len(stored.rows) and all(summary.keys() == names for summary in summaries)
-    if not (has_everyone and all(each.keys() >= set(HEADLINE) for each in metrics)):
-        raise SteerGymError(f"{path} does not hold every policy's figures.")
 
 
 def _summaries(stored: dict[str, StoredMetrics]) -> Summaries:
     return TypeAdapter(dict[str, StoredMetrics]).dump_python(stored)
-
-
-def _opponents(stored: StoredResult) -> list[Opponents]:
-    swept = stored.sweep.opponents if stored.sweep else []
-    return [
-        {team: OpponentName(each.policy, each.privileged) for team, each in opponents.items()}
-        for opponents in (stored.opponents, *swept)
-    ]
-
-
-def _digests(stored: StoredDigests) -> Digests:
-    return Digests(stored.recording_sha256, stored.map_sha256)
-
-
-def _sweep(stored: StoredSweep, episodes: list[dict[str, Columns]]) -> SweepData:
-    digests = list(map(_digests, stored.digests))
-    if stored.field is not None:
-        return SweepData((stored.field,), [(value,) for value in stored.values], episodes, digests)
-    return SweepData(stored.fields, list(map(tuple, stored.values)), episodes, digests)
 
 
 def _columns(cells: dict[str, Any], episodes: int, path: object) -> Columns:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from steer_gym._errors import SteerGymError, suggest
 from steer_gym.evaluation import statistics
-from steer_gym.evaluation.columns import IS_FAILURE, STANDARD, TEAM_COLUMNS, Columns, has_collided, is_draw
+from steer_gym.evaluation.columns import COST, IS_FAILURE, STANDARD, TEAM_COLUMNS, Columns, has_collided, is_draw
 from steer_gym.evaluation.statistics import Estimate
 from steer_gym.scenario import Scenario
 from steer_gym.sim.data.records import Array
@@ -89,6 +89,7 @@ METRICS: dict[str, Metric] = {
     "wall_collision_rate": _rate("Hit a wall", lambda columns: columns["wall_collisions"] > 0),
     "collisions_per_minute": _contacts_per("Collisions per minute", "time", 60),
     "collisions_per_100m": _contacts_per("Collisions per 100 m", "path_length", 100),
+    COST: _mean("Cost", "", COST, UNBOUNDED),
     "min_clearance": _mean("Least clearance", "m", "min_clearance"),
     "near_miss_share": _mean("Steps in a near miss", "%", "near_miss_share", SHARE),
     "impact_speed": _mean("Impact speed", "m/s", "impact_speed"),
@@ -114,7 +115,10 @@ MORE_IS_BETTER = (
 )
 HEADLINE = ("success_rate", "collision_rate", "timeout_rate", "time_to_success")
 # Names that stand beside the columns and metrics in CSV files and data frames.
-_LABELS = ("policy", "privileged", "sweep", "version", "scenario", "versions", "opponents", "privileged_opponent")
+_LABELS = (
+    *("policy", "privileged", "given", "training_seconds", "opponents", "privileged_opponent"),
+    *("sweep", "version", "scenario", "versions"),
+)
 RESERVED_NAMES = frozenset((*METRICS, *STANDARD, *TEAM_COLUMNS, IS_FAILURE, *_LABELS))
 
 
@@ -130,8 +134,9 @@ def has_teams(columns: Columns) -> bool:
 def metric_names(columns: Columns) -> list[str]:
     """The built-in metrics, then the users' own."""
     can_fail = IS_FAILURE in columns or (columns["outcome"] == "failure").any()
-    built_in = [name for name in METRICS if name != "failure_rate" or can_fail]
-    known = {*STANDARD, IS_FAILURE}
+    exists = {"failure_rate": can_fail, COST: COST in columns}
+    built_in = [name for name in METRICS if exists.get(name, True)]
+    known = {*STANDARD, IS_FAILURE, COST}
     if has_teams(columns):
         known.update(TEAM_COLUMNS)
     else:
@@ -176,7 +181,7 @@ def check_own_names(scenario: Scenario) -> None:
 
 def swept_among(names: Sequence[str]) -> list[str]:
     """The metrics that a sweep gives for each of its points."""
-    return headline_among(names) + [name for name in names if name in TEAM_METRICS] + own_among(names)
+    return headline_among(names) + [name for name in names if name in (COST, *TEAM_METRICS)] + own_among(names)
 
 
 def headline_among(names: Iterable[str]) -> list[str]:

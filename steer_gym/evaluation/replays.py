@@ -20,7 +20,6 @@ from steer_gym.sim.data.scene import Snapshot
 
 SECONDS = 5.0
 SIZE = 330  # pixels
-MOST_REPLAYS = 9
 LONGEST_SCENARIO = 240  # characters of a command; a longer scenario is offered as a file
 OFFERED_FILE = "report-scenario.toml"
 UNNAMED_POLICY = "MODULE:OBJECT"
@@ -32,6 +31,7 @@ def replay_failures(
     others: Others,
     policy_words: Mapping[str, str],
     scenario_words: Sequence[str],
+    most: int,
 ) -> Replays | None:
     """None if there are no policies to play, as in a loaded result."""
     if not policies:
@@ -41,7 +41,7 @@ def replay_failures(
     if is_offered:
         scenario, changes = OFFERED_FILE, []
     shown = []
-    for name, seed, kind, caption in itertools.islice(_typical_failures(result), MOST_REPLAYS):
+    for name, seed, kind, caption in itertools.islice(_typical_failures(result), most):
         policy = policies[name]
         if name not in policy_words:
             caption += f" Put where your policy is defined in place of {UNNAMED_POLICY}."

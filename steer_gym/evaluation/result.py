@@ -1,26 +1,41 @@
-"""What `evaluate` returns."""
+"""What `evaluate` and `benchmark` return."""
 
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 from steer_gym._errors import SteerGymError
 from steer_gym._files import check_output, write_json, write_text
-from steer_gym.evaluation.result_data import ResultData, Summaries
-from steer_gym.evaluation.writers import files, tables, text
+from steer_gym.evaluation.aggregate import BenchmarkData
+from steer_gym.evaluation.result_data import Replays, ResultData, Summaries
+from steer_gym.evaluation.writers import files, series_tables, tables, text
 from steer_gym.policies import Policy
 from steer_gym.policies.loading import check_not_an_input
 
 if TYPE_CHECKING:
     import pandas
 
-SUFFIXES = (".json", ".csv", ".md", ".tex", ".html", ".gif")
+TABLE_SUFFIXES = (".json", ".csv", ".md", ".tex", ".html")
+SUFFIXES = (*TABLE_SUFFIXES, ".gif")
 GIF_SIZE = 480  # pixels across each policy's panel
+MOST_REPLAYS = 9
+MOST_REPLAYS_OF_A_TASK = 3  # in a benchmark
+
+
+class _Printed:
+    def tables(self, every_metric: bool = False) -> list[text.TextTable]:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return text.plain(self.tables())
+
+    def _repr_html_(self) -> str:
+        return text.html(self.tables())
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Result(ResultData):
+class Result(ResultData, _Printed):
     """`print` it for the table. `result.policies[name][metric]` has `value`, `low` and `high`."""
 
     # What the report needs to replay episodes, and to say how. A loaded result has none of it.
@@ -30,18 +45,9 @@ class Result(ResultData):
     scenario_words: tuple[str, ...] = ()  # the scenario as it was named, then its `--set` options
     input_files: tuple[Path, ...] = ()  # the maps and recordings of every swept point
 
-    @property
-    def policies(self) -> Summaries:
-        return self.figures.policies
-
-    @property
-    def comparisons(self) -> list[dict[str, Any]]:
-        """Each other policy, and each group, against the first policy."""
-        return self.figures.comparisons
-
     def to_dict(self) -> dict[str, Any]:
         """What `steer-gym eval --json` prints."""
-        return files.summary_document(self)
+        return files.document(self)
 
     def to_pandas(
         self, rows: Literal["policies", "groups", "sweep", "episodes", "cross-play"] = "policies"
@@ -65,21 +71,17 @@ class Result(ResultData):
         check_not_an_input(file, self.scenario, self.input_files)
         match file.suffix.lower():
             case ".json":
-                write_json(file, files.whole_document(self))
+                write_json(file, files.document(self, with_episodes=True))
             case ".csv":
                 write_text(file, files.csv_text(self))
             case ".md":
-                write_text(file, text.markdown([*tables.tables_of(self, every_metric=True), tables.origin(self)]))
+                write_text(file, text.markdown([*self.tables(every_metric=True), tables.origin([self])]))
             case ".tex":
-                write_text(file, text.latex(tables.tables_of(self), tables.origin(self), tables.subject(self)))
+                write_text(file, text.latex(self.tables(), tables.origin([self]), tables.subject(self)))
             case ".html":
-                from steer_gym.evaluation.replays import replay_failures
-                from steer_gym.evaluation.writers.report import report_page
+                from steer_gym.evaluation.writers.report import result_page
 
-                replays = replay_failures(
-                    self, self.loaded_policies, self.loaded_opponents, self.policy_words, self.scenario_words
-                )
-                write_text(file, report_page(self, replays))
+                write_text(file, result_page(self, self.tables(every_metric=True), self.replays(MOST_REPLAYS)))
             case ".gif":
                 from steer_gym.evaluation.frames import episode_frames
                 from steer_gym.render import video
@@ -91,8 +93,74 @@ class Result(ResultData):
                 )
                 video.save(pictures, file, self.scenario.world.step)
 
-    def __repr__(self) -> str:
-        return text.plain(tables.tables_of(self))
+    def tables(self, every_metric: bool = False) -> list[text.TextTable]:
+        own = tables.tables_of(self, every_metric) + series_tables.sweep_tables(self, every_metric)
+        if every_metric:
+            own.append(tables.every_metric(self))
+        return [table.printable() for table in own]
 
-    def _repr_html_(self) -> str:
-        return text.html(tables.tables_of(self))
+    def replays(self, most: int) -> Replays | None:
+        from steer_gym.evaluation.replays import replay_failures
+
+        return replay_failures(
+            self, self.loaded_policies, self.loaded_opponents, self.policy_words, self.scenario_words, most
+        )
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Benchmark(BenchmarkData, _Printed):
+    """`print` it for the tables. `policies` and `comparisons` are as a Result's, of the success over all tasks."""
+
+    @property
+    def tasks(self) -> dict[str, Result]:
+        names = [name for (name,) in self.series.points]
+        return dict(zip(names, cast(list[Result], self.series.results), strict=True))
+
+    @property
+    def policies(self) -> Summaries:
+        return self.aggregate.policies
+
+    @property
+    def comparisons(self) -> list[dict[str, Any]]:
+        return self.aggregate.comparisons
+
+    @property
+    def given(self) -> dict[str, tuple[str, ...]]:
+        """What each policy had beyond its observation, on any task."""
+        return {name: tables.given(self.series.results, name) for name in self.series.methods}
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `steer-gym benchmark --json` prints."""
+        return files.benchmark_document(self)
+
+    def to_pandas(self, rows: Literal["policies", "runs", "episodes"] = "policies") -> "pandas.DataFrame":
+        """A data frame with a row for each task and policy, or else for each of their training runs or episodes."""
+        from steer_gym.evaluation.writers.data_frames import benchmark_frame
+
+        return benchmark_frame(self.series, rows)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write JSON, CSV (a row per episode), Markdown, LaTeX or the HTML report, by the name's ending."""
+        file, results = Path(path), list(self.tasks.values())
+        check_output(file, TABLE_SUFFIXES)
+        check_not_an_input(file, None, [each for result in results for each in result.input_files])
+        match file.suffix.lower():
+            case ".json":
+                write_json(file, files.benchmark_document(self, with_episodes=True))
+            case ".csv":
+                write_text(file, files.benchmark_csv_text(self.series))
+            case ".md":
+                write_text(file, text.markdown([*self.tables(), tables.origin(results)]))
+            case ".tex":
+                write_text(file, text.latex(self.tables(), tables.origin(results), series_tables.BENCHMARK))
+            case ".html":
+                from steer_gym.evaluation.writers.report import benchmark_page
+
+                replays = [result.replays(MOST_REPLAYS_OF_A_TASK) for result in results]
+                write_text(file, benchmark_page(self.series, self.tables(), replays))
+
+    def tables(self, every_metric: bool = False) -> list[text.TextTable]:
+        own = series_tables.benchmark_tables(self)
+        if every_metric:
+            own += [tables.every_metric(each, f"Every metric on {name}") for name, each in self.tasks.items()]
+        return [table.printable() for table in own]

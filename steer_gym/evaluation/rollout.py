@@ -169,6 +169,17 @@ def _with_fields(records: Array, columns: Columns) -> Array:
     return joined
 
 
+def refusal_to_start(policy: Policy, seed: int, name: str, others: Others) -> SteerGymError | None:
+    """What goes wrong in the policy's first decision, if anything."""
+    rollout = Rollout(policy, 1, others=others)
+    rollout.start(rollout.simulation.rows, np.array([seed]))
+    try:
+        rollout.decide()
+    except Exception as error:
+        return _blame(policy, name, [seed], error, others)
+    return None
+
+
 def _blame(policy: Policy, name: str, seeds: list[int], error: Exception, others: Others) -> SteerGymError:
     """Name the episode in which a policy failed, by playing the batch's episodes alone."""
     where = f"the episode with seed {seeds[0]}"

@@ -59,7 +59,7 @@ def refuse_mixed_rows(policy: Policy, name: str, others: Others = None) -> None:
 
 def _may_mix(policy: Policy) -> bool:
     if isinstance(policy, ModelPolicy):
-        return not type(policy.model).__module__.startswith(("stable_baselines3.", "sb3_contrib.", "steer_gym."))
+        return not policy.model.__module__.startswith(("stable_baselines3.", "sb3_contrib.", "steer_gym."))
     return isinstance(policy, ScriptedPolicy) and has_users_code(policy.steering)
 
 

@@ -1,15 +1,20 @@
-"""Estimates with 95% intervals. SciPy is slow to import, so each function imports it on use."""
+"""Estimates with intervals that miss the truth with a chance of `alpha`.
+
+SciPy is slow to import, so each function imports it on use.
+"""
 
 import math
 from collections.abc import Callable, Sequence
+from statistics import NormalDist
 from typing import Any, TypedDict
 
 import numpy as np
 
 from steer_gym.sim.data.records import Array
 
-Z = 1.959963984540054  # standard errors on either side of a 95% interval
+ALPHA = 0.05
 RESAMPLES = 1000
+STRATIFIED_RESAMPLES = 20_000  # corrected intervals reach far into the tails
 BATCH_NUMBERS = 1_000_000  # resampled at once, which bounds the memory
 MOST_EXACT_FLIPS = 12  # differences for which every choice of signs is tried
 MOST_SAMPLED_FLIPS = 100  # beyond this many differences, their sum is taken as normal
@@ -68,7 +73,7 @@ def ratio(counts: Array, amounts: Array) -> Estimate:
     return _bootstrap([counts, amounts], lambda a, b, axis: a.sum(axis) / np.maximum(b.sum(axis), 1e-12))
 
 
-def rate_difference(first: Array, second: Array) -> Estimate:
+def rate_difference(first: Array, second: Array, alpha: float = ALPHA) -> Estimate:
     """Of two paired series of yes and no: the first's rate minus the second's, with Tango's score interval.
 
     It has a continuity correction of half an episode, without which it covers as little as 92%.
@@ -76,6 +81,7 @@ def rate_difference(first: Array, second: Array) -> Estimate:
     from scipy.optimize import brentq
 
     count, gained, lost = len(first), int((first & ~second).sum()), int((second & ~first).sum())
+    z = _standard_errors(alpha)
 
     def upper_end(gained: int, lost: int) -> float:
         def excess(difference: float) -> float:
@@ -84,11 +90,17 @@ def rate_difference(first: Array, second: Array) -> Estimate:
             root = math.sqrt(max(linear**2 + 8 * count * lost * difference * (1 - difference), 0))
             loss_rate = (root - linear) / (4 * count)  # the likeliest one, given the difference
             variance = count * (2 * loss_rate + difference * (1 - difference))
-            return count * difference - (gained - lost + 0.5) - Z * math.sqrt(max(variance, 0))
+            return count * difference - (gained - lost + 0.5) - z * math.sqrt(max(variance, 0))
 
         return 1.0 if gained == count else float(brentq(excess, (gained - lost) / count, 1))
 
     return Estimate(value=(gained - lost) / count, low=-upper_end(lost, gained), high=upper_end(gained, lost))
+
+
+def tango(first: Array, second: Array) -> float:
+    """The `alpha` at which the interval of `rate_difference` just reaches 0."""
+    lead, disagreements = abs(int(first.sum()) - int(second.sum())), int((first != second).sum())
+    return math.erfc((lead - 0.5) / math.sqrt(2 * disagreements)) if lead else 1.0
 
 
 def mcnemar(first: Array, second: Array) -> float:
@@ -131,19 +143,47 @@ def skew_corrected_t(differences: Array) -> float:
     return float(2 * stdtr(count - 1, -abs(corrected)))
 
 
-def student(values: Sequence[float | None] | Array) -> Estimate:
+def student(values: Sequence[float | None] | Array, alpha: float = ALPHA) -> Estimate:
     """The mean of independent values, with Student's t-interval. None and NaN are left out."""
-    from scipy.special import stdtrit
-
     known = np.array(values, float)
     known = known[~np.isnan(known)]
-    if len(known) == 0:
-        return NOTHING
-    centre = float(known.mean())
-    if len(known) == 1:
-        return Estimate(value=centre, low=None, high=None)
-    half = float(stdtrit(len(known) - 1, 0.975) * known.std(ddof=1) / np.sqrt(len(known)))
-    return Estimate(value=centre, low=centre - half, high=centre + half)
+    return welch(float(known.mean()), [known], alpha) if len(known) else NOTHING
+
+
+def welch(value: float, samples: Sequence[Array], alpha: float, known_variance: float = 0.0) -> Estimate:
+    """Welch's t-interval for a value whose error is the sum of those of independent samples' means."""
+    from scipy.special import stdtrit
+
+    samples = [sample for sample in samples if len(sample) > 1]
+    if not samples:
+        return Estimate(value=value, low=None, high=None)
+    counts = np.array([len(sample) for sample in samples])
+    variances = np.array([sample.var(ddof=1) for sample in samples]) / counts
+    total = variances.sum() + known_variance
+    freedom = 1 / (np.square(variances / total) / (counts - 1)).sum() if variances.sum() > 1e-30 else math.inf
+    half = float(stdtrit(freedom, 1 - alpha / 2) * math.sqrt(total))
+    return Estimate(value=value, low=value - half, high=value + half)
+
+
+def stratified(value: float, strata: Sequence[Array], resolution: float, alpha: float = ALPHA) -> Estimate:
+    """A percentile bootstrap that resamples each stratum by itself. The value's error is the sum of their means'.
+
+    Of a few training runs it is far too narrow, so it is widened to hold Welch's interval. That allows for a few more
+    episodes going the other way, as Wilson's does: `resolution` is what one episode adds to the value.
+    """
+    random = np.random.default_rng(0)
+    errors = np.zeros(STRATIFIED_RESAMPLES)
+    for stratum in strata:
+        levels, counts = np.unique(stratum - stratum.mean(), return_counts=True)
+        errors += random.multinomial(len(stratum), counts / len(stratum), len(errors)) @ levels / len(stratum)
+    low, high = value + np.quantile(errors, [alpha / 2, 1 - alpha / 2])
+    resampled = Estimate(value=value, low=float(low), high=float(high))
+    return widened(welch(value, strata, alpha, (_standard_errors(alpha) * resolution) ** 2), resampled)
+
+
+def _standard_errors(alpha: float) -> float:
+    """On either side of a normal interval."""
+    return NormalDist().inv_cdf(1 - alpha / 2)
 
 
 def clipped(estimate: Estimate, least: float, most: float) -> Estimate:

@@ -3,10 +3,10 @@ import math
 
 import numpy as np
 import pytest
-from scipy.stats import multinomial, poisson, ttest_1samp
+from scipy.stats import multinomial, poisson, ttest_1samp, ttest_ind
 
 from steer_gym.evaluation import statistics
-from steer_gym.evaluation.comparison import UNCLEAR, compare, compare_group
+from steer_gym.evaluation.comparison import UNCLEAR, compare, compare_runs
 from steer_gym.evaluation.metrics import summarise_runs
 
 
@@ -68,9 +68,9 @@ def test_runs_that_agree_on_one_lucky_episode_are_not_better():
     def winning(count):
         return episodes(np.arange(100) < count)
 
-    assert compare_group([winning(51)] * 3, winning(50))["success_rate"]["verdict"] == "no clear difference"
-    assert compare_group([winning(n) for n in (69, 70, 71)], winning(50))["success_rate"]["verdict"] == "better"
-    assert compare_group([winning(0)] * 2, winning(50))["time_to_success"]["value"] is None
+    assert compare_runs([winning(51)] * 3, [winning(50)])["success_rate"]["verdict"] == "no clear difference"
+    assert compare_runs([winning(n) for n in (69, 70, 71)], [winning(50)])["success_rate"]["verdict"] == "better"
+    assert compare_runs([winning(0)] * 2, [winning(50)])["time_to_success"]["value"] is None
 
 
 def episodes(won, times=5.0, otherwise="collision"):
@@ -126,7 +126,7 @@ def false_rates(draw, runs, trials):
     verdicts = []
     for _ in range(trials):
         baseline, *others = (draw(random) for _ in range(runs + 1))
-        found = compare_group(others, baseline) if runs > 1 else compare(others[0], baseline)
+        found = compare_runs(others, [baseline])
         known = [each for each in found.values() if each["low"] is not None]
         assert all((each["low"] <= 0 <= each["high"]) == (each["verdict"] == UNCLEAR) for each in known)
         verdicts.append([each["verdict"] != UNCLEAR for each in found.values()])
@@ -171,7 +171,7 @@ def test_without_skew_the_corrected_test_is_students():
 def test_runs_that_share_four_extra_wins_are_no_better_than_each_of_them():
     run, baseline = (episodes(np.arange(1000) < wins) for wins in (904, 900))
     assert compare(run, baseline)["success_rate"]["p_value"] == 0.125
-    found = compare_group([run] * 3, baseline)["success_rate"]
+    found = compare_runs([run] * 3, [baseline])["success_rate"]
     assert found["verdict"] == UNCLEAR and found["low"] <= 0 and found["high"] > 0.01
 
 
@@ -182,3 +182,20 @@ def test_a_groups_interval_holds_only_possible_values_and_is_never_a_point():
     assert summary("success_rate", [0.98, 1.0]) == pytest.approx({"value": 0.99, "low": 0.99 - 0.127062, "high": 1})
     assert summary("success_rate", [1.0] * 3)["low"] == pytest.approx(100 / (100 + 1.96**2), abs=1e-4)
     assert summary("jerk", [1.0, 5.0])["low"] == 0 and summary("reward", [1.0, 5.0])["low"] < 0
+
+
+@pytest.mark.parametrize("family", [1, 6, 40, 500])
+def test_a_corrected_interval_verdict_and_p_value_agree(family):
+    for gained, lost in itertools.product(range(5, 30), (0, 1, 4)):
+        found = compare(*map(episodes, pairs(gained, lost, 100)), family=family)["success_rate"]
+        is_unclear = found["verdict"] == UNCLEAR
+        assert (found["low"] <= 0 <= found["high"]) == is_unclear == (found["adjusted_p_value"] >= 0.05)
+        assert is_unclear or found["p_value"] < 0.05 / family
+
+
+def test_two_groups_get_welchs_interval():
+    ours, theirs = [4.0, 4.5, 5.5], [7.0, 9.0, 7.5, 8.0]
+    found = compare_runs(*([episodes(np.ones(20, bool), time) for time in runs] for runs in (ours, theirs)), family=2)
+    expected = ttest_ind(ours, theirs, equal_var=False).confidence_interval(0.975)
+    assert [found["time_to_success"][end] for end in ("low", "high")] == pytest.approx(list(expected))
+    assert found["time_to_success"]["verdict"] == "better"

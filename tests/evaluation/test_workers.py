@@ -11,11 +11,12 @@ from concurrent.futures import ThreadPoolExecutor
 import distributed
 import numpy as np
 import pytest
+import torch
 
 from bare_training import carry_out, planned
 from own_maps import room, saved
 from own_tasks import BLOCKS, TINY_RUN
-from steer_gym import SteerGymError, evaluate, load_scenario, train, tune
+from steer_gym import SteerGymError, benchmark, evaluate, export, load_scenario, train, tune
 from steer_gym.evaluation.workers import open_executor
 from steer_gym.policies.sb3_files import load_sb3_model
 
@@ -61,6 +62,14 @@ def cluster(tmp_path_factory):
 def own_cluster(tmp_path):
     with started_cluster(tmp_path) as started:
         yield started
+
+
+def test_a_benchmark_of_a_module_and_a_file_is_the_same_on_a_cluster(cluster, tmp_path):
+    module = torch.nn.Linear(167, 2)
+    export(module, tmp_path / "mine" / "Pursuit.onnx", "Pursuit")
+    policies = {"seek": "seek", "module": module, "file": tmp_path / "mine"}
+    here, there = (benchmark(policies, 5, tasks=["Pursuit", "PursuitHard"], cluster=at) for at in (None, cluster[0]))
+    assert there.to_dict() == here.to_dict() and list(here.policies) == ["seek", "module"]
 
 
 def test_rows_are_identical_here_in_processes_and_on_a_cluster(cluster, tmp_path, monkeypatch):

@@ -12,8 +12,10 @@ from matplotlib.figure import Figure
 from steer_gym._errors import SteerGymError
 from steer_gym.evaluation import metrics
 from steer_gym.evaluation.columns import all_names, has_collided, is_draw
-from steer_gym.evaluation.result_data import ResultData
-from steer_gym.evaluation.writers import tables
+from steer_gym.evaluation.comparison import UNCLEAR
+from steer_gym.evaluation.result_data import ResultData, Series
+from steer_gym.evaluation.statistics import NOTHING
+from steer_gym.evaluation.writers import series_tables, tables
 from steer_gym.maps import OccupancyMap
 from steer_gym.render import map_picture, palette, plots
 from steer_gym.scenario.sections.world import wall_segments
@@ -79,11 +81,9 @@ def _map_played_on(result: ResultData) -> OccupancyMap | None:
     return None
 
 
-def sweeps(result: ResultData) -> Iterator[Figure]:
-    """Success and time against the first swept field, in a chart for each combination of the others."""
-    if result.sweep is None:
-        return
-    (field, *others), points = result.sweep.fields, tables.shown_points(result)
+def of_series(series: Series) -> Iterator[Figure]:
+    """Success, its paired gain and time against the first field, in a chart for each combination of the others."""
+    others, points = series.fields[1:], series_tables.shown_points(series)
     slices: dict[str, list[int]] = {}
     for index, point in enumerate(points):
         title = ", ".join(f"{name} = {value}" for name, value in zip(others, point[1:], strict=True))
@@ -92,26 +92,51 @@ def sweeps(result: ResultData) -> Iterator[Figure]:
     for title, indices in list(slices.items())[:MOST_SWEEP_CHARTS]:
         if is_numeric:
             indices.sort(key=lambda index: points[index][0])
-        values = [points[index][0] for index in indices]
-        figure, panels = plots.chart(2, width=10, height=3.2 if is_numeric else 4.2)
-        for axes, metric, factor in zip(panels, ("success_rate", "time_to_success"), (100, 1), strict=True):
-            for series, name in enumerate(result.episodes):
-                estimates = [result.figures.sweep[index][name][metric] for index in indices]
-                if is_numeric:
-                    _band(axes, values, estimates, factor, _legend(result, name), series)
-                else:  # choices have no order, so their points stand side by side, with no line
-                    places = np.arange(len(values)) + 0.5 * ((series + 0.5) / len(result.episodes) - 0.5)
-                    _whiskers(axes, places, estimates, factor, _legend(result, name), series)
-            if not is_numeric:
-                labels = [_shortened(str(value), LONGEST_TICK) for value in values]
-                axes.set_xticks(range(len(values)), labels, rotation=25, ha="right", fontsize=9)
-                axes.set_xlim(-0.5, len(values) - 0.5)
-            axes.set(xlabel=plots.literal(field), ylabel=tables.heading(metric))
-        panels[0].set_ylim(-2, 102)
-        if title:
-            panels[0].set_title(plots.literal(title), loc="left", fontsize=11)
-        _add_legend(figure)
+        figure = _slice(series, [series.results[i] for i in indices], [points[i][0] for i in indices], is_numeric)
+        figure.axes[0].set_title(plots.literal(title), loc="left", fontsize=11)
         yield figure
+
+
+def _slice(series: Series, results: list[ResultData], values: list[Any], is_numeric: bool) -> Figure:
+    """Choices have no order, so their points stand side by side, with no line."""
+    has_gains = any(result.comparisons for result in series.results)
+    figure, (success, *gains, time) = plots.chart(2 + has_gains, width=11, height=3.8 if is_numeric else 4.6)
+    draw = _band if is_numeric else _whiskers
+    for number, name in enumerate(series.methods):
+        shift = 0.6 * ((number + 0.5) / len(series.methods) - 0.5)
+        places = np.array(values, float) if is_numeric else np.arange(len(values)) + shift
+        label = _shortened(series_tables.method_label(series, name), LONGEST_LEGEND)
+        for axes, metric, factor in ((success, "success_rate", 100), (time, "time_to_success", 1)):
+            estimates = [result.summaries.get(name, {}).get(metric, NOTHING) for result in results]
+            draw(axes, places, estimates, factor, label, number)
+            axes.set_ylabel(tables.heading(metric))
+        for axes in gains if number else ():
+            differences = [result.comparison_of(name).get("success_rate", NOTHING) for result in results]
+            draw(axes, places, differences, 100, label, number)
+        _mark_gaps(figure, places[[name in result.refusals for result in results]], number)
+    success.set_ylim(-2, 102)
+    success.plot([], [], "x", color=palette.MUTED, label="refused" * any(result.refusals for result in results))
+    for axes in gains:
+        axes.axhline(0, color=plots.style(0)["color"], linewidth=1)
+        axes.set_ylabel(f"Gain over {_shortened(series.methods[0], LONGEST_TICK)} (points)")
+        success.plot([], [], "o", color=palette.MUTED, markerfacecolor="white", label=UNCLEAR)
+    for axes in figure.axes:
+        axes.set_xlabel(plots.literal(series.fields[0]))
+        if not is_numeric:
+            labels = [_shortened(str(value), LONGEST_TICK) for value in values]
+            axes.set_xticks(range(len(values)), labels, rotation=30, ha="right", fontsize=9)
+            axes.set_xlim(-0.5, len(values) - 0.5)
+    figure.legend(*success.get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False)
+    return figure
+
+
+def _mark_gaps(figure: Figure, places: Array, series: int) -> None:
+    """Crosses just above each panel, in a row for each series."""
+    for axes in figure.axes if len(places) else ():
+        heights = np.full(len(places), 1.03 + 0.03 * series)
+        colour = plots.style(series)["color"]
+        axes.plot(places, heights, "x", color=colour, transform=axes.get_xaxis_transform(), clip_on=False)
+        axes.update_datalim(np.column_stack([places, heights]), updatey=False)
 
 
 def against_draws(result: ResultData) -> dict[str, Figure]:
@@ -162,19 +187,26 @@ def _panels(count: int, most_across: int, width: float, height: float, spare_wid
     return figure, list(panels[:count])
 
 
-def _band(axes: Any, places: Sequence[Any], estimates: Sequence[Any], factor: float, label: str, series: int) -> None:
-    """A line through the estimates, within their shaded intervals."""
+def _band(axes: Any, places: Any, estimates: Sequence[Any], factor: float, label: str, series: int) -> None:
+    """A line through the estimates, within their shaded intervals. Whiskers show those that have no neighbour."""
     value, low, high = _scaled(estimates, factor)
     style = plots.style(series)
-    axes.plot(places, value, marker="o", label=label, **style)
+    axes.plot(places, value, **style)
     axes.fill_between(places, low, high, color=style["color"], alpha=0.15, linewidth=0)
+    _whiskers(axes, places, estimates, factor, label, series, opacity=0.4)
 
 
-def _whiskers(axes: Any, places: Array, estimates: Sequence[Any], factor: float, label: str, series: int) -> None:
+def _whiskers(
+    axes: Any, places: Any, estimates: Sequence[Any], factor: float, label: str, series: int, opacity: float = 1.0
+) -> None:
+    """A difference without a verdict is hollow."""
     value, low, high = _scaled(estimates, factor)
     colour = plots.style(series)["color"]
+    axes.vlines(places, low, high, color=colour, alpha=opacity)
     axes.plot(places, value, "o", label=label, color=colour)
-    axes.vlines(places, low, high, color=colour)
+    is_unclear = np.array([each.get("verdict") == UNCLEAR for each in estimates], bool)
+    if is_unclear.any():
+        axes.plot(places, np.where(is_unclear, value, np.nan), "o", color=colour, markerfacecolor="white")
 
 
 def _scaled(estimates: Sequence[Any], factor: float) -> list[Array]:

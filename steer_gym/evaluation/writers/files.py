@@ -3,13 +3,15 @@
 import csv
 import io
 import math
+from collections.abc import Sequence
 from typing import Any
 
 from steer_gym._files import Document, Format, printable
+from steer_gym.evaluation.aggregate import BenchmarkData
 from steer_gym.evaluation.columns import STANDARD, Columns, all_names, with_names
-from steer_gym.evaluation.opponents import Opponents, opponent_columns
-from steer_gym.evaluation.result_data import Digests, ResultData
-from steer_gym.evaluation.writers.tables import origin
+from steer_gym.evaluation.opponents import opponent_columns
+from steer_gym.evaluation.result_data import Digests, ResultData, Series
+from steer_gym.evaluation.writers.tables import origin, policy_columns
 from steer_gym.scenario import saving
 from steer_gym.scenario.loading import FORMAT as SCENARIO_FORMAT
 
@@ -30,16 +32,11 @@ def _with_first_scenario(document: Document) -> Document:
 FORMAT = Format(_with_first_scenario, _with_every_key)
 
 
-def summary_document(result: ResultData) -> dict[str, Any]:
-    """Everything but the episodes."""
-    figures = result.figures
+def document(result: ResultData, with_episodes: bool = False) -> Document:
+    rows = [_rows(each) for each in _evaluations(result)] if with_episodes else None
     return {
-        "policies": figures.policies,
-        "comparisons": figures.comparisons,
-        "groups": {name: {"runs": list(runs), "metrics": figures.groups[name]} for name, runs in result.groups.items()},
-        "sweep": _sweep_document(result),
-        "privileged": list(result.privileged),
-        "opponents": _opponents_document(result.opponents[0]),
+        **_point_document(result),
+        "sweep": _sweep_document(result.sweep) if result.sweep else None,
         "seed": result.seeds.start,
         "episodes": len(result.seeds),
         "scenario": saving.stored_fields(result.scenario),
@@ -47,55 +44,80 @@ def summary_document(result: ResultData) -> dict[str, Any]:
         **result.digests._asdict(),
         "versions": result.versions,
         "version": FORMAT.version,
+    } | ({"rows": rows} if rows else {})
+
+
+def benchmark_document(benchmark: BenchmarkData, with_episodes: bool = False) -> Document:
+    series = benchmark.series
+    tasks = {name: document(each, with_episodes) for (name,), each in zip(series.points, series.results, strict=True)}
+    return {"methods": list(series.methods), **benchmark.aggregate._asdict(), "tasks": tasks, "version": FORMAT.version}
+
+
+def _point_document(result: ResultData) -> Document:
+    figures = result.figures
+    return {
+        "policies": figures.policies,
+        "comparisons": figures.comparisons,
+        "groups": {name: {"runs": list(runs), "metrics": figures.groups[name]} for name, runs in result.groups.items()},
+        "privileged": list(result.privileged),
+        "given": {name: list(phrases) for name, phrases in result.given.items()},
+        "training_seconds": dict(result.training_seconds),
+        "refusals": dict(result.refusals),
+        "opponents": {team: opponent._asdict() for team, opponent in result.opponents.items()},
     }
 
 
-def whole_document(result: ResultData) -> dict[str, Any]:
+def _sweep_document(sweep: Series) -> Document:
+    """Each key of a point holds a list, with an entry for each point."""
+    points = [_point_document(each) | {"digests": each.digests._asdict()} for each in sweep.results]
+    played = {"methods": list(sweep.methods)} | {key: [point[key] for point in points] for key in all_names(points)}
+    if len(sweep.fields) == 1:
+        return {"field": sweep.fields[0], "values": [value for (value,) in sweep.points], **played}
+    return {"fields": list(sweep.fields), "values": list(map(list, sweep.points)), **played}
+
+
+def _rows(result: ResultData) -> Document:
     def cells(columns: Columns) -> dict[str, list[Any]]:
         return {name: [None if _is_nan(cell) else cell for cell in each.tolist()] for name, each in columns.items()}
 
-    rows = [{name: cells(columns) for name, columns in episodes.items()} for episodes in _all_episodes(result)]
-    return summary_document(result) | {"rows": rows}
-
-
-def _sweep_document(result: ResultData) -> dict[str, Any] | None:
-    if result.sweep is None:
-        return None
-    fields, points, _, digests = result.sweep
-    played = {
-        "policies": result.figures.sweep,
-        "opponents": list(map(_opponents_document, result.opponents[1:])),
-        "digests": [each._asdict() for each in digests],
-    }
-    if len(fields) == 1:
-        return {"field": fields[0], "values": [value for (value,) in points], **played}
-    return {"fields": list(fields), "values": list(map(list, points)), **played}
-
-
-def _opponents_document(opponents: Opponents) -> dict[str, Any]:
-    return {team: opponent._asdict() for team, opponent in opponents.items()}
+    return {name: cells(columns) for name, columns in result.episodes.items()}
 
 
 def csv_text(result: ResultData) -> str:
-    """A row for each episode. Optional columns come last, so that the others keep their places."""
-    parts = _all_episodes(result)
-    names = all_names(columns for episodes in parts for columns in episodes.values())
+    """The column `sweep` names each swept point, as in `obstacles.count=8; sensor.noise=0.1`."""
+    fields, points = result.sweep[:2] if result.sweep else ((), [])
+    settings = ["; ".join(f"{field}={value}" for field, value in zip(fields, point, strict=True)) for point in points]
+    return _csv_text(_evaluations(result), "sweep", ["", *settings], [result])
+
+
+def benchmark_csv_text(series: Series) -> str:
+    return _csv_text(series.results, "task", [name for (name,) in series.points], series.results)
+
+
+def _csv_text(results: Sequence[ResultData], key: str, places: list[str], sources: Sequence[ResultData]) -> str:
+    """A row for each episode, with its result's place under `key`. Optional columns come last, to move no others."""
+    names = all_names(columns for result in results for columns in result.episodes.values())
     standard = len(STANDARD)
-    (about,) = origin(result).rows  # on the first row only, as it can be long
+    (about,) = origin(sources).rows  # on the first row only, as it can be long
     text = io.StringIO()
     writer = csv.writer(text)
-    labels = ["privileged", "sweep", "version", "scenario", "versions"]
-    match_labels = all_names(map(opponent_columns, result.opponents))
-    writer.writerow(map(csv_cell, ["policy", *names[:standard], *labels, *names[standard:], *match_labels]))
-    for setting, episodes, opponents in zip(["", *_settings(result)], parts, result.opponents, strict=True):
-        match = opponent_columns(opponents)
-        for policy, columns in episodes.items():
+    labels = ["privileged", key, "version", "scenario", "versions"]
+    last_labels = all_names(_last_columns(result, policy) for result in results for policy in result.episodes)
+    writer.writerow(map(csv_cell, ["policy", *names[:standard], *labels, *names[standard:], *last_labels]))
+    for place, result in zip(places, results, strict=True):
+        for policy, columns in result.episodes.items():
             is_privileged = policy in result.privileged
+            last = [_last_columns(result, policy).get(name, "") for name in last_labels]
             for row in zip(*(column.tolist() for column in with_names(columns, names).values()), strict=True):
-                cells = [policy, *row[:standard], is_privileged, setting, FORMAT.version, *about, *row[standard:]]
-                writer.writerow(map(csv_cell, [*cells, *(match.get(name, "") for name in match_labels)]))
+                cells = [policy, *row[:standard], is_privileged, place, FORMAT.version, *about, *row[standard:], *last]
+                writer.writerow(map(csv_cell, cells))
                 about = ["", ""]
     return text.getvalue()
+
+
+def _last_columns(result: ResultData, policy: str) -> dict[str, Any]:
+    """Those that only some results have. Those of 0.2 and before say nothing of training."""
+    return opponent_columns(result.opponents) | (policy_columns(result, policy) if result.training_seconds else {})
 
 
 def csv_cell(cell: Any) -> Any:
@@ -106,17 +128,9 @@ def csv_cell(cell: Any) -> Any:
     return "" if _is_nan(cell) else cell
 
 
-def _settings(result: ResultData) -> list[str]:
-    """Each swept point, such as `obstacles.count=8; sensor.noise=0.1`."""
-    if result.sweep is None:
-        return []
-    fields, points, *_ = result.sweep
-    return ["; ".join(f"{field}={value}" for field, value in zip(fields, point, strict=True)) for point in points]
-
-
-def _all_episodes(result: ResultData) -> list[dict[str, Columns]]:
-    """The scenario's own episodes, then each swept point's."""
-    return [result.episodes, *(result.sweep.episodes if result.sweep else [])]
+def _evaluations(result: ResultData) -> list[ResultData]:
+    """That of the scenario itself, then each swept point's."""
+    return [result, *(result.sweep.results if result.sweep else [])]
 
 
 def _is_nan(cell: Any) -> bool:

@@ -26,11 +26,13 @@ class TextTable(NamedTuple):
     title: str
     header: list[str]
     rows: list[list[str]]
+    note: str = ""  # stands under it
+    is_prose: bool = False  # whether its last column holds sentences, which must wrap and are not for a paper
 
     def printable(self) -> "TextTable":
         """Without control characters, which a terminal would obey and LaTeX cannot read."""
         header, *rows = ([printable(cell) for cell in row] for row in (self.header, *self.rows))
-        return TextTable(printable(self.title), header, rows)
+        return TextTable(printable(self.title), header, rows, printable(self.note), self.is_prose)
 
 
 def verdict_of(cell: str) -> str:
@@ -53,7 +55,10 @@ def show(tables: list[TextTable], console: Console, rule: box.Box = box.SIMPLE_H
             grid.add_row(*(Text(cell, VERDICT_STYLES.get(verdict_of(cell), "")) for cell in row))
         if table.title:
             console.print(Text(table.title, "bold"))
-        console.print(grid, "")
+        console.print(grid)
+        if table.note:
+            console.print(Text(table.note, "dim"))
+        console.print()
 
 
 def plain(tables: list[TextTable]) -> str:
@@ -71,6 +76,7 @@ def markdown(tables: list[TextTable]) -> str:
 
     return "\n".join(
         f"{text(table.title)}\n\n{line(table.header)}|{'---|' * len(table.header)}\n{''.join(map(line, table.rows))}"
+        + f"\n{text(table.note)}\n" * bool(table.note)
         for table in tables
     )
 
@@ -87,6 +93,8 @@ def html(tables: list[TextTable]) -> str:
             parts.append(f"<p><strong>{escape(table.title)}</strong></p>")
         body = "".join(line("td", row) for row in table.rows)
         parts.append(f"<table><thead>{line('th', table.header)}</thead><tbody>{body}</tbody></table>")
+        if table.note:
+            parts.append(f"<p>{escape(table.note)}</p>")
     # These classes keep MathJax from reading dollar signs in names as mathematics.
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
@@ -95,8 +103,9 @@ def latex(tables: list[TextTable], origin: TextTable, subject: str) -> str:
     """A float for each table, to `\\input` into a paper. `origin` becomes a comment, and each caption has `subject`."""
     lines = [r"% Needs \usepackage{booktabs,graphicx}."]
     lines += [f"% {name}: {_one_line(cell)}" for name, cell in zip(origin.header, *origin.rows, strict=True)]
-    for table in tables:
+    for table in (table for table in tables if not table.is_prose):
         caption = table.title if subject in table.title else f"{subject}. {table.title or 'Further metrics'}"
+        caption += f". {table.note}" * bool(table.note)
         lines += [
             "",
             r"\begin{table}",
