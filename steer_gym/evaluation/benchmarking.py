@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from glob import escape
 from pathlib import Path
 from typing import Any
 
@@ -78,6 +79,10 @@ def _runs(name: str, source: Any, scenario: Scenario) -> dict[str, Any]:
     if isinstance(source, list | tuple):
         return {f"{name}/{index}": run for index, run in enumerate(source or [missing])}
     if isinstance(source, str) and source.removeprefix(BUILT_IN) in built_in_names(scenario):
+        if not source.startswith(BUILT_IN) and Path(source).is_dir() and any(Path(source).glob(f"{escape(task)}*")):
+            raise SteerGymError(
+                f"'{source}' is both a built-in policy and a folder. Write ./{source} or {BUILT_IN}{source}."
+            )
         shipped = {f"{name}/{task}/seed-{run['seed']}": run["file"] for run in shipped_runs(source, scenario)}
         return shipped if len(shipped) > 1 else {name: source}
     folder = named_path(os.fspath(source)) if isinstance(source, str | os.PathLike) else None

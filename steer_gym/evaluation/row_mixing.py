@@ -10,7 +10,7 @@ from steer_gym._errors import SteerGymError
 from steer_gym.evaluation.opponents import load_opponents, other_teams, policy_field
 from steer_gym.evaluation.rollout import Others, Rollout
 from steer_gym.policies import Policy
-from steer_gym.policies.adapters import ModelPolicy
+from steer_gym.policies.adapters import ModelPolicy, PlainModel
 from steer_gym.policies.base import RandomPolicy
 from steer_gym.policies.copying import Original
 from steer_gym.policies.parameters import has_users_code
@@ -59,7 +59,8 @@ def refuse_mixed_rows(policy: Policy, name: str, others: Others = None) -> None:
 
 def _may_mix(policy: Policy) -> bool:
     if isinstance(policy, ModelPolicy):
-        return not policy.model.__module__.startswith(("stable_baselines3.", "sb3_contrib.", "steer_gym."))
+        is_known = type(policy.model).__module__.startswith(("stable_baselines3.", "sb3_contrib.", "steer_gym."))
+        return isinstance(policy.model, PlainModel) or not is_known
     return isinstance(policy, ScriptedPolicy) and has_users_code(policy.steering)
 
 

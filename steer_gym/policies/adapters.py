@@ -130,7 +130,7 @@ class PlainModel:
     def __init__(self, function: Function, source: Any, actions: Actions) -> None:
         self.function = function
         self.choices = len(actions.table) if actions.is_discrete else 0
-        self.__module__ = source.__module__  # whose code it is decides how it is copied and checked
+        self.__module__ = source.__module__  # so that a copy gets globals of its own
 
     def predict(self, observations: NDArray[np.float32]) -> NDArray[Any]:
         output = self.function(observations)
@@ -233,8 +233,9 @@ def function_policy(scenario: Scenario, function: Function) -> Policy:
                 f"The function keeps state, so each episode needs its own copy, but it cannot be copied: {error}. "
                 "Give it as an object with SB3's predict(), and forget the past where episode_start is true."
             ) from None
-        return FunctionPolicy(scenario, function, None)
-    return FunctionPolicy(scenario, function, original if _has_memory(trial, observations) else None)
+        return _take_labels(FunctionPolicy(scenario, function, None), function)
+    has_memory = _has_memory(trial, observations)
+    return _take_labels(FunctionPolicy(scenario, function, original if has_memory else None), function)
 
 
 def _probes(scenario: Scenario) -> NDArray[np.float32]:

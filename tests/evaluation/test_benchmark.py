@@ -74,10 +74,13 @@ def test_a_task_without_the_policy_leaves_a_gap_and_no_aggregate(tmp_path):
         (["seek", "plannr"], TASKS, "Did you mean 'planner'"),
         ({"mine": {"Pursiut": "seek"}}, TASKS, "Did you mean 'Pursuit'"),
         (str(FROZEN), TASKS, "has no policy for Pursuit"),
+        ("planner", TASKS, "both a built-in policy and a folder"),
         ("seek", ["Pursuit", "Pursuit"], "a name of its own"),
     ],
 )
-def test_a_mistake_ends_the_benchmark(policies, tasks, words):
+def test_a_mistake_ends_the_benchmark(policies, tasks, words, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "planner" / "Pursuit").mkdir(parents=True)
     with pytest.raises(SteerGymError, match=words):
         benchmark(policies, 1, tasks=tasks)
 
@@ -112,6 +115,7 @@ def test_a_sweep_has_each_points_verdicts_and_marks_a_refusal(tmp_path):
 def test_a_policy_need_fit_only_one_point_but_must_fit_that():
     result = evaluate("Pursuit", [NETWORK, "seek"], 2, sweep={"sensor.rays": [16, 32]}, sensor={"rays": 8})
     assert list(result.policies) == ["seek"] and [len(each.comparisons) for each in result.sweep.results] == [0, 1]
+    assert "refused" in str(evaluate("Pursuit", NETWORK, 2, sweep={"sensor.rays": [16]}))
     with pytest.raises(SteerGymError, match="does not fit"):
         evaluate("Pursuit", ["seek", NETWORK], 2, sweep={"sensor.rays": [16]}, sensor={"rays": 8})
     with pytest.raises(SteerGymError, match="Did you mean 'planner'"):

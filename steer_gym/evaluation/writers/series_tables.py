@@ -5,7 +5,7 @@ from typing import Any
 
 from steer_gym.evaluation.aggregate import BenchmarkData
 from steer_gym.evaluation.columns import COST, all_names
-from steer_gym.evaluation.metrics import TEAM_METRICS, headline_among
+from steer_gym.evaluation.metrics import HEADLINE, TEAM_METRICS, headline_among
 from steer_gym.evaluation.opponents import policy_field
 from steer_gym.evaluation.result_data import ResultData, Series
 from steer_gym.evaluation.statistics import Estimate
@@ -75,7 +75,7 @@ def _places(series: Series) -> Iterator[tuple[list[str], ResultData]]:
 
 
 def _metric_names(series: Series) -> list[str]:
-    return all_names(metrics for result in series.results for metrics in result.policies.values())
+    return all_names(metrics for result in series.results for metrics in result.policies.values()) or list(HEADLINE)
 
 
 def _note(series: Series) -> str:
