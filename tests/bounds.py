@@ -10,7 +10,13 @@ from steer_gym.sim.simulation import Simulation
 SLIDING = {"task.on_collision": "slide"}
 ALL_ROUND = {"rays": 33, "fov": 360, "sectors": True, "neighbours": 2, "mates": 2, "channels": ["distance", "team"]}
 TWO_TEAMS = {"a": {"count": 3, "task.goals": 2}, "b": {"count": 2, "target": "a", "agent.radius": 0.15}}
+CAR = {"vehicle": "car", "length": 0.58, "width": 0.31, "wheelbase": 0.33, "lag": 0.1}
+OWN_SCANNER = {"mount": [0.3, 0.0, 20.0], "body": True, "waiting_actions": True, "fov": 360, "rays": 32}
+DRAWN_BODY = {"agent.length": [0.4, 0.7], "agent.delay": [0, 0.35], "sensor.fov": [90, 360], "sensor.range": [2, 9]}
 SCENARIOS = [
+    load_scenario(
+        "Navigate", agent=CAR, sensor=OWN_SCANNER, randomize=DRAWN_BODY, teams={"a": {"count": 5}}, **SLIDING
+    ),
     load_scenario("PursuitHard", randomize={"obstacles.count": [0, 70], "world.width": [18, 24]}, **SLIDING),
     load_scenario("Wander", obstacles={"motion": "wander"}),
     *map(load_scenario, ["CrowdNav", "Replay", "Clutter", "Tag"]),

@@ -75,8 +75,9 @@ class Controller:
     ) -> tuple[float, float]:
         """One robot's command, from a scan that is `age` seconds old. Vectors are (ahead, left) in the robot's frame.
 
-        A unicycle's `velocity` and command are (speed, turn rate). Another vehicle's command is its velocity after
-        `dt`, the time between calls. In `ranges`, inf and anything from `range_max` up mean no return, -inf means too
+        A unicycle's or a car's `velocity` and command are (speed, turn rate). Another vehicle's command is its velocity
+        after `dt`, the time between calls. `ranges` and `angles` are the scanner's own, and `sensor.mount` says where
+        that sits. In `ranges`, inf and anything from `range_max` up mean no return, -inf means too
         close, and NaN, 0 and anything below `range_min` are invalid. `route`, `pose` (x, y, heading) and a task's own
         `blocks` are for the policies that observe them. `status` then says whether the robot drives, or why not.
         """

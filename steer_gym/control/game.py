@@ -49,7 +49,7 @@ class Game:
         def look(rows: Array) -> View:
             moving = self._watch(targets, rows) if target_velocities is None else target_velocities
             aims = Aims(targets, moving, True, routes)
-            observations, frames = self._world.observe(rows, kept["heading"], kept["age"], aims, own)
+            observations, frames = self._world.observe(rows, kept, runner.queue, aims, own)
             return View(observations, frames, (positions[rows], frames))
 
         runner.decide(dt, look)

@@ -8,6 +8,7 @@ import numpy as np
 from steer_gym._errors import SteerGymError
 from steer_gym.control import inputs
 from steer_gym.control.reckoning import DeadReckoning
+from steer_gym.control.rim import Rim
 from steer_gym.control.runner import Look, PolicyRunner, View
 from steer_gym.control.scans import Scan, ScanReader
 from steer_gym.control.stopping import Status, StopRules
@@ -49,16 +50,17 @@ class Robot:
         self.runner.enrol([0])
         self.status: Status = "driving"
         layout, agent = self.runner.layout, policy.agent
-        self._is_unicycle = agent.vehicle == "unicycle"
-        self._reader = ScanReader(layout, agent.radius) if "ray_distance" in layout else None
+        self._has_wheels, self._is_car = agent.has_wheels, agent.vehicle == "car"
+        self._rim = Rim(agent, layout)
+        self._reader = ScanReader(layout, self._rim) if "ray_distance" in layout else None
         self._world = OutsideWorld(self.runner.scenario, layout, has_surroundings=False)
         self._rules = StopRules(policy.scenario, layout)
         self._reckoning = DeadReckoning()
         self._had_others = "neighbour_offset" in policy.layout or "mate_offset" in policy.layout
 
     def act(self, scan: Scan | None, age: float, now: Readings, dt: float) -> complex:
-        """The command, with a unicycle's turn rate as its imaginary part."""
-        self._reckoning.advance(now.velocity, now.turn_rate, 0j if now.target_velocity else now.goal or 0j, dt)
+        """The command, with the turn rate of wheels as its imaginary part."""
+        self._reckoning.advance(now.velocity, now.turn_rate, dt)
         self.status = self._rules.before_deciding(scan, age, now.goal)
         if self.status != "driving":
             self.runner.halt(dt)
@@ -66,7 +68,8 @@ class Robot:
         shift, turn = self._reckoning.move_in_last(age)
         command = self._ask_policy(now, dt, lambda rows: self._look(rows, scan, shift, turn, now))
         if scan:
-            command, self.status = self._rules.check(command, scan, turn, now.route or now.goal or 0j)
+            way, knows_behind = now.route or now.goal or 0j, self.runner.policy.memory.keeps_to_seen_space
+            command, self.status = self._rules.check(command, scan, turn, way, knows_behind)
         return command
 
     def read_scan(self, ranges: Any, angles: Any, range_min: Any, range_max: Any) -> Scan | None:
@@ -85,11 +88,11 @@ class Robot:
                 "This policy follows a route. Pass route=(ahead, left), a point on the way to the goal, "
                 "or load it with sensor={'route': False}."
             )
-        measured = inputs.pair(velocity, "velocity", "(speed, turn rate)" if self._is_unicycle else "(ahead, left)")
+        measured = inputs.pair(velocity, "velocity", "(speed, turn rate)" if self._has_wheels else "(ahead, left)")
         has_goal = "target_direction" in layout and (goal is not None or "target_visible" not in layout)
         return Readings(
-            velocity=complex(measured.real) if self._is_unicycle else measured,
-            turn_rate=measured.imag if self._is_unicycle else 0.0,
+            velocity=complex(measured.real) if self._has_wheels else measured,
+            turn_rate=measured.imag if self._has_wheels else 0.0,
             goal=inputs.pair(goal, "goal", "(ahead, left) in metres") if has_goal else None,
             target_velocity=inputs.pair(target_velocity, "target_velocity", "(ahead, left)"),
             route=0j if route is None else inputs.pair(route, "route", "(ahead, left)"),
@@ -99,11 +102,14 @@ class Robot:
 
     def _ask_policy(self, now: Readings, dt: float, look: Look) -> complex:
         runner, facing = self.runner, now.pose[1] if now.pose else 1 + 0j
-        if self._is_unicycle or runner.rows["is_new"][0]:
+        if not runner.faces_motion or runner.rows["is_new"][0]:
             runner.rows["heading"] = facing
         runner.measure(np.array([now.velocity * facing]))
         self._decide(dt, look)
-        return runner.command(dt) if self._is_unicycle else runner.command(dt) / facing
+        command = runner.command(dt)
+        if self._is_car:  # from the curvature
+            return complex(command.real, command.real * command.imag)
+        return command if self._has_wheels else command / facing
 
     def _decide(self, dt: float, look: Look) -> None:
         try:
@@ -123,15 +129,15 @@ class Robot:
         target, route = position + (now.goal or 0j) * facing, position + now.route * facing
         aims = Aims(target, now.target_velocity * facing, now.goal is not None, route)
         self._world.place(position, now.velocity * facing)
-        observations, frames = self._world.observe(rows, kept["heading"], kept["age"], aims, now.blocks)
+        observations, frames = self._world.observe(rows, kept, self.runner.queue, aims, now.blocks)
         if scan and self._reader:
-            scan = scan.seen_from(shift, turn, self.runner.agent.radius) if shift or turn else scan
+            scan = scan.moved(shift, turn, self._rim) if shift or turn else scan
             block, rays = layout.blocks["ray_distance"], self._reader.rays(scan, cmath.phase(frames[0] / facing))
             observations[0, block.start : block.stop] = rays / block.scale
         if now.pose:
             return View(observations, frames, (np.array([position]), frames))
         reckoned = np.array([self._reckoning.position]), frames * self._reckoning.facing
-        return View(observations, frames, reckoned if self._is_unicycle else None)
+        return View(observations, frames, reckoned if self._has_wheels else None)
 
 
 def _on_a_lidar(policy: Policy) -> Policy:

@@ -14,7 +14,7 @@ from steer_gym.policies.own_route import OwnRoutePolicy
 from steer_gym.policies.scripted import ScriptedPolicy
 from steer_gym.sim.data.records import Array, Record
 from steer_gym.sim.maths.formulas import episode_seed, split_delay
-from steer_gym.steering.body import body_of, commands_of, settled
+from steer_gym.steering.body import body_of, commands_of
 
 # A decision may come early by this share of a call's length. With a half, scanners of 15 and 25 Hz would be on the
 # very edge for a policy of 10 Hz.
@@ -38,7 +38,7 @@ class Row(Record):
 
     velocity: complex
     heading: complex
-    turn_rate: float
+    turn: float
     is_new: bool  # it has chosen no action yet
     age: float  # seconds
     position: complex  # at the last decision
@@ -58,10 +58,11 @@ class PolicyRunner:
         self._origin = seed % 2**64
         self._trip = trip
         self._ids: list[Hashable] = []
-        self.agent, self.step, _ = settled(self.scenario)
-        self._body = body_of(self.agent, self.step)
+        self.agent, self.step = self.scenario.settled.agent, self.scenario.settled.world.step
+        self._body = body_of(self.scenario)
+        self.faces_motion = bool(self._body["faces_motion"][0])
         # The latest actions, the newest first: those of wheels, or else vectors in the fixed frame.
-        self._queue = np.zeros((0, split_delay(self.agent.delay, self.step)[0] + 2), complex)
+        self.queue = np.zeros((0, split_delay(self.agent.delay, self.step)[0] + 2), complex)
         self._waited = 0.0  # seconds since the last decision
         self._lag = 0.0  # by which that decision was late
         self.last_dt = 0.0
@@ -76,15 +77,15 @@ class PolicyRunner:
         if len(new) == len(ids):
             self.policy.open(len(ids))
             self.rows = Row.zeros(len(ids))
-            self._queue = np.zeros((len(ids), self._queue.shape[1]), complex)
+            self.queue = np.zeros((len(ids), self.queue.shape[1]), complex)
         else:
             self.policy.keep(sources)
             self.rows = self.rows[sources]
-            self._queue = self._queue[sources]
+            self.queue = self.queue[sources]
         self.rows[new] = Row.zeros()
         self.rows["heading"][new] = 1
         self.rows["is_new"][new] = True
-        self._queue[new] = 0
+        self.queue[new] = 0
         # Agent k gets the randomness that `Policy.predict` gives to row k.
         numbers = np.array([_number_of(ids[row]) for row in new], np.uint64)
         origins, trips = (np.full(len(new), each, np.uint64) for each in (self._origin, self._trip))
@@ -115,7 +116,7 @@ class PolicyRunner:
 
     def halt(self, dt: float) -> None:
         """The agents stand still for `dt` seconds, unasked. The next call decides anew."""
-        self._queue[:] = 0
+        self.queue[:] = 0
         self._waited = max(self._waited, self.step)
         self.rows["age"] += dt
         self.last_dt = dt
@@ -126,13 +127,13 @@ class PolicyRunner:
 
     def drive(self, dt: float) -> Array:
         """(n,) a game's velocities after `dt`, with the scenario's delay."""
-        driving.drive_frame(self._body, self.rows, self._queue, dt)
+        driving.drive_frame(self._body, self.rows, self.queue, dt)
         return self.rows["velocity"]
 
     def command(self, dt: float) -> complex:
         """What the first row, a robot, asks for the next `dt` seconds. The robot brings its own delay."""
         self._body["dt"] = dt
-        return complex(commands_of(self._body, self.rows["velocity"], self._queue[:, 0])[0])
+        return complex(commands_of(self._body, self.rows["velocity"], self.queue[:, 0])[0])
 
     @cached_property
     def _stand_in(self) -> Policy:
@@ -145,7 +146,7 @@ class PolicyRunner:
         if isinstance(policy, ScriptedPolicy | OwnRoutePolicy):
             policy.memory.moves = self._moves(rows, *poses) if poses else None
         actions = policy.actions.decode(policy.act(observations), (len(rows),))
-        driving.enqueue_each(self._body, self._queue, rows, actions, frames)
+        driving.enqueue_each(self._body, self.queue, rows, actions, frames)
         self.rows["is_new"][rows] = False
 
     def _moves(self, rows: Array, positions: Array, frames: Array) -> Array:

@@ -1,5 +1,6 @@
 """Reading any lidar's scan, and turning it into the rays that a policy knows."""
 
+import cmath
 import math
 from typing import Any, NamedTuple
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from steer_gym._errors import SteerGymError
 from steer_gym.control import inputs
+from steer_gym.control.rim import LEAST_RANGE, Rim
 from steer_gym.sim.sensing.layout import ObservationLayout
 from steer_gym.steering.vectors import Floats
 
@@ -14,7 +16,6 @@ TURN = 2 * np.pi
 SLACK = 1e-5  # radians; a beam on the border of two sectors counts for both, even after rounding to float32
 WIDEST_SPACING = math.radians(45.0)  # beams further apart than this say nothing of what lies between them
 LEAST_COVER = math.radians(5.0)  # a beam speaks for this much to each side, so that a few lost beams leave no gap
-LEAST_RANGE = 0.02  # metres; no lidar measures less, and Hokuyo's drivers send their error codes below it
 MILLIMETRES = 100.0, 1e5  # readings between these are too far to be metres, and too near to stand for a miss
 COPIES = np.arange(-1, 3)[:, None] * TURN  # beams are repeated a turn apart, so that no sector need wrap round
 
@@ -44,19 +45,21 @@ def cover_of(beams: int) -> float:
 
 
 class Scan(NamedTuple):
-    """The valid beams, in order of their angles, once for each of `COPIES`."""
+    """The valid beams, in order of their angles from the scanner's own x axis, once for each of `COPIES`."""
 
     angles: Floats
     distances: Floats  # metres, with infinity for no return
+    gaps: Floats  # the part of each distance that lies beyond the body
     beams: int  # how many there were, valid or not
 
     @property
     def valid(self) -> int:
         return len(self.angles) // len(COPIES)
 
-    def share_beyond(self, distance: float) -> float:
-        """The share of all beams that are valid and reach further than this."""
-        return np.count_nonzero(self.distances[: self.valid] > distance) / self.beams
+    @property
+    def clear_share(self) -> float:
+        """The share of all beams that are valid and reach beyond the body."""
+        return np.count_nonzero(self.gaps[: self.valid] > 0) / self.beams
 
     def sees(self, directions: Floats) -> bool:
         """Whether a valid beam covers each of these angles."""
@@ -64,26 +67,34 @@ class Scan(NamedTuple):
         beams = self.angles.searchsorted(directions + cover) - self.angles.searchsorted(directions - cover)
         return np.count_nonzero(beams) == len(beams)
 
-    def nearest(self, right: float, left: float) -> float:
-        """The nearest return between two angles."""
+    def least_gap(self, right: float, left: float) -> float:
+        """Between two angles."""
         first, stop = self.angles.searchsorted((right, left))
-        return float(self.distances[first:stop].min(initial=np.inf))
+        return float(self.gaps[first:stop].min(initial=np.inf))
 
-    def seen_from(self, position: complex, turn: float, least: float) -> "Scan":
-        """As it looks after a move to `position`, in this scan's frame, and a turn. No return comes within `least`."""
+    def moved(self, position: complex, turn: float, rim: Rim) -> "Scan":
+        """As it looks after the robot has moved to `position`, in its frame at this scan, and turned."""
         angles, distances = self.angles[: self.valid], self.distances[: self.valid]
-        per_metre = np.exp(1j * angles) - position * (1 / distances)  # a beam with no return keeps its direction
+        shift = (position + rim.mount * (cmath.exp(1j * turn) - 1)) / rim.axis  # the scanner's, in its own frame
+        per_metre = np.exp(1j * angles) - shift * (1 / distances)  # a beam with no return keeps its direction
         angles = wrapped(np.angle(per_metre) - turn)
         order = angles.argsort()
-        distances = np.maximum(distances * np.abs(per_metre), least)[order]
-        return Scan((angles[order] + COPIES).ravel(), np.concatenate([distances] * len(COPIES)), self.beams)
+        angles = angles[order]
+        return _scan_of(angles + COPIES, (distances * np.abs(per_metre))[order], rim.distances(angles), self.beams)
+
+
+def _scan_of(around: Floats, readings: Floats, inside: Floats | float, beams: int) -> Scan:
+    """No policy has met a hit `inside` its own body, and a network may drive straight at one. So that is moved out."""
+    distances = np.maximum(readings, inside)
+    return Scan(
+        around.ravel(), *(np.concatenate([each] * len(COPIES)) for each in (distances, distances - inside)), beams
+    )
 
 
 class ScanReader:
-    def __init__(self, layout: ObservationLayout, too_close: float) -> None:
-        """`too_close` is the distance in metres that stands for -inf, and for any nearer reading."""
+    def __init__(self, layout: ObservationLayout, rim: Rim) -> None:
         self._layout = layout
-        self._too_close = too_close
+        self._rim = rim
         self._right, self._left = sectors_of(layout)
         self._given = b""  # the last scan's angles
 
@@ -99,18 +110,16 @@ class ScanReader:
         shortest, longest = _read_limits(range_min, range_max)
         _check_metres(readings, shortest, longest)
 
-        readings, around = readings[self._order], self._around
+        readings, around, inside = readings[self._order], self._around, self._inside
         is_valid = readings >= shortest
         if np.count_nonzero(is_valid) < len(readings):
             is_valid |= readings == -np.inf
             if (readings[~is_valid] < 0).any():
                 raise SteerGymError("ranges holds a negative distance. Give inf for no return, and NaN for no reading.")
-            readings, around = readings[is_valid], around[:, is_valid]
-        # No policy has met a hit inside its own body, and a network may drive straight at one.
-        distances = np.maximum(readings, self._too_close)
+            readings, around, inside = readings[is_valid], around[:, is_valid], inside[is_valid]
         if longest < np.inf:
-            distances[readings >= longest] = np.inf
-        return Scan(around.ravel(), np.concatenate([distances] * len(COPIES)), len(angles))
+            readings[readings >= longest] = np.inf
+        return _scan_of(around, readings, inside, len(angles))
 
     def rays(self, scan: Scan, turn: float) -> Floats:
         """(rays,) metres, for the policy's rays turned by `turn` radians from the robot's heading.
@@ -132,7 +141,9 @@ class ScanReader:
             )
         order = np.argsort(wrapped(angles))
         around = wrapped(angles)[order] + COPIES
-        self._check_view(around.ravel(), len(angles))
+        if not self._given:  # later, what a scan lacks counts as invalid, as an error would leave the robot driving
+            self._check_view(around.ravel(), len(angles))
+        self._inside = np.broadcast_to(self._rim.distances(around[1]), len(angles))
         self._given, self._around, self._order = angles.tobytes(), around, order
 
     def _check_view(self, around: Floats, beams: int) -> None:
@@ -146,7 +157,8 @@ class ScanReader:
             raise SteerGymError(
                 f"The scan's field of view, {view:.0f}°, is too narrow or leaves a gap: {is_blind.sum()} of the "
                 f"policy's {len(rays)} rays have no beam near them, such as the one at {worst:.0f}° from straight "
-                f"ahead. Load a scripted policy, or train a network, with your view: sensor={{'fov': {view:.0f}}}."
+                f"ahead. Load a scripted policy, or train a network, with your view: sensor={{'fov': {view:.0f}}}. "
+                "Give the scanner's own angles and ranges, and its place as sensor.mount."
             )
 
 

@@ -13,7 +13,7 @@ from steer_gym.sim import step
 from steer_gym.sim.building.features import MANY_AGENTS, Features
 from steer_gym.sim.building.layouts import plain_walls
 from steer_gym.sim.building.model import build_model
-from steer_gym.sim.building.params import EpisodeSettings, agent_params, team_params
+from steer_gym.sim.building.params import EpisodeSettings, own_params
 from steer_gym.sim.building.state import build_scratches, build_worlds
 from steer_gym.sim.data.arrays import ArraysList
 from steer_gym.sim.data.model import GroupParams, Params
@@ -24,7 +24,6 @@ from steer_gym.sim.space.neighbours import index_bodies
 from steer_gym.sim.space.walls import build_tree
 from steer_gym.sim.teams.bodies import show_agents
 from steer_gym.sim.threads import ThreadPool
-from steer_gym.steering.body import settled
 from steer_gym.steering.vectors import Floats, as_complex
 
 ONLY_WORLD = np.zeros(1, np.int64)
@@ -55,7 +54,7 @@ class OutsideWorld:
         self._scenario, self._layout, self._has_surroundings = self._arguments
         unrecorded = scenario.model_copy(update={"obstacles": ObstacleSettings()})
         self._models = ArraysList([build_model(unrecorded, layout, plain_walls(WorldSettings(walled=False), False))])
-        self._agent = settled(scenario)[0]
+        self._agent = scenario.settled.agent
         self._walls = np.zeros((0, 4))
         self._allocate(agents=2, discs=0, walls=1)
 
@@ -73,22 +72,24 @@ class OutsideWorld:
             self._indexing.run(ONLY_WORLD, self._out)
 
     def observe(
-        self, rows: Array, headings: Array, ages: Array, aims: Aims, blocks: dict[str, Floats]
+        self, rows: Array, kept: Array, queue: Array, aims: Aims, blocks: dict[str, Floats]
     ) -> tuple[NDArray[np.float32], Array]:
         """These agents' observations, with `blocks` added in real units, and the x axis of each.
 
-        The other arguments are for all agents. `ages` are their seconds since they began.
+        The other arguments are for all agents. `kept` and `queue` are a PolicyRunner's rows and latest actions.
         """
         count, agents, targets = self._count, self._agents, self._world.targets
         agents["skips_observing"] = True
         agents["skips_observing"][rows] = False
-        agents["heading"][:count] = headings
+        agents["heading"][:count] = kept["heading"]
         agents["route_point"][:count] = aims.route_point
         targets.position[0, :count] = aims.target
         targets.velocity[0, :count] = aims.target_velocity
         targets.present[0, :count] = aims.has_target
         if "time_left" in self._layout:
-            self._world.stats["steps"][0, :count] = np.rint(ages / self._scenario.world.step)
+            self._world.stats["steps"][0, :count] = np.rint(kept["age"] / self._scenario.world.step)
+        if "waiting_actions" in self._layout and self._agent.delay:
+            self._world.delayed_actions[0, :count] = queue
         self._sensing.run(ONLY_WORLD, self._out)
         for name, values in blocks.items():
             block = self._layout.blocks[name]
@@ -120,7 +121,8 @@ class OutsideWorld:
         bodies.position[placed], bodies.velocity[placed] = as_complex(discs[:, :4].reshape(-1, 2, 2)).T
         bodies.radius[placed], bodies.present[placed] = discs[:, 4], discs[:, 4] > 0
         self._world.teams["count"] = count  # agents beyond the team's count are sensed as another team's
-        agents["radius"][:count] = self._agent.radius
+        agents["radius"][:count] = self._world.teams["agent"]["radius"][0]
+        agents["has_outline"][:count], agents["has_outline"][count:] = self._agent.has_outline, False
         agents["is_solid"][:count], agents["is_solid"][count:] = see_each_other, False
         if len(rivals):
             others = agents[count : count + len(rivals)]
@@ -129,10 +131,9 @@ class OutsideWorld:
 
     def _allocate(self, agents: int, discs: int, walls: int) -> None:
         scenario, layout = self._scenario, self._layout
-        params, teams, groups = Params.zeros(1), team_params(scenario).reshape(1), GroupParams.zeros(1)
+        params, teams, groups = Params.zeros(1), own_params(scenario), GroupParams.zeros(1)
         params["dt"], params["max_steps"] = scenario.world.step, scenario.max_steps
         params["is_crowded"] = agents + discs >= MANY_AGENTS
-        teams["agent"] = agent_params(self._agent)
         teams["count"], groups["count"] = agents, discs
         teams["task"]["survive_steps"] = scenario.world.steps_in(scenario.task.duration)
         teams["sensor"]["noise"] = teams["sensor"]["dropout"] = 0
@@ -148,12 +149,13 @@ class OutsideWorld:
         def plan(phases: Phases) -> Plan:
             return Plan(self._models, self._world, scratches, ThreadPool(1), (ANY, phases))
 
-        sensors = Features()
+        sensors = Features(body_sensor="own_body" in layout or "waiting_actions" in layout)
         if self._has_surroundings:
             self._indexing = plan([show_agents, index_bodies])
             self._correcting = plan([contacts.part_agents, contacts.keep_out])
-            sensors = Features(
+            sensors = sensors._replace(
                 rays="ray_distance" in layout,
+                seen_outlines=self._agent.has_outline,
                 map_or_sectors=True,  # the caller's walls may be as many as a map's
                 neighbour_sensor="neighbour_offset" in layout,
                 mate_sensor="mate_offset" in layout,

@@ -13,8 +13,8 @@ from steer_gym.sim.motion.actions import Actions
 from steer_gym.sim.motion.vehicles import take_action
 from steer_gym.sim.sensing.layout import ObservationLayout
 from steer_gym.sim.simulation import layout_of
-from steer_gym.steering.body import Kinematics, body_of, settled
-from steer_gym.steering.perception.rays import blind_sector
+from steer_gym.steering.body import Kinematics, body_of
+from steer_gym.steering.perception.rays import SCANNER_FIELDS, scanners_of
 from steer_gym.steering.rollouts.moves import arcs
 
 Complexes = NDArray[np.complex128]
@@ -56,13 +56,17 @@ def missing_for_moves(scenario: Scenario) -> str:
     """The setting that a network needs to score moves here, or nothing if the scenario has it."""
     if not scenario.sensor.rays:
         return "sensor.rays above 0"
+    if scenario.agent.vehicle not in ACTIONS or scenario.largest.agent.has_outline:
+        return "a disc that is no car"
+    if any(scenario.sensor.mount) or any(name.startswith(SCANNER_FIELDS) for name in scenario.own_ranges):
+        return "a scanner with no sensor.mount, whose range and field of view are not drawn"
     if scenario.agent.vehicle == "unicycle" and scenario.sensor.frame != "heading":
         return 'sensor.frame = "heading" for a unicycle'
     return ""
 
 
 def moves_of(scenario: Scenario, frames: int) -> Moves:
-    agent = settled(scenario)[0]
+    agent = scenario.settled.agent
     layout = layout_of(scenario)
     actions = Actions(agent).table if agent.actions == "discrete" else np.array(ACTIONS[agent.vehicle], complex)
     if agent.vehicle == "unicycle" and agent.actions != "discrete" and _is_blind_behind(layout):
@@ -98,8 +102,8 @@ def _pairs(values: Complexes) -> NDArray[np.float64]:
 
 
 def _is_blind_behind(layout: ObservationLayout) -> bool:
-    sector = blind_sector(layout)
-    return -sector.middle.real > sector.cosine
+    sector = scanners_of(layout).blind[0]
+    return -sector["middle"].real > sector["cosine"]
 
 
 def _paths(scenario: Scenario, actions: Complexes, durations: NDArray[np.float64]) -> tuple[NDArray[Any], ...]:
@@ -107,7 +111,7 @@ def _paths(scenario: Scenario, actions: Complexes, durations: NDArray[np.float64
 
     The vehicle drives every path from rest and from top speed. The tables give both, and are linear in between.
     """
-    body, vehicle, top_speed = body_of(*settled(scenario)), scenario.agent.vehicle, scenario.agent.max_speed
+    body, vehicle, top_speed = body_of(scenario), scenario.agent.vehicle, scenario.agent.max_speed
     holds, factors = (np.repeat(each, len(actions)) for each in zip(*PATHS[vehicle], strict=True))
     first = np.tile(actions, len(PATHS[vehicle]))
     later = np.where(factors == 0, first.real, factors) if vehicle == "unicycle" else first * factors
@@ -135,9 +139,10 @@ def _follow(bodies: Array, plans: Complexes, durations: Array, motions: Array, m
             steps = max(round(seconds / body.dt), 1)
             for _ in range(steps):
                 time += seconds / steps
-                if time > body.delay:
-                    take_action(body, min(seconds / steps, time - body.delay), motion, plans[span, path])
-                means[span, path] += motion.velocity * (1 / steps)
+                acting = min(max(time - body.delay, 0.0), seconds / steps)
+                travel = motion.velocity * (seconds / steps - acting)
+                travel += take_action(body, acting, motion, plans[span, path]) if acting > 0 else 0j
+                means[span, path] += travel * (1 / seconds)
 
 
 def _wiring(layout: ObservationLayout, frames: int, radius: float) -> dict[str, Any]:

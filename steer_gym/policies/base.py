@@ -13,7 +13,7 @@ from steer_gym.sim.agents import TrueState
 from steer_gym.sim.maths.formulas import episode_seed
 from steer_gym.sim.motion.actions import Actions
 from steer_gym.sim.simulation import layout_of
-from steer_gym.steering.body import FIELDS, drawn_ranges, settled
+from steer_gym.steering.body import drawn_ranges
 from steer_gym.steering.memory import Memory
 
 
@@ -28,12 +28,14 @@ class Policy(ABC):
     privileged = False  # whether it reads the true state, not just the observation
     is_batched = True  # whether it can play several episodes at once
     plans_for_body = False  # whether it must know each episode's own body
+    given: tuple[str, ...] = ()  # what it had beyond its observation, in short phrases
+    training_seconds: float | None = None  # of CPU time
 
     def __init__(self, scenario: Scenario) -> None:
         self.scenario = scenario
         self.layout = layout_of(scenario)
         self.actions = Actions(scenario.agent)
-        self.agent = settled(scenario)[0]  # with the fields that are drawn from a range of one value
+        self.agent = scenario.settled.agent  # with the fields that are drawn from a range of one value
         self.seed = 0
         self.simulation: TrueState | None = None  # lent to privileged policies only
         self._drawn = [name for name, (low, high) in drawn_ranges(scenario).items() if low < high]
@@ -108,7 +110,7 @@ class Policy(ABC):
         return actions
 
     def _body_unknown(self) -> SteerGymError:
-        names = ", ".join(name for name, field in FIELDS.items() if field in self._drawn)
+        names = ", ".join(self._drawn)
         return SteerGymError(
             f"This scenario draws {names} for each episode, and a scripted policy plans for its own body: "
             "load it with the very env whose observations it gets, or with a scenario that has randomize = []."

@@ -26,9 +26,11 @@ ACTION_SCALES = {
     "point-mass": ("max_acceleration",),
     "velocity": ("max_speed",),
     "unicycle": ("max_speed", "max_turn_rate"),
+    "car": ("max_speed", "max_steering_angle", "wheelbase"),
 }
 # The types of the parts that are read, and not just compared.
-PARTS: dict[str, Any] = {"blocks": list, "scales": dict[str, tuple[float, float]], OWN_BLOCKS: dict, OWN_CODE: str}
+Spans = dict[str, tuple[float, float]]
+PARTS: dict[str, Any] = {"blocks": list, "scales": Spans, "body": Spans, OWN_BLOCKS: dict, OWN_CODE: str}
 Interface = dict[str, Any]
 
 
@@ -71,7 +73,27 @@ def _meaning_of(scenario: Scenario) -> Interface:
     values |= {f"agent.{name}": getattr(scenario.agent, name) for name in ACTION_SCALES[scenario.agent.vehicle]}
     drawn = {full_name(name, scenario.team): ends for name, ends in scenario.randomize.items()}
     scales = {name: list(drawn.get(full_name(name, scenario.team), [value] * 2)) for name, value in values.items()}
-    return {"team": scenario.team, "task.goal": scenario.task.goal, "scales": scales}
+    meaning = {"team": scenario.team, "task.goal": scenario.task.goal, "scales": scales}
+    return meaning | ({"body": body} if (body := _body_of(scenario)) else {})
+
+
+def _body_of(scenario: Scenario) -> dict[str, list[float]]:
+    """The least and greatest of whatever differs from `_plain_body`."""
+    plain, ends = _plain_body(scenario), []
+    for each in (scenario.drawn({}), scenario.largest):
+        corners, sensor = each.agent.corners, each.sensor
+        reach = [(corners / way).real.max(initial=0) for way in (1, -1, 1j, -1j)]
+        ends.append([*reach, *sensor.mount, sensor.ray_ranges.max(initial=0), sensor.fov])
+    spans = {name: sorted(map(float, span)) for name, *span in zip(plain, *ends, strict=True)}
+    return {name: span for name, span in spans.items() if span != [plain[name]] * 2}
+
+
+def _plain_body(scenario: Scenario) -> dict[str, float]:
+    """A disc with its scanner at the centre, whose range and field of view are not drawn."""
+    outline = [f"agent.footprint (its {side})" for side in ("front", "back", "left", "right")]
+    mount = [f"sensor.mount.{part}" for part in scenario.sensor.mount._fields]
+    view = {"sensor.range": float(scenario.sensor.ray_ranges.max(initial=0)), "sensor.fov": scenario.sensor.fov}
+    return dict.fromkeys(outline + mount, 0.0) | view
 
 
 def observation_space(scenario: Scenario) -> spaces.Space[Any]:
@@ -119,14 +141,14 @@ def check_interface(expected: Interface, scenario: Scenario, name: str) -> None:
 
     def refusal(key: str, trained: str, found: str) -> SteerGymError:
         field = full_name("sensor.fov" if key == "sensor.angles" and not scenario.sensor.angles else key, scenario.team)
-        change = f"Change {field} to match" if "." in key else "Use the scenario of its training"
+        change = f"Change {field.partition(' ')[0]} to match" if "." in key else "Use the scenario of its training"
         return SteerGymError(
             f"{misfit}: it was trained with {key} = {trained}, but the scenario has {found}. "
             f"{change}, or train a network for this scenario."
         )
 
     for key, value in offered.items():  # one that only either side has shows in the list of blocks
-        if key in expected.keys() - {"version", "team", "scales", OWN_CODE} and expected[key] != value:
+        if key in expected.keys() - {"version", "team", "scales", "body", OWN_CODE} and expected[key] != value:
             raise refusal(key, _brief(expected[key]), _brief(value))
     if OWN_CODE in expected.keys() & offered.keys() and is_edited(expected[OWN_CODE], offered[OWN_CODE]):
         raise SteerGymError(
@@ -137,6 +159,10 @@ def check_interface(expected: Interface, scenario: Scenario, name: str) -> None:
         (least, most), (low, high) = expected["scales"][key], offered["scales"][key]
         # Draws round the trained value test how robust the policy is. Draws beside it are another scale.
         if high < least * (1 - 1e-6) or low > most * (1 + 1e-6):
+            raise refusal(key, _span(least, most), _span(low, high))
+    for key, plain in _plain_body(scenario).items():
+        (least, most), (low, high) = (each.get("body", {}).get(key, (plain, plain)) for each in (expected, offered))
+        if low < least - 1e-6 or high > most + 1e-6:
             raise refusal(key, _span(least, most), _span(low, high))
 
 

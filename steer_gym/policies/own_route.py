@@ -56,7 +56,7 @@ class RouteFinder:
         self, observations: NDArray[np.float32], memory: Memory, marks: list[Mark] | None = None
     ) -> NDArray[np.float32]:
         obs = Situation(observations, self.layout, self.scenario, memory, marks, None)
-        radii = obs._bodies["radius"]
+        radii = obs._bodies["half_width"]
         points = limit(
             detour_points(obs, self, MARGIN * radii, LEAD * radii) / self.scenario.sensor.route_look_ahead, 1.0
         )
@@ -74,6 +74,7 @@ class OwnRoutePolicy(Policy):
         self.follower = follower
         self._finder = RouteFinder(scenario)
         super().__init__(scenario)
+        self.given, self.training_seconds = (*follower.given, "a route search"), follower.training_seconds
 
     def open(self, size: int) -> None:
         super().open(size)

@@ -1,5 +1,6 @@
 """Drawing shapes that are given in metres."""
 
+import cmath
 import itertools
 from collections.abc import Sequence
 
@@ -54,6 +55,22 @@ class Canvas:
         corners = [self.to_screen(p) for p in (tip, tip - shaft * (1 + 0.42j), tip - shaft * (1 - 0.42j))]
         pygame.draw.polygon(self.surface, colour, corners)
         pygame.draw.aalines(self.surface, colour, True, corners)
+
+    def draw_agent(self, colour: str, body: Disc, facing: float, outline: Sequence[complex]) -> float:
+        """A disc or an outline, with an arrow. Returns the radius that it fills."""
+        centre, heading = complex(*body.position), cmath.rect(1, facing)
+        radius = inner = max(body.radius or 0.0, 3 / self.scale)
+        if outline and radius * self.scale > 4:
+            corners = [self.to_screen(centre + corner * heading) for corner in outline]
+            pygame.draw.polygon(self.surface, colour, corners)
+            pygame.draw.aalines(self.surface, colour, True, corners)
+            xs, ys = np.real(outline), np.imag(outline)
+            centre += complex(xs.max() + xs.min(), ys.max() + ys.min()) / 2 * heading
+            inner = min(np.ptp(xs), np.ptp(ys)) / 2
+        else:
+            self.circle(colour, centre, radius)
+        self.triangle(palette.FLOOR, centre + heading * inner * 0.75, heading * inner * 1.15)
+        return radius
 
     def draw_body(self, body: Disc, fill: str, edge: str) -> None:
         centre, radius = complex(*body.position), body.radius or 0.0

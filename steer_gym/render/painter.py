@@ -37,10 +37,10 @@ class Painter(Canvas):
         self.scenario = scenario
         low, high = scenario.largest.bounds
         span, room = high - low, size - 2 * MARGIN
-        widest = scenario.largest.agent.radius * max(WIDEST_VIEW, room / LEAST_RADIUS)
+        widest = scenario.largest.agent.outer_radius * max(WIDEST_VIEW, room / LEAST_RADIUS)
         self._follows = bool(scenario.world.map) and max(span.real, span.imag) > widest
         if self._follows:
-            shown = scenario.largest.agent.radius * FOLLOWING_VIEW
+            shown = scenario.largest.agent.outer_radius * FOLLOWING_VIEW
             span = complex(min(span.real, shown), min(span.imag, shown))
         scale = room / max(span.real, span.imag)
         # Even sides, as video codecs want; wide enough for the status line.
@@ -164,7 +164,7 @@ class Painter(Canvas):
         self.surface.blit(overview, place)
 
     def _draw_rays(self, snapshot: Snapshot) -> None:
-        origin = complex(*snapshot.agent.position)
+        origin = complex(*snapshot.agent.position) + snapshot.mount * cmath.rect(1, snapshot.heading)
         for end, normal in zip(snapshot.ray_ends.tolist(), snapshot.ray_normals.tolist(), strict=True):
             self.line(palette.RAY_HIT if any(normal) else palette.RAY_MISS, origin, complex(*end))
             if any(normal):
@@ -180,10 +180,8 @@ class Painter(Canvas):
                 self.cross(palette.GREEN, position)
 
     def _draw_agent(self, snapshot: Snapshot) -> None:
-        centre, heading = complex(*snapshot.agent.position), cmath.rect(1, snapshot.heading)
-        radius = max(snapshot.agent.radius or 0.0, 3 / self.scale)
-        self.circle(palette.AGENT, centre, radius)
-        self.triangle(palette.FLOOR, centre + heading * radius * 0.75, heading * radius * 1.15)
+        centre = complex(*snapshot.agent.position)
+        radius = self.draw_agent(palette.AGENT, snapshot.agent, snapshot.heading, snapshot.outline)
         if snapshot.outcome in ("success", "collision", "failure"):
             self.circle(palette.OUTCOMES[snapshot.outcome], centre, radius + 12 / self.scale, 3)
 

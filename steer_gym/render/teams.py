@@ -98,11 +98,13 @@ class TeamLayer:
         canvas = self.canvas
         centre, heading = complex(*member.body.position), cmath.rect(1, member.heading)
         radius = max(member.body.radius or 0.0, 3 / canvas.scale)
-        canvas.circle(self._tint(member, 0.0 if member.is_present else 0.65), centre, radius)
+        colour = self._tint(member, 0.0 if member.is_present else 0.65)
         if radius * canvas.scale >= 5:
-            canvas.triangle(palette.FLOOR, centre + heading * radius * 0.75, heading * radius * 1.15)
-        elif member.is_present:
-            canvas.line(self.colours[member.team], centre, centre + heading * radius * 2.2, 2)
+            canvas.draw_agent(colour, member.body, member.heading, member.outline)
+        else:
+            canvas.circle(colour, centre, radius)
+            if member.is_present:
+                canvas.line(colour, centre, centre + heading * radius * 2.2, 2)
         if member.outcome in ("collision", "failure") or (member.outcome == "success" and member.is_present):
             canvas.circle(palette.OUTCOMES[member.outcome], centre, radius + 4 / canvas.scale, 2)
 

@@ -4,6 +4,7 @@ import math
 import re
 
 from steer_gym._errors import suggest
+from steer_gym.scenario.outline import distance_outside
 from steer_gym.scenario.sections.fields import MAX_AGENTS, MAX_CELLS, MAX_OBSTACLES
 from steer_gym.scenario.sections.teams import TARGET_WORDS
 from steer_gym.scenario.tables import GOALS_AT_TARGET, ScenarioTables
@@ -11,14 +12,40 @@ from steer_gym.scenario.tables import GOALS_AT_TARGET, ScenarioTables
 # Shares of an area. Placing discs one by one at random jams at about 0.55.
 MAX_COVER, MAX_TEAM_COVER = 0.5, 0.45
 MAX_DELAY_STEPS = 1000
+MAX_OVERHANG = 0.25  # metres by which a scanner may stick out of the body
 CROWDNAV20 = 'obstacles.placement = "crowdnav20"'
 MAX_HUMANS = 200  # of CrowdNav20, where each remembers the size of every other
 
 
 def check(scenario: ScenarioTables) -> None:
     """Raises a ValueError that names the first rule broken."""
-    for rule in (_check_teams, _check_crowdnav20, _check_navigation, _check_task, _check_room, _check_inside):
+    for rule in (
+        _check_body,
+        _check_teams,
+        _check_crowdnav20,
+        _check_navigation,
+        _check_task,
+        _check_room,
+        _check_inside,
+    ):
         rule(scenario)
+
+
+def _check_body(scenario: ScenarioTables) -> None:
+    agent, sensor, drawn = scenario.agent, scenario.sensor, scenario.own_ranges
+    mount = complex(*sensor.mount[:2])
+    outside = distance_outside(agent.corners, mount) if agent.has_outline else abs(mount) - agent.radius
+    if outside > MAX_OVERHANG and not drawn:  # with draws, each end of their ranges is checked instead
+        raise ValueError(
+            f"sensor.mount lies {outside:.3g} m outside the body, and the limit is {MAX_OVERHANG:g} m. "
+            "Give [ahead, left, yaw] in metres and degrees, from the point that the agent turns about."
+        )
+    if "agent.radius" in drawn and (agent.has_outline or "agent.length" in drawn):
+        raise ValueError("randomize: an outline has no agent.radius. Draw agent.length and agent.width")
+    if ("sensor.fov" in drawn and sensor.angles) or ("sensor.range" in drawn and isinstance(sensor.range, tuple)):
+        raise ValueError(
+            "randomize: sensor.fov and sensor.range cannot be drawn in place of a list of angles or ranges"
+        )
 
 
 def _check_teams(scenario: ScenarioTables) -> None:
@@ -45,11 +72,15 @@ def _check_teams(scenario: ScenarioTables) -> None:
 
 def _check_team_room(scenario: ScenarioTables, name: str) -> None:
     team, world = scenario.teams[name], scenario.world
-    radius = team.agent.radius + team.spacing / 2
+    radius = team.agent.outer_radius + team.spacing / 2
     if team.placement == "circle":
         most = int(math.pi / math.asin(radius / team.spread)) if radius < team.spread else 1
         where = f"on a circle of radius {team.spread:g} m. Raise teams.{name}.spread"
-        if world.walled and not world.map and team.spread + team.agent.radius >= min(world.width, world.height) / 2:
+        if (
+            world.walled
+            and not world.map
+            and team.spread + team.agent.outer_radius >= min(world.width, world.height) / 2
+        ):
             raise ValueError(f"teams.{name}.spread = {team.spread:g} m reaches outside the arena")
     elif team.placement == "group":
         most = max(int(MAX_TEAM_COVER * (1 + team.spread / radius) ** 2), 1)
@@ -87,6 +118,7 @@ def _check_crowdnav20(scenario: ScenarioTables) -> None:
             world.map or world.walls or world.polygons or world.discs
         ),
         "a single goal and no route": task.goal_count == 1 and not scenario.plans_routes,
+        "an agent that is a disc": not scenario.agent.has_outline,
         "no other groups": not scenario.groups,
     }
     for need, is_met in needs.items():

@@ -34,7 +34,7 @@ def fitted_names(preset: Scenario) -> list[str]:
 
 def fit_inputs(scenario: Scenario) -> tuple[Any, ...]:
     """What the fit depends on."""
-    body = scenario.largest.agent.radius, scenario.agent.margin
+    body = scenario.largest.agent.half_width, scenario.agent.margin
     return scenario.world.timeless, body, given_places(scenario), _seconds_per_metre(scenario), _cell_size(scenario)
 
 

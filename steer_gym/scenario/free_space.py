@@ -33,7 +33,8 @@ class Site(NamedTuple):
     map_from_file: OccupancyMap | None
     layout: int
     bounds: tuple[complex, complex]
-    radius: float  # of the largest agent
+    radius: float  # of the largest agent, or half the width of its outline
+    has_outline: bool
     margin: float
     least_radius: float  # of the bodies that follow routes
     reach: float  # metres up to which the clearance is measured
@@ -51,7 +52,8 @@ class Site(NamedTuple):
 
     @property
     def agent(self) -> str:
-        return f"an agent of radius {self.radius:g} m with an agent.margin of {self.margin:g} m"
+        size = f"that needs a width of {2 * self.radius:g} m" if self.has_outline else f"of radius {self.radius:g} m"
+        return f"an agent {size} with an agent.margin of {self.margin:g} m"
 
 
 class FreeSpace(NamedTuple):
@@ -99,13 +101,14 @@ def given_places(scenario: Scenario) -> tuple[tuple[str, complex], ...]:
 
 
 def site_of(scenario: Scenario, seed: int, walker_radius: float = 0.0) -> Site:
-    radius, margin = scenario.largest.agent.radius, scenario.agent.margin
+    radius, margin = scenario.largest.agent.half_width, scenario.agent.margin
     return Site(
         world=scenario.world.timeless,
         map_from_file=scenario.map,
         layout=scenario.world.layout_of(seed),
         bounds=scenario.bounds,
         radius=radius,
+        has_outline=scenario.largest.agent.has_outline,
         margin=margin,
         least_radius=min(radius, walker_radius or radius),
         reach=max(radius + margin, walker_radius) + BEYOND_MARGIN,
@@ -179,9 +182,10 @@ def _check_region(site: Site) -> None:
     reached, whole = covered.sum() * node_area, min(areas[own], is_free.sum() * node_area)
     if reached < LEAST_COVER * whole:
         widen = " Or raise world.passage_width." * site.world.is_generated
+        size = "agent.width" if site.has_outline else "agent.radius"
         raise SteerGymError(
             f"In {site.name}, {site.agent} would be shut into {reached:,.1f} of {whole:,.1f} m², as no passage of "
-            f"{2 * site.room:g} m leads on. Lower agent.radius or agent.margin.{widen} If it is meant to stay in one "
+            f"{2 * site.room:g} m leads on. Lower {size} or agent.margin.{widen} If it is meant to stay in one "
             f"part, say so. {CHOOSE_A_PART}"
         )
 

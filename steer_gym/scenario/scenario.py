@@ -1,6 +1,7 @@
 """A whole scenario: its tables, what it reads from files, and changed copies of it."""
 
 import html
+import re
 import textwrap
 from collections.abc import Mapping
 from functools import cached_property
@@ -25,6 +26,15 @@ _READ_FROM = {
     "task_folder": lambda scenario: [each.task.type for each in scenario.teams.values() or [scenario]],
     "own_task": lambda scenario: (scenario.task.type, scenario.task.options),
 }
+
+
+def _without_old_outlines(given: Mapping[str, Any]) -> dict[str, Any]:
+    """The changes that let a later radius, or a later footprint, take the place of the body that there was."""
+    changes: dict[str, Any] = {}
+    for agent, _, field in (name.rpartition(".") for name in given):
+        if re.fullmatch(r"(teams\.[^.]+\.)?agent", agent) and field in ("radius", "footprint"):
+            changes |= {f"{agent}.footprint": [], f"{agent}.length": "auto", f"{agent}.width": "auto"}
+    return merge({}, changes)
 
 
 class Scenario(ScenarioTables):
@@ -67,15 +77,17 @@ class Scenario(ScenarioTables):
         """A changed copy, which keeps what has been read from files if their fields are the same."""
         fields = self.model_dump()
         fields["task"]["type"] = self.task.type  # an object stays the very same
+        fields["sensor"]["mount"] = self.sensor.mount._asdict()  # so that one of its parts can change
         for name, team in self.teams.items():
             fields["teams"][name]["policy"] = team.policy
             fields["teams"][name]["task"]["type"] = team.task.type
+            fields["teams"][name]["sensor"]["mount"] = team.sensor.mount._asdict()
         team_rules.put_in_play(fields, changes.get("team") or self.team)
         given = dict(flatten(merge({}, changes)))
         for prefix, table in [("", fields), *((f"teams.{name}.", each) for name, each in fields["teams"].items())]:
             if (task := table.get("task")) and given.get(f"{prefix}task.type", task["type"]) != task["type"]:
                 task["options"] = {}  # they were another class's
-        scenario = Scenario.parse(merge(fields, changes), source)
+        scenario = Scenario.parse(merge(fields, merge(_without_old_outlines(given), changes)), source)
         for name, fields_of in _READ_FROM.items():
             if name in vars(self) and fields_of(self) == fields_of(scenario):
                 vars(scenario)[name] = vars(self)[name]

@@ -1,6 +1,6 @@
 """The tables that a scenario consists of, and what follows from them without reading any file."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from pydantic import Field, PlainValidator, field_validator, model_validator
 
@@ -113,6 +113,20 @@ class ScenarioTables(Settings):
     def draws_arena(self) -> bool:
         """Whether each episode draws the arena's size."""
         return not self.randomize.keys().isdisjoint(("world.width", "world.height"))
+
+    @property
+    def own_ranges(self) -> dict[str, tuple[float, float]]:
+        """`randomize`, with the fields of the team in play under their short names."""
+        return {team_rules.short_name(name, self.team): ends for name, ends in self.randomize.items()}
+
+    @property
+    def settled(self) -> Self:
+        """An unchecked copy whose agent, sensor and step have what is drawn from a range of one value."""
+        scenario = self
+        for name, (low, high) in self.own_ranges.items():
+            if low == high and name.startswith(("agent.", "sensor.", "world.step")):
+                scenario = draws.with_value(scenario, name.split("."), float(low))
+        return scenario
 
     @property
     def max_steps(self) -> int:

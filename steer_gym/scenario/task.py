@@ -51,6 +51,10 @@ class Task:
         """(batch,) values to average over each episode's steps."""
         return {}
 
+    def cost(self, state: TaskState) -> ArrayLike:
+        """(batch,) this step's cost, for safe RL, in place of 1 while the agent touches anything."""
+        raise NotImplementedError
+
     def observe(self, state: TaskState) -> Mapping[str, ArrayLike]:
         """Blocks to append to the observation, each shaped (batch, ...) and scaled to about -1 to 1."""
         return {}
@@ -60,7 +64,8 @@ class Task:
 
 
 def overrides(task: Task, method: str) -> bool:
-    return getattr(type(task), method) is not getattr(Task, method)
+    own = getattr(type(task), method)
+    return callable(own) and own is not getattr(Task, method)
 
 
 def check_method_names(task: Task) -> None:

@@ -15,7 +15,7 @@ def no_room(scenario: Scenario, worlds: World, index: int) -> str:
         return (
             f"Found no room for the team {name} and its targets {start}. Lower teams.{name}.count, "
             f"teams.{name}.spacing or target.min_distance, or move its starts apart and clear of walls and discs."
-        ) + f" Is teams.{name}.agent.radius too large for the passages?" * bool(scenario.world.map)
+        ) + f" Is teams.{name}.agent.radius, or its outline, too large for the passages?" * bool(scenario.world.map)
     is_given = given["agent"]["has_position"][0] or given["target"]["has_position"][0]
     starts = "the places that the task's start() gives" if is_given else "agent.start and target.start"
     return (

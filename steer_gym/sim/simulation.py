@@ -287,8 +287,11 @@ def _shapes_by_team(scenario: Scenario) -> dict[str, TaskShapes]:
 
 
 def task_shapes(scenario: Scenario) -> TaskShapes:
-    """What the task of the team in play returns."""
-    return _shapes_by_team(scenario)[scenario.team] if scenario.task.type else {}
+    """What the task of the team in play returns. A metric named cost is the step's cost, and so is left out."""
+    shapes = dict(_shapes_by_team(scenario)[scenario.team]) if scenario.task.type else {}
+    if "metrics" in shapes:
+        shapes["metrics"] = {name: shape for name, shape in shapes["metrics"].items() if name != "cost"}
+    return shapes
 
 
 def share_task_shapes(scenario: Scenario, variant: Scenario) -> None:

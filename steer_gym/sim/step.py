@@ -13,7 +13,7 @@ from steer_gym.sim.data.state import Status
 from steer_gym.sim.episode import measures, navigation, randomising, rules, spawning, starting
 from steer_gym.sim.motion import contacts, crowd, driving, movers, replay
 from steer_gym.sim.phases import ANY, Phases
-from steer_gym.sim.sensing import mates, observation, rays, scanning
+from steer_gym.sim.sensing import mates, observation, own_body, rays, scanning
 from steer_gym.sim.space import neighbours
 from steer_gym.sim.teams import bodies, meetings, sliding, targets
 
@@ -51,8 +51,8 @@ def moving(has: Features) -> Phases:
         *when(has.previous_velocity_test, movers.sweep_by_previous_velocities),
         *when(has.several_agents, bodies.sweep_agents),
         *when(has.sliding, contacts.forget_old_contacts),
-        *when(has.several_agents, meetings.meet),
-        contacts.move_agent,
+        *when(has.several_agents, meetings.meet_shapes if has.shapes else meetings.meet_discs),
+        contacts.move_shaped_agent if has.shapes else contacts.move_agent,
         *when(has.several_agents and has.sliding, sliding.hold_apart),
     ]
 
@@ -61,10 +61,17 @@ def sensing(has: Features) -> Phases:
     return [
         *when(has.many_agents, neighbours.index_bodies),
         observation.observe_state,
+        *when(has.body_sensor, own_body.observe_body),
         *when(has.neighbour_sensor, observation.observe_neighbours),
         *when(has.mate_sensor, mates.observe_mates),
-        *when(has.rays, scanning.scan if has.map_or_sectors else rays.observe_rays),
+        *when(has.rays, casting(has)),
     ]
+
+
+def casting(has: Features) -> Any:
+    if has.seen_outlines:
+        return scanning.scan_outlines
+    return scanning.scan if has.map_or_sectors else rays.observe_rays
 
 
 def start(has: Features, python: "Python") -> Phases:
@@ -83,7 +90,9 @@ def start(has: Features, python: "Python") -> Phases:
 
 
 def placing(has: Features) -> Phases:
-    return [crowdnav20.place_everyone if has.crowdnav20 else spawning.place_everyone]
+    if has.crowdnav20:
+        return [crowdnav20.place_everyone]
+    return [spawning.place_shapes if has.shapes else spawning.place_discs]
 
 
 def beginning(has: Features) -> Phases:

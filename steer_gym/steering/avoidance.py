@@ -60,13 +60,21 @@ class AvoidObstacles(Steering):
         return held.copy()
 
     def _look(self, obs: Situation, is_due: NDArray[np.bool_]) -> Floats:
-        is_fixed = obs.layout.frame == "heading"
+        scanners = obs._scanners
+        is_fixed = obs.layout.frame == "heading" and not obs._draws_scanner
         rays = obs._constant(self, lambda: self._choose_rays(obs)) if is_fixed else self._choose_rays(obs)
-        rows, ranges = np.arange(obs.batch)[:, None], obs.layout.ray_ranges[rays]
-        distances = obs.ray_distance[rows, rays]
+        rows = np.arange(obs.batch)[:, None]
+        own_rays = rows % len(scanners.rays), rays
+        distances, ranges, directions = (
+            obs.ray_distance[rows, rays],
+            scanners.ranges[own_rays],
+            scanners.directions[own_rays],
+        )
         is_hit = (distances < ranges) & ~_hits_a_mate(obs, rays) if self.ignores_mates else distances < ranges
         lengths = np.minimum([self.whisker_length, self.length, self.whisker_length], ranges)
-        hits = as_complex(obs.layout.ray_directions), rays, is_hit, distances, lengths, obs._ray_vectors("ray_normal")
+        if scanners.origins.any():
+            distances = np.abs(scanners.origins + directions * distances)
+        hits = directions, rays, is_hit, distances, lengths, obs._ray_vectors("ray_normal")
         own = obs._bodies, as_complex(obs.velocity), as_complex(obs.heading)
         kept, forces = (obs.memory(self, 0.0, "turn"), obs.memory(self, 0.0, "alarm")), np.zeros(obs.batch, complex)
         _turn_away(float(self.braking), float(self.persistence), np.flatnonzero(is_due), hits, own, kept, forces)
@@ -74,11 +82,11 @@ class AvoidObstacles(Steering):
 
     def _choose_rays(self, obs: Situation) -> np.ndarray:
         """(batch, 3) indices of the right, centre and left ray."""
-        if obs.ray_distance.shape[1] == 3:
-            from_right = np.argsort(np.angle(np.exp(1j * obs.layout.ray_angles)))
-            return np.tile(from_right, (obs.batch, 1))
+        directions = obs._scanners.directions
+        if directions.shape[1] == 3:
+            return np.broadcast_to(np.argsort(np.angle(directions)), (obs.batch, 3)).copy()
         wanted = rotate(at_angle(np.radians([-self.whisker_angle, 0, self.whisker_angle])), obs.heading[:, None])
-        return dot(wanted[:, :, None], obs.layout.ray_directions).argmax(axis=2)
+        return dot(wanted[:, :, None], as_vectors(directions)[:, None]).argmax(axis=2)
 
 
 @entry
@@ -93,7 +101,7 @@ def _turn_away(
         for i, ray in enumerate(rays[row]):
             urgency = min((lengths[row, i] - distances[row, i]) / max(lengths[row, i] - body.radius, 1e-9), 1.0)
             if is_hit[row, i] and urgency > 0:
-                is_right = geometry.cross(directions[ray], normals[row, ray]) < -DEAD_CENTRE
+                is_right = geometry.cross(directions[row, i], normals[row, ray]) < -DEAD_CENTRE
                 asks_left, asks_right = asks_left or not is_right, asks_right or is_right
                 if urgency > greatest:
                     greatest, new_turn = urgency, -1.0 if is_right else 1.0
@@ -115,7 +123,7 @@ def _hits_a_mate(obs: Situation, rays: NDArray[np.intp]) -> NDArray[np.bool_]:
     rows = np.arange(obs.batch)[:, None]
     if "ray_team" in obs.layout or "mate_offset" not in obs.layout:
         return obs.ray_team[rows, rays] > 0
-    hits = scale(obs.layout.ray_directions[rays], obs.ray_distance[rows, rays])
+    hits = obs.ray_points[rows, rays]
     reach = obs.body.radius + ROUNDING + 4 * obs.body.noise
     is_on = length(hits[:, :, None] - obs.mate_offset[:, None]) < reach[:, None, None]
     return np.any(is_on & (obs.mate_visible[:, None] > 0.5), axis=2)

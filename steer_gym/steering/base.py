@@ -23,7 +23,6 @@ from steer_gym.steering.perception.hunted import hide_target, hunts_a_team
 from steer_gym.steering.perception.observed import Observed
 from steer_gym.steering.perception.obstacles import ScanArrays, scan_of
 from steer_gym.steering.perception.odometry import update_odometry
-from steer_gym.steering.perception.rays import BlindSector, blind_sector
 from steer_gym.steering.planned import Planned
 from steer_gym.steering.vectors import Floats, as_vectors, unrotate
 
@@ -97,10 +96,6 @@ class Situation(Observed):
     @cached_property
     def _estimate(self) -> RayEstimates:
         return estimate(self, self._odometry)
-
-    @property
-    def _blind_sector(self) -> BlindSector:
-        return self._memory.constant("blind sector", lambda: blind_sector(self.layout))
 
     def _scan(self, assume_still: bool = False) -> ScanArrays:
         """The rays for a kernel that finds obstacles."""

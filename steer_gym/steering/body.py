@@ -1,71 +1,56 @@
 """What a policy knows of its own body, and how that body moves in free space."""
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from steer_gym.scenario import Scenario
-from steer_gym.scenario.sections import AgentSettings
-from steer_gym.sim.building.params import agent_params
+from steer_gym.sim.building.params import own_params
 from steer_gym.sim.compiler import entry, kernel
-from steer_gym.sim.data.model import AgentParams
+from steer_gym.sim.data.model import AgentParams, SensorParams
 from steer_gym.sim.data.records import Array, Record
 from steer_gym.sim.motion.vehicles import command_of, face_motion, take_action
 
 REACTION_TIME = 0.1  # seconds; with shorter steps, behaviours still act on this time scale
+PLANNED_WITH = "agent.", "world.step", "sensor.noise", "sensor.range", "sensor.fov", "sensor.mount."
 
 
 class OwnBody(AgentParams):
-    """One agent's limits in its present episode, with its step and its sensor's noise."""
+    """One agent's size and limits in its present episode, with its step and its scanner."""
 
-    fields = {"dt": float, "noise": float} | AgentParams.fields  # first, or Numba warns that this is a subtype
+    fields = {"dt": float} | SensorParams.fields | AgentParams.fields  # in this order, or Numba warns of a subtype
     dt: float
     noise: float
+    range: float
+    fov: float
 
 
 class Kinematics(Record):
     position: complex
     velocity: complex
     heading: complex
-    turn_rate: float
+    turn: float  # see `sim.motion.vehicles`
 
 
-# The fields of OwnBody that a policy plans with, by their names in a scenario
-FIELDS = {f"agent.{name}": name for name in AgentParams.fields if name != "clearance"}
-FIELDS |= {"world.step": "dt", "sensor.noise": "noise"}
-
-
-def body_of(agent: AgentSettings, dt: float, noise: float = 0.0) -> Array:
-    """(1,) OwnBody."""
-    return _joined(agent_params(agent).reshape(1), dt, noise)
+def body_of(scenario: Scenario) -> Array:
+    """(1,) OwnBody, as the scenario sets it or draws it from ranges of one value."""
+    return drawn_bodies(own_params(scenario))
 
 
 def drawn_bodies(params: Array) -> Array:
     """(rows,) OwnBody, from the simulator's (rows,) TeamParams."""
-    return _joined(params["agent"], params["dt"], params["sensor"]["noise"])
-
-
-def _joined(agents: Array, dt: ArrayLike, noise: ArrayLike) -> Array:
-    bodies = OwnBody.zeros(len(agents))
-    bodies[list(AgentParams.fields)] = agents
-    bodies["dt"], bodies["noise"] = dt, noise
+    bodies = OwnBody.zeros(len(params))
+    bodies["dt"] = params["dt"]
+    bodies[list(SensorParams.fields)], bodies[list(AgentParams.fields)] = params["sensor"], params["agent"]
     return bodies
 
 
 def drawn_ranges(scenario: Scenario) -> dict[str, tuple[float, float]]:
-    """The ranges in `[randomize]` that concern the body of the team in play, by the names of OwnBody's fields."""
-    own = {name.removeprefix(f"teams.{scenario.team}."): ends for name, ends in scenario.randomize.items()}
-    return {FIELDS[name]: ends for name, ends in own.items() if name in FIELDS}
-
-
-def settled(scenario: Scenario) -> tuple[AgentSettings, float, float]:
-    """The agent, the step and the noise as they are set, or as they are drawn from a range of one value."""
-    values = {name: float(low) for name, (low, high) in drawn_ranges(scenario).items() if low == high}
-    dt, noise = values.pop("dt", scenario.world.step), values.pop("noise", scenario.sensor.noise)
-    return scenario.agent.model_copy(update=values), dt, noise
+    """The ranges in `[randomize]` that a policy plans with, for the team in play."""
+    ranges = scenario.own_ranges.items()
+    return {name: ends for name, ends in ranges if name.startswith(PLANNED_WITH) and name != "agent.clearance"}
 
 
 def commands_of(body: Array, velocities: Array, actions: Array) -> Array:
-    """(n,) what each clamped action asks of the (1,) body: a velocity, or on wheels, speed + j * turn rate."""
+    """(n,) what each clamped action asks of the (1,) body: a velocity, or on wheels, speed + j * turn."""
     commands = np.array(actions, complex)
     _ask(body, np.array(velocities, complex), commands)
     return commands
@@ -80,6 +65,5 @@ def _ask(body: Array, velocities: Array, actions: Array) -> None:
 @kernel
 def drive_freely(body: OwnBody, motion: Kinematics, action: complex, dt: float) -> None:
     """The simulator's step, where nothing is in the way."""
-    take_action(body, dt, motion, action)
+    motion.position += take_action(body, dt, motion, action)
     face_motion(body, motion)
-    motion.position += motion.velocity * dt

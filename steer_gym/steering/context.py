@@ -13,6 +13,7 @@ from steer_gym.sim.maths.geometry import dot, length, unit
 from steer_gym.steering import vectors
 from steer_gym.steering.base import Situation, Steering, Tune, parameters
 from steer_gym.steering.body import OwnBody
+from steer_gym.steering.perception.rays import end_of, of_row
 from steer_gym.steering.vectors import Floats, as_complex, as_vectors
 
 SLOTS = 32
@@ -43,7 +44,7 @@ class Context(Steering):
         own = as_complex(obs.velocity), as_complex(obs.heading)
         scan = obs.ray_distance, obs._ray_vectors("ray_velocity")
         settings = obs._constant(self, lambda: ContextSettings.one(self).reshape(1))
-        _choose(settings, obs._bodies, obs._rays, obs._playing, own, scan, maps, chosen)
+        _choose(settings, obs._bodies, obs._scanners.rays, obs._playing, own, scan, maps, chosen)
         if obs._marks is not None:
             wanted = complex(*preferred[0]) or complex(*obs.heading[0])
             for direction, interest, danger in zip(DIRECTIONS * wanted / abs(wanted), *maps[0], strict=True):
@@ -71,11 +72,11 @@ def _choose(
     for row in rows:
         body, interest, danger = bodies[row], maps[row, 0], maps[row, 1]
         forward = unit(chosen[row], headings[row])
-        for ray in rays:
+        for ray in of_row(rays, row):
             distance = distances[row, ray.index]
             if distance < ray.range:
-                lead = min(max(distance - body.radius, 0.0) / body.max_speed, settings.look_ahead)
-                hit = ray.direction * distance + motions[row, ray.index] * lead
+                lead = min(max(length(end_of(ray, distance)) - body.radius, 0.0) / body.max_speed, settings.look_ahead)
+                hit = end_of(ray, distance) + motions[row, ray.index] * lead
                 _add_danger(settings, body, hit * forward.conjugate(), danger)
 
         least = 1.0

@@ -32,7 +32,7 @@ def is_crowded_out(obs: Situation, owner: object, offset: Floats) -> NDArray[np.
         return np.zeros(obs.batch, bool)
     # Where two neighbouring rays hit a disc of the agent's own radius, they agree on its centre.
     radius = body.radius[:, None]
-    centres = scale(obs.layout.ray_directions, obs.ray_distance) - scale(obs.ray_normal, radius)
+    centres = obs.ray_points - scale(obs.ray_normal, radius)
     is_alike = obs.ray_hit & (length(centres - np.roll(centres, 1, axis=1)) < 0.01 * radius + 4 * body.noise[:, None])
     way = unit(offset)[:, None]
     is_in_the_way = (dot(way, centres) > 0) & (np.abs(cross(way, centres)) < 3 * radius)

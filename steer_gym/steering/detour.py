@@ -14,7 +14,7 @@ from steer_gym.sim.maths.geometry import length
 from steer_gym.sim.space.search import ACROSS, PLAIN, SOLID, UP, search_dtype, search_towards
 from steer_gym.steering.base import Situation, Steering, Tune, parameters
 from steer_gym.steering.perception.odometry import Odometry
-from steer_gym.steering.perception.rays import ray_before
+from steer_gym.steering.perception.rays import end_of, of_row, ray_before
 from steer_gym.steering.targeting import SlowingRadius, follow
 from steer_gym.steering.vectors import Floats, as_complex, as_vectors
 
@@ -47,14 +47,14 @@ class Detour(Steering):
 
 def detour_points(obs: Situation, owner: object, margin: ArrayLike, lead: ArrayLike) -> Floats:
     """(batch, 2) metres to the point to head for. `margin` and `lead` are `Detour`'s, and may differ by row."""
-    settings, radii = np.empty(obs.batch, DetourSettings.dtype), obs._bodies["radius"]
+    settings, radii = np.empty(obs.batch, DetourSettings.dtype), obs._bodies["half_width"]
     settings["margin"], settings["lead"], settings["dt"] = margin, lead, obs._bodies["dt"]
     settings["radius"], settings["cell"] = radii, radii / CELLS_PER_RADIUS
     maps = obs._storage(owner, Map.dtype)
     scan = obs.ray_distance, obs._ray_vectors("ray_velocity"), obs._odometry, as_complex(obs.target_offset)
     aims = np.zeros(obs.batch, complex)
     grid = obs._memory.constant("detour's grid", lambda: LocalGrid.zeros(1))
-    _find_ways(settings, obs._rays, obs._playing, scan, maps, grid, aims)
+    _find_ways(settings, obs._scanners.rays, obs._playing, scan, maps, grid, aims)
     if obs._marks is not None and obs.target_visible[0]:
         pose = obs._odometry[0]
         route = (maps["route"][0, : maps["route_length"][0]] - pose["now"]["position"]) / pose["frame"]
@@ -105,7 +105,7 @@ def _find_ways(
             known.wait += max(SEARCH_INTERVAL, settings.dt)
             place = position * (1 / settings.cell)
             grid.corner = complex(math.floor(place.real) - SIDE // 2, math.floor(place.imag) - SIDE // 2)
-            _update_map(settings, rays, distances[row], motions[row], odometry, known, grid)
+            _update_map(settings, of_row(rays, row), distances[row], motions[row], odometry, known, grid)
             _measure_clearance(settings, known, grid)
             goal = position + targets[row] * odometry.frame
             end = _search(settings, grid, goal)
@@ -150,7 +150,7 @@ def _update_map(
             known.points[count], grid.point_in[cell] = point, count
             count += 1
     for ray in rays:
-        hit = odometry.now.position + ray.direction * odometry.frame * distances[ray.index]
+        hit = odometry.now.position + end_of(ray, distances[ray.index]) * odometry.frame
         cell = _cell_of(settings, grid, hit)
         if cell < 0 or distances[ray.index] >= ray.range or motions[ray.index] != 0:
             continue
@@ -165,8 +165,7 @@ def _update_map(
 @kernel
 def _is_passed(rays: Array, distances: Array, offset: complex, cell: float) -> bool:
     """Whether the rays on both sides of a point go past it, and are too close together to have missed it."""
-    low = ray_before(rays, offset)
-    distance = length(offset)
+    low, distance = ray_before(rays, offset)
     nearest = min(distances[rays[low].index], distances[rays[low + 1 - len(rays)].index])
     return 0 < rays[low].gap * distance < 2 * cell and nearest > distance + cell / 2
 

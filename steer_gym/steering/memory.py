@@ -20,6 +20,7 @@ class Memory:
         # Outside the simulator, each row's measured (rotation, travel) since its last step, as `Odometry` has them.
         self.moves: NDArray[np.complex128] | None = None
         self.params: NDArray[Any] | None = None  # each row's TeamParams, where its body is drawn for each episode
+        self.keeps_to_seen_space = False  # whether a behaviour remembers where the scanner has looked, and goes by that
         self._arrays: dict[Hashable, NDArray[Any]] = {}
         self._constants: dict[Hashable, Any] = {}
         self._recalled: set[Hashable] = set()

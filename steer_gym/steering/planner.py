@@ -15,16 +15,10 @@ from steer_gym.sim.motion.vehicles import action_for, has_wheels, turned
 from steer_gym.steering.base import Situation, Steering, Tune, parameters
 from steer_gym.steering.body import REACTION_TIME, OwnBody
 from steer_gym.steering.impatience import cost_of_slowness, is_time_to_retreat
-from steer_gym.steering.perception.obstacles import (
-    Obstacle,
-    ScanArrays,
-    add_rebounds,
-    add_remembered,
-    add_still_twins,
-    find_obstacles,
-)
+from steer_gym.steering.perception.obstacles import Obstacle, ScanArrays, find_obstacles
 from steer_gym.steering.perception.odometry import Odometry
-from steer_gym.steering.perception.rays import BlindSector, blindness
+from steer_gym.steering.perception.rays import BlindSector, blindness, of_row
+from steer_gym.steering.perception.unseen import add_rebounds, add_remembered, add_still_twins
 from steer_gym.steering.planned import Planned
 from steer_gym.steering.prefetch import prefetch
 from steer_gym.steering.rollouts import moves
@@ -153,7 +147,7 @@ def _follow_best_path(owner: Planner | Dwa, obs: Situation, **values: Any) -> Fl
     rows = _Rows(obs._bodies, obs._odometry, *kept, *seen, forces, np.zeros(obs.batch, complex))
     traces = Trace.zeros(0 if obs._marks is None else FIRST_MOVES)
     points = np.zeros((MAX_SAMPLES if len(traces) else 0, 2, LANES), np.float32)
-    _plan(work, scan, obs._blind_sector, obs._memory.params is not None, obs._playing, rows, points, traces)
+    _plan(work, scan, obs._scanners.blind, obs._memory.params is not None, obs._playing, rows, points, traces)
     if obs._marks is not None:
         for trace in traces:
             path = (0j, *trace["points"][: trace["count"]].tolist())
@@ -170,13 +164,13 @@ def _workspace(owner: Steering, obs: Situation, capacity: int, values: dict[str,
 
 @entry
 def _plan(
-    work: _Workspace, scan: ScanArrays, blind: BlindSector, bodies_differ: bool, playing: Array, rows: _Rows,
+    work: _Workspace, scan: ScanArrays, blinds: Array, bodies_differ: bool, playing: Array, rows: _Rows,
     points: Array, traces: Array,
 ) -> None:  # fmt: skip
     """Each row sees, searches and acts in one go, while its obstacles are in the processor's cache."""
     settings, schedule, request, paths = work.settings[0], work.schedule[0], work.request[0], work.paths[0]
     for number, row in enumerate(playing):
-        body, odometry, plan = rows.bodies[row], rows.odometries[row], rows.plans[row]
+        body, odometry, plan, blind = rows.bodies[row], rows.odometries[row], rows.plans[row], of_row(blinds, row)
         problem = settings, schedule, body, request
         if bodies_differ or number == 0:
             moves.fill_schedule(settings, body, schedule)
@@ -238,7 +232,7 @@ def _fill_request(rows: _Rows, row: int, request: PathRequest) -> None:
     body, odometry, velocity = rows.bodies[row], rows.odometries[row], rows.velocities[row]
     start, given = request.start, odometry.start
     start.position, start.velocity = given.position, given.velocity
-    start.heading, start.turn_rate = given.heading, given.turn_rate
+    start.heading, start.turn = given.heading, given.turn
     request.target_offset, request.target_velocity = rows.target_offsets[row], rows.target_velocities[row]
     preferred = limit(velocity + rows.forces[row], body.max_speed)
     request.speed = length(preferred)

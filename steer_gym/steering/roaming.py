@@ -121,7 +121,7 @@ class FollowWall(Steering):
         nearest = np.where(obs.ray_hit, obs.ray_distance, np.inf).argmin(axis=1)
         normal = pick(obs.ray_normal, nearest)
         # Square on to the surface, which is nearer than along a slanting ray.
-        gap = -pick(obs.ray_distance, nearest) * dot(normal, obs.layout.ray_directions[nearest]) - obs.body.radius
+        gap = -dot(normal, pick(obs.ray_points, nearest)) - obs.body.radius
         course = left_of(normal) * (1 if self.side == "left" else -1) + scale(normal, 1 - gap / self.gap)
         return towards(obs, approach(obs, course) * self.pace, self.max_force, obs.ray_hit.any(axis=1))
 

@@ -37,14 +37,13 @@ class VelocityObstacle(Steering):
     assume_still: bool = False
 
     def get_steering(self, obs: Situation) -> Floats:
-        directions = obs.layout.ray_directions
         preferred = vectors.limit(obs.velocity + obs.steer(self.intent), obs.body.max_speed)
-        hits = vectors.scale(directions, obs.ray_distance)
+        hits, directions = obs.ray_points, as_vectors(obs._scanners.directions)
         is_estimating = not self.assume_still and "ray_velocity" not in obs.layout
         normals = obs.ray_normal if "ray_normal" in obs.layout or is_estimating else -directions
         centres = hits - self.thickness * normals
         motions = np.zeros_like(hits) if self.assume_still else obs.ray_velocity
-        is_there, radii = obs.ray_hit, np.full(len(directions), self.thickness)
+        is_there, radii = obs.ray_hit, np.full(hits.shape[1], self.thickness)
         if self.target_radius:
             centres = np.concatenate([centres, obs.target_offset[:, None]], axis=1)
             motions = np.concatenate([motions, obs.target_velocity[:, None]], axis=1)

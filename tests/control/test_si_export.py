@@ -151,7 +151,7 @@ def test_the_models_command_is_the_simulators_for_every_vehicle(vehicle, tmp_pat
     limits = {"vehicle": vehicle, "max_reverse_speed": 0.4, "max_turn_rate": 100}
     settings = {"sensor": {"rays": 0, "frame": "world"}, "randomize": {"agent.max_acceleration": [4, 4]}}
     scenario, random = load_scenario("Pursuit", agent=limits, **settings), np.random.default_rng(0)
-    body = body_of(scenario.agent.model_copy(update={"max_acceleration": 4}), 0.1)
+    body = body_of(scenario)
     policy = untrained(scenario)
     weights, biases = policy.network.layers[-1]
     weights[:] = 0

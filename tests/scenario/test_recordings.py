@@ -128,9 +128,10 @@ def test_frames_need_a_rate_and_an_implausible_speed_warns(tmp_path):
         make("Replay", obstacles={"recording": tmp_path / "tracks.txt", "fps": 25})
 
 
-def test_a_stated_rate_yields_to_the_users_with_a_warning(tmp_path):
-    with pytest.warns(UserWarning, match="states 10 frames a second, but fps = 5 is used"):
-        assert read(tmp_path, TIMES["juelich"], 5).seconds == 4
+def test_a_rate_that_contradicts_the_stated_one_is_refused(tmp_path):
+    assert read(tmp_path, TIMES["juelich"], 10).seconds == 2
+    with pytest.raises(SteerGymError, match="states 10 frames a second, but fps is 5"):
+        read(tmp_path, TIMES["juelich"], 5)
     with pytest.raises(SteerGymError, match="states both 10 and 25"):
         read(tmp_path, "# 25 fps\n" + TIMES["juelich"])
 

@@ -48,7 +48,7 @@ def test_vehicles_follow_their_equations():
     assert place(after("velocity", np.array([0.0, 0.5]), 1).agent) == pytest.approx(0.15j)
     circle = after("unicycle", np.array([0.5, 0.5]), 20, max_acceleration=1000)  # half a turn at 90°/s
     assert abs(circle.heading) == pytest.approx(math.pi)
-    assert abs(place(circle.agent)) == pytest.approx(2 * 1.5 / (math.pi / 2), rel=2e-3)
+    assert abs(place(circle.agent)) == pytest.approx(2 * 1.5 / (math.pi / 2))
     assert place(after("velocity", 3, 1, actions="discrete").agent) == pytest.approx(0.3j)
 
 

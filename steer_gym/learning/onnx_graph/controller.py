@@ -3,17 +3,22 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import numpy as np
+
 from steer_gym.control.inputs import LARGEST
+from steer_gym.control.rim import Rim
 from steer_gym.learning.onnx_graph import layers, observing, stopping
 from steer_gym.learning.onnx_graph.graph import Graph, Tensor, Vector
 from steer_gym.learning.onnx_graph.scans import ScanNodes
 from steer_gym.policies.network import Layer, Network
 from steer_gym.policies.preprocessing import Preprocessing
 from steer_gym.scenario import Scenario
+from steer_gym.sim.building.params import own_params
 from steer_gym.sim.motion.actions import Actions
 from steer_gym.sim.sensing.layout import ObservationLayout
+from steer_gym.sim.sensing.own_body import body_numbers
 from steer_gym.sim.simulation import layout_of
-from steer_gym.steering.body import body_of, settled
+from steer_gym.steering.body import body_of
 from steer_gym.steering.vectors import as_vectors
 
 
@@ -42,6 +47,7 @@ class Inputs(NamedTuple):
 
     observation: Tensor
     frame: Vector  # the observation's x axis
+    facing: Vector  # the robot's own, in the fixed frame
     scan: ScanNodes | None
     goal_distance: Tensor | None  # far while the target is hidden
     way: Vector  # to the route's point or else to the goal, or zero
@@ -51,12 +57,12 @@ def add_controller(
     graph: Graph, scenario: Scenario, network: Network, preprocessing: Preprocessing, lstm: list[Layer]
 ) -> None:
     layout, memory = layout_of(scenario), CarriedState(graph)
-    is_unicycle = scenario.agent.vehicle == "unicycle"
-    meaning = "m/s and rad/s, (speed, turn rate)" if is_unicycle else "m/s, (ahead, left)"
+    meaning = "m/s and rad/s, (speed, turn rate)" if scenario.agent.has_wheels else "m/s, (ahead, left)"
     velocity = observing.pair(graph, "velocity", meaning)
-    if is_unicycle:
+    if scenario.agent.has_wheels:
         velocity = Vector(velocity.x, velocity.y * 0.0)
-    inputs = _observe(scenario, layout, velocity, memory)
+    waiting = memory.read(2 * layout.blocks["waiting_actions"].shape[0]) if "waiting_actions" in layout else None
+    inputs = _observe(scenario, layout, velocity, waiting, memory)
     stack = _stack(inputs.observation, layout.size, preprocessing, memory)
     values = layers.encode(network, preprocessing, stack, layout.size * network.frames)
     for layer in lstm:
@@ -67,7 +73,17 @@ def add_controller(
     if network.output == "argmax":
         action = graph.add("Gather", as_vectors(Actions(scenario.agent).table), action)
 
-    command = _command(scenario, Vector.of_pairs(action), velocity, inputs.frame)
+    action = (
+        Vector.of_pairs(action)
+        if scenario.agent.has_wheels
+        else Vector.of_pairs(action).limit(1.0).out_of(inputs.frame)
+    )
+    if waiting:  # kept as (x, y) pairs in the fixed frame, newest first
+        newest = action if scenario.agent.has_wheels else action.out_of(inputs.facing)
+        memory.kept.insert(
+            0, graph.join(newest.joined(), waiting).columns(0, 2 * layout.blocks["waiting_actions"].shape[0])
+        )
+    command = _command(scenario, action, velocity)
     is_refused = _is_out_of_bounds(graph, command)
     status = stopping.before_deciding(scenario, inputs.scan, inputs.goal_distance, is_refused)
     has_decided = ~(status > stopping.DRIVING)
@@ -87,8 +103,10 @@ def _is_out_of_bounds(graph: Graph, command: Vector) -> Tensor:
     return (~(numbers.apply("Abs") < LARGEST)).any()
 
 
-def _observe(scenario: Scenario, layout: ObservationLayout, velocity: Vector, memory: CarriedState) -> Inputs:
-    graph, agent = memory.graph, settled(scenario)[0]
+def _observe(
+    scenario: Scenario, layout: ObservationLayout, velocity: Vector, waiting: Tensor | None, memory: CarriedState
+) -> Inputs:
+    graph, agent = memory.graph, scenario.settled.agent
     zero = velocity.x * 0.0
     ahead = heading = facing = Vector(zero + 1.0, zero)
     blocks: observing.Blocks = {"velocity": velocity}
@@ -96,7 +114,7 @@ def _observe(scenario: Scenario, layout: ObservationLayout, velocity: Vector, me
         pose = graph.input("pose", ("batch", 3), "m and radians, (x, y, heading) in the world's frame")
         blocks["position"] = pose.columns(0, 2)
         facing = Vector.at_angle(pose.columns(2, 3))
-    if agent.vehicle != "unicycle":
+    if body_of(scenario)["faces_motion"][0]:
         last = Vector.of_pairs(memory.read(2)).into(facing).direction(ahead)
         heading = velocity.direction(last, max(agent.hold_speed, 1e-12))
         memory.kept.append(heading.out_of(facing).joined())
@@ -116,12 +134,19 @@ def _observe(scenario: Scenario, layout: ObservationLayout, velocity: Vector, me
         blocks["route_point"] = route.limit(scenario.sensor.route_look_ahead)
         way = route.direction(way)
     if "ray_distance" in layout:
-        scan = ScanNodes(graph, layout, agent.radius)
+        scan = ScanNodes(graph, layout, Rim(agent, layout))
         blocks |= observing.ray_blocks(graph, layout, scan, frame)
     blocks["heading"] = heading
+    if waiting:
+        actions = Vector.of_pairs(waiting.reshape(0, -1, 2))
+        steps = agent.delay / scenario.settled.world.step  # the block has more places if the delay is drawn
+        actions *= 1.0 * (np.arange(layout.blocks["waiting_actions"].shape[0]) < steps - 1e-9)
+        blocks["waiting_actions"] = actions.joined() if agent.has_wheels else actions.into(facing)
+    if "own_body" in layout:
+        blocks["own_body"] = zero + np.array(body_numbers(own_params(scenario).view(np.recarray)[0]))
     if "orientation" in layout:
         blocks["orientation"] = frame.out_of(facing).joined()
-    return Inputs(observing.pack(graph, layout, blocks, frame), frame, scan, distance, way)
+    return Inputs(observing.pack(graph, layout, blocks, frame), frame, facing, scan, distance, way)
 
 
 def _stack(observation: Tensor, size: int, preprocessing: Preprocessing, memory: CarriedState) -> Tensor:
@@ -138,16 +163,17 @@ def _stack(observation: Tensor, size: int, preprocessing: Preprocessing, memory:
     return stack
 
 
-def _command(scenario: Scenario, action: Vector, velocity: Vector, frame: Vector) -> Vector:
-    """`vehicles.command_of`, which a graph cannot call. A test compares the two."""
-    agent, step, _ = settled(scenario)
+def _command(scenario: Scenario, action: Vector, velocity: Vector) -> Vector:
+    """`vehicles.command_of`, which a graph cannot call, with a car's turn as a rate. A test compares the two."""
+    agent, body = scenario.settled.agent, body_of(scenario)[0]
+    speed = (action.x * agent.max_speed).apply("Max", -body["max_reverse_speed"])
     if agent.vehicle == "unicycle":
-        body = body_of(agent, step)[0]
-        speed = (action.x * agent.max_speed).apply("Max", -body["max_reverse_speed"])
         return Vector(speed, action.y * body["max_turn_rate"])
-    action = action.limit(1.0).out_of(frame)
+    if agent.vehicle == "car":
+        wheels = Vector.at_angle(action.y * body["max_steering_angle"])
+        return Vector(speed, speed * wheels.y / wheels.x / agent.wheelbase)
     if agent.vehicle == "velocity":
         return action * agent.max_speed
     if agent.vehicle == "point-mass":
-        return (velocity + action * (agent.max_acceleration * step)).limit(agent.max_speed)
+        return (velocity + action * (agent.max_acceleration * body["dt"])).limit(agent.max_speed)
     raise NotImplementedError("This vehicle has no rule for driving.")

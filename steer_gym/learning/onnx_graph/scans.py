@@ -1,11 +1,13 @@
 """`control/scans.py` as nodes. A graph cannot sort, so beams are compared with directions by their dot products."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from steer_gym.control import scans
-from steer_gym.control.scans import LEAST_RANGE, MILLIMETRES, SLACK, TURN, WIDEST_SPACING, sectors_of
+from steer_gym.control.rim import LEAST_RANGE, Rim
+from steer_gym.control.scans import MILLIMETRES, SLACK, TURN, WIDEST_SPACING, sectors_of
 from steer_gym.learning.onnx_graph.graph import Graph, Tensor, Vector
 from steer_gym.sim.sensing.layout import ObservationLayout
 
@@ -15,18 +17,22 @@ FAR = 1e30  # metres; it stands for no return
 
 
 class ScanNodes:
-    """The inputs `ranges` and `angles`. Results have a row for each of the batch."""
+    """The inputs `ranges` and `angles`. Results have a row for each of the batch. Vectors are the robot's."""
 
-    def __init__(self, graph: Graph, layout: ObservationLayout, too_close: float) -> None:
-        self._layout = layout
+    def __init__(self, graph: Graph, layout: ObservationLayout, rim: Rim) -> None:
+        self._layout, self._axis = layout, _constant(rim.axis)
         self._ranges = graph.input("ranges", ("batch", "beams"), MEANING)
-        self._angles = graph.input("angles", ("beams",), "radians, anticlockwise from straight ahead").reshape(1, -1)
+        self._angles = graph.input("angles", ("beams",), "radians, anticlockwise from the scanner's x axis").reshape(
+            1, -1
+        )
         self._directions = Vector.at_angle(self._angles)
         self._beams = (self._angles * 0.0 + 1.0).total()
         cover = graph.add("Div", np.pi, self._beams).clip(scans.LEAST_COVER, WIDEST_SPACING)
         self._cover = cover + 10 * SLACK
         self._is_valid = (self._ranges > LEAST_RANGE * (1 - 1e-6)) | (self._ranges < LOWEST)
-        self.distances = self._is_valid.choose(self._ranges, FAR).clip(too_close, FAR)
+        inside, self._normals, self._levers = _surface(rim, self._directions.out_of(self._axis))
+        self.distances = self._is_valid.choose(self._ranges, FAR).apply("Max", inside).apply("Min", FAR)
+        self._gaps = self.distances - inside
 
     def is_refused(self) -> Tensor:
         """Whether `ScanReader.read` would raise an error."""
@@ -41,17 +47,28 @@ class ScanNodes:
         is_narrow = (along.most(axis=2) < widest.apply("Cos")).any()
         return (is_far.count() > is_near.count()) | is_negative | are_degrees | is_narrow
 
-    def share_beyond(self, distance: float) -> Tensor:
-        return (self._is_valid & (self.distances > distance)).count() / self._beams
+    def valid_share(self) -> Tensor:
+        return self._is_valid.count() / self._beams
+
+    def clear_share(self) -> Tensor:
+        return (self._is_valid & (self._gaps > 0.0)).count() / self._beams
 
     def sees(self, direction: Vector, cone: np.ndarray) -> Tensor:
         """Whether a valid beam covers each of the `cone`'s angles from a unit vector."""
-        along = self._is_valid.reshape(0, 1, -1).choose(_along(self._directions.into(direction), cone), -1.0)
+        along = self._is_valid.reshape(0, 1, -1).choose(
+            _along(self._directions.into(direction.into(self._axis)), cone), -1.0
+        )
         return ~(along.most(axis=2) < self._cover.apply("Cos")).any()
 
-    def nearest(self, direction: Vector, side: float) -> Tensor:
-        """The nearest return within `side` radians of a unit vector."""
-        return (self._directions.dot(direction) > math.cos(side)).choose(self.distances, FAR).least()
+    def least_gap(self, direction: Vector, side: float) -> Tensor:
+        """Within `side` radians of a unit vector."""
+        return (self._directions.dot(direction.into(self._axis)) > math.cos(side)).choose(self._gaps, FAR).least()
+
+    def presses_on(self, velocity: Vector, side: float, turn_rate: Tensor, least_lever: float) -> Tensor:
+        """Whether the body would move into a return that touches it."""
+        drives_in = self._normals.dot(velocity) > velocity.length() * math.cos(side)
+        swings_in = self._levers * turn_rate.apply("Sign") > least_lever
+        return (~(self._gaps > 0.0) & (drives_in | swings_in)).any()
 
     def beams_of_rays(self, frame: Vector) -> Tensor:
         """(batch, rays): the valid beam with the nearest return in each sector, or with none there, the closest."""
@@ -62,6 +79,27 @@ class ScanNodes:
         nearness = (self.distances / float(self._layout.ray_ranges.max())).apply("Min", 1.0)
         ranks = is_in_sector.choose(nearness.reshape(0, 1, -1), along * -1.0 + 3.0)
         return self._is_valid.reshape(0, 1, -1).choose(ranks, 5.0).apply("ArgMin", axis=2, keepdims=0)
+
+
+def _constant(vector: complex) -> Any:
+    """For use as the second vector of an operation."""
+    return Vector(vector.real, vector.imag)  # type: ignore[arg-type]
+
+
+def _surface(rim: Rim, beams: Vector) -> tuple[Tensor, Vector, Tensor]:
+    """`Rim.distances` and `Rim.surface`: how far each beam runs inside the body, the normal there, and its leverage."""
+    mount, zero = _constant(rim.mount), beams.x * 0.0
+    if not len(rim.normals):
+        along = beams.dot(mount)
+        inside = (along * along + (rim.radius**2 - abs(rim.mount) ** 2)).apply("Sqrt") - along
+        return inside, (beams * inside + mount) / rim.radius, zero
+    inside, normals = zero + FAR, beams
+    for normal, height in zip(rim.normals.tolist(), rim.heights.tolist(), strict=True):
+        distance = zero.graph.add("Div", height, beams.dot(_constant(normal)).apply("Max", 1e-12))
+        is_nearer = distance < inside
+        inside = is_nearer.choose(distance, inside)
+        normals = Vector(is_nearer.choose(normal.real, normals.x), is_nearer.choose(normal.imag, normals.y))
+    return inside, normals, normals.into(beams * inside + mount).y
 
 
 def _along(beams: Vector, angles: np.ndarray) -> Tensor:

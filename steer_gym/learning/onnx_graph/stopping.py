@@ -6,12 +6,11 @@ from typing import get_args
 import numpy as np
 
 from steer_gym.control import stopping
-from steer_gym.control.stopping import CONE, IN_THE_WAY, LEAST_SHARE, LOOKING_TURN, arrival_distance, cone_of
+from steer_gym.control.stopping import CONE, IN_THE_WAY, LEAST_SHARE, LEVER, LOOKING_TURN, arrival_distance, cone_of
 from steer_gym.learning.onnx_graph.graph import Tensor, Vector
 from steer_gym.learning.onnx_graph.scans import ScanNodes
 from steer_gym.scenario import Scenario
 from steer_gym.sim.sensing.layout import ObservationLayout
-from steer_gym.steering.body import settled
 
 STATUSES = [*get_args(stopping.Status), "refused"]  # the last is where `act` raises an error
 DRIVING, ARRIVED, BLOCKED, BLIND, REFUSED = np.arange(len(STATUSES), dtype=np.int64)
@@ -21,11 +20,11 @@ def before_deciding(scenario: Scenario, scan: ScanNodes | None, distance: Tensor
     """`distance` is the goal's."""
     status: Tensor | np.int64 = DRIVING
     if scan:
-        status = (scan.share_beyond(settled(scenario)[0].radius) < LEAST_SHARE).choose(BLOCKED, status)
+        status = (scan.clear_share() < LEAST_SHARE).choose(BLOCKED, status)
     if distance:
         status = (distance > arrival_distance(scenario)).choose(status, ARRIVED)
     if scan:
-        status = (scan.share_beyond(0.0) < LEAST_SHARE).choose(BLIND, status)
+        status = (scan.valid_share() < LEAST_SHARE).choose(BLIND, status)
         is_refused |= scan.is_refused()
     return is_refused.choose(REFUSED, status)
 
@@ -33,17 +32,18 @@ def before_deciding(scenario: Scenario, scan: ScanNodes | None, distance: Tensor
 def check(
     scenario: Scenario, layout: ObservationLayout, command: Vector, scan: ScanNodes, way: Vector
 ) -> tuple[Vector, Tensor]:
-    """The command, without its speed if that leads into something or out of sight, and the status."""
-    agent, zero = settled(scenario)[0], command.x * 0.0
-    velocity = Vector(command.x, zero) if agent.vehicle == "unicycle" else command
+    """The command, without what leads into something or out of sight, and the status."""
+    agent, zero = scenario.settled.agent, command.x * 0.0
+    velocity = Vector(command.x, zero) if agent.has_wheels else command
     ahead, speed = Vector(zero + 1.0, zero), velocity.length()
     course = velocity.direction(ahead)
     is_unseen = (speed > 0.0) & ~scan.sees(course, cone_of(layout))
-    is_touching = (speed > 0.0) & ~(scan.nearest(course, CONE) > agent.radius)
-    is_in_the_way = (way.length() > 0.0) & (scan.nearest(way.direction(ahead), CONE) < IN_THE_WAY * agent.radius)
+    is_touching = scan.presses_on(velocity, CONE, command.y - velocity.y, LEVER * agent.outer_radius)
+    is_in_the_way = (way.length() > 0.0) & (scan.least_gap(way.direction(ahead), CONE) < IN_THE_WAY * agent.half_width)
     status = (is_touching | (is_in_the_way & (speed < agent.hold_speed))).choose(BLOCKED, DRIVING)
-    checked = command - velocity * (is_unseen | is_touching).choose(1.0, 0.0)
-    if agent.vehicle != "unicycle":
+    refused = velocity if stopping.turns_freely(agent) else command
+    checked = command - refused * (is_unseen | is_touching).choose(1.0, 0.0)
+    if not stopping.turns_freely(agent):
         return checked, is_unseen.choose(BLIND, status)
     must_look, least = is_unseen & (command.x < 0.0), LOOKING_TURN * math.radians(agent.max_turn_rate)
     looking = (command.y < 0.0).choose(command.y.apply("Min", -least), command.y.apply("Max", least))

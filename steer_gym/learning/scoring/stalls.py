@@ -34,7 +34,7 @@ def failure_mode_in(columns: Columns, scenario: Scenario) -> str:
     if has_timed_out.mean() >= MOSTLY:
         speed = np.median((columns["path_length"] / columns["time"])[has_timed_out]) / scenario.agent.max_speed
         # Any other vehicle faces the way that it moves, so it also turns when it only trembles on the spot.
-        can_spin = scenario.agent.vehicle == "unicycle" or speed > SLOW
+        can_spin = scenario.agent.has_wheels or speed > SLOW
         limit = min(SPINNING, scenario.agent.max_turn_rate / 2)
         return "spinning" if can_spin and np.median(columns["turning"][has_timed_out]) > limit else "hiding"
     return "crashing" if (columns["outcome"] == "collision").mean() >= MOSTLY else ""

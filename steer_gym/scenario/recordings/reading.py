@@ -73,7 +73,9 @@ def _ticks_per_second(path: Path, samples: "Samples", fps: float | None) -> floa
     stated = " and ".join(f"{rate:g}" for rate in rates)
     if fps is not None:
         if rates and not any(math.isclose(fps, rate, rel_tol=0.002) for rate in rates):
-            warnings.warn(f"{path} states {stated} frames a second, but fps = {fps:g} is used.", stacklevel=3)
+            raise SteerGymError(
+                f"{path} states {stated} frames a second, but fps is {fps:g}. Leave fps out, or correct the file."
+            )
         return fps
     if len(rates) == 1:
         return rates[0]

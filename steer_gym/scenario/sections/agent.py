@@ -1,34 +1,48 @@
 """The agent's body, and what it senses."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
-from steer_gym.scenario.sections.fields import MAX_NEIGHBOURS, MAX_RAYS, Amount, Angle, Point, Size, setting
+from steer_gym.scenario.outline import MAX_CORNERS, Corners, convex_corners
+from steer_gym.scenario.sections.fields import MAX_NEIGHBOURS, MAX_RAYS, Amount, Angle, Coordinate, Point, Size, setting
 from steer_gym.scenario.settings import Settings
+
+Rate = Annotated[float, Field(ge=1e-4, le=1e7)]
+Seconds = Annotated[float, Field(ge=0, le=10)]
+SQUARE = (0.5, 0.5), (-0.5, 0.5), (-0.5, -0.5), (0.5, -0.5)
 
 
 class AgentSettings(Settings):
-    vehicle: Literal["point-mass", "velocity", "unicycle"] = setting(
+    vehicle: Literal["point-mass", "velocity", "unicycle", "car"] = setting(
         "point-mass", "", "What an [action](environments.md#actions) does."
     )
-    radius: Size = setting(0.3, "m", "The agent is a disc of this radius.")
+    radius: Size = setting(0.3, "m", "Without an outline, the agent is a disc of this radius.")
+    footprint: Annotated[tuple[Point, ...], Field(max_length=MAX_CORNERS)] = setting(
+        (), "m", f"Up to {MAX_CORNERS} `[ahead, left]` corners of a convex [outline](environments.md#bodies)."
+    )
+    length: Literal["auto"] | Size = setting(
+        "auto", "m", "The length to stretch the footprint to. Without one, `length` and `width` make a rectangle."
+    )
+    width: Literal["auto"] | Size = setting("auto", "m", "The width to stretch the footprint to.")
+    wheelbase: Size = setting(0.4, "m", "The distance between a car's axles.")
+    max_steering_angle: Annotated[float, Field(ge=1, le=85)] = setting(30.0, "°", "How far a car's front wheels turn.")
     max_speed: Size = setting(3.0, "m/s", "The top speed, which is also the scale of observed velocities.")
-    max_acceleration: Annotated[float, Field(ge=1e-4, le=1e7)] = setting(
-        6.0, "m/s²", "The greatest acceleration of a point mass or a unicycle."
+    max_acceleration: Rate = setting(6.0, "m/s²", "The greatest acceleration of a point mass, a unicycle or a car.")
+    max_braking: Literal["auto"] | Rate = setting(
+        "auto", "m/s²", "How quickly a unicycle or a car slows down. By default it is `max_acceleration`."
     )
     max_turn_rate: Size = setting(180.0, "°/s", "The fastest that a unicycle turns.")
     max_reverse_speed: Literal["unlimited"] | Amount = setting(
-        "unlimited", "m/s", "The top speed of a unicycle that backs up, if it is below `max_speed`."
+        "unlimited", "m/s", "The top speed of a unicycle or a car that backs up, if it is below `max_speed`."
     )
-    max_turn_acceleration: Literal["unlimited"] | Annotated[float, Field(ge=1e-4, le=1e7)] = setting(
+    max_turn_acceleration: Literal["unlimited"] | Rate = setting(
         "unlimited", "°/s²", "How quickly a unicycle's turn rate can change."
     )
-    delay: Annotated[float, Field(ge=0, le=10)] = setting(
-        0.0, "s", "The time until an action [takes effect](environments.md#actions)."
-    )
+    delay: Seconds = setting(0.0, "s", "The time until an action [takes effect](environments.md#actions).")
+    lag: Seconds = setting(0.0, "s", "The time constant with which any vehicle but a point mass follows a command.")
     hold_speed: Amount = setting(0.05, "m/s", "Below this speed, a heading that follows the velocity holds still.")
     actions: Literal["continuous", "discrete"] = setting("continuous", "", "The kind of action space.")
     directions: Annotated[int, Field(ge=3, le=360)] = setting(
@@ -46,6 +60,57 @@ class AgentSettings(Settings):
         is_fixed=True,
     )
 
+    @property
+    def has_wheels(self) -> bool:
+        """Whether the vehicle moves only along its heading."""
+        return self.vehicle in ("unicycle", "car")
+
+    @property
+    def has_outline(self) -> bool:
+        return bool(self.footprint) or self.length != "auto"
+
+    @property
+    def corners(self) -> Corners:
+        """The outline as x + yj, anticlockwise. A disc has none, and a car's rectangle is centred between its axles."""
+        if not self.has_outline:
+            return np.zeros(0, complex)
+        given = convex_corners(self.footprint or SQUARE)
+        x = given.real if self.length == "auto" else given.real * (self.length / np.ptp(given.real))
+        y = given.imag if self.width == "auto" else given.imag * (self.width / np.ptp(given.imag))
+        return x + 1j * y + (self.wheelbase / 2 if self.vehicle == "car" and not self.footprint else 0)
+
+    @property
+    def outer_radius(self) -> float:
+        """Of the disc round the agent's position that holds its body."""
+        return float(np.abs(self.corners).max()) if self.has_outline else self.radius
+
+    @property
+    def half_width(self) -> float:
+        """The room that a straight way needs to each side. An outline without wheels goes any way without turning."""
+        return float(np.abs(self.corners.imag).max()) if self.has_outline and self.has_wheels else self.outer_radius
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.footprint:
+            convex_corners(self.footprint)
+        elif (self.length == "auto") != (self.width == "auto"):
+            raise ValueError("a rectangle needs both length and width. To stretch an outline, give its footprint")
+        elif self.vehicle == "car" and self.length != "auto" and self.length < self.wheelbase:
+            raise ValueError(f"length is {self.length:g} m, which is less than the wheelbase of {self.wheelbase:g} m")
+        if self.max_braking != "auto" and not self.has_wheels:
+            raise ValueError('max_braking needs vehicle = "unicycle" or "car". A point mass brakes by max_acceleration')
+        if self.lag and self.vehicle == "point-mass":
+            raise ValueError('lag needs a vehicle that is given a speed to follow: "velocity", "unicycle" or "car"')
+        return self
+
+
+class Mount(NamedTuple):
+    """Where the scanner sits, in metres from the agent's position, and the degrees by which it is turned."""
+
+    ahead: Coordinate = 0.0
+    left: Coordinate = 0.0
+    yaw: Angle = 0.0
+
 
 class SensorSettings(Settings):
     frame: Literal["heading", "target", "world"] = setting(
@@ -56,10 +121,12 @@ class SensorSettings(Settings):
         360.0,
         "°",
         "The field of view. Rays go all round from straight ahead, or from right to left across a narrower field.",
-        is_fixed=True,
     )
     angles: tuple[Angle, ...] = setting((), "°", "The angle of each ray, in place of `rays` and `fov`.")
-    range: tuple[Size, ...] | Size = setting(5.0, "m", "The length of every ray, or a list of lengths.", is_fixed=True)
+    range: tuple[Size, ...] | Size = setting(5.0, "m", "The length of every ray, or a list of lengths.")
+    mount: Mount = setting(
+        Mount(), "m, m, °", "The [scanner's place](environments.md#bodies) on the agent, as `[ahead, left, yaw]`."
+    )
     sectors: bool = setting(
         False, "", "Whether each ray reads the nearest hit anywhere up to halfway to its neighbours."
     )
@@ -80,6 +147,8 @@ class SensorSettings(Settings):
     mate_range: Size = setting(5.0, "m", "Team-mates are observed within this distance.", is_fixed=True)
     pose: bool = setting(False, "", "Whether the agent observes its own place and orientation in the world.")
     clock: bool = setting(False, "", "Whether the agent observes the time that is left.")
+    body: bool = setting(False, "", "Whether the agent observes its own size, limits and scanner in this episode.")
+    waiting_actions: bool = setting(False, "", "Whether the agent observes the actions that `agent.delay` holds back.")
     route: bool = setting(
         False, "", "Whether the agent observes a point ahead on its [route](maps.md#routes) to the target."
     )
@@ -87,7 +156,7 @@ class SensorSettings(Settings):
 
     @property
     def ray_angles(self) -> NDArray[np.float64]:
-        """(rays,) degrees, anticlockwise from the frame's x axis."""
+        """(rays,) degrees, anticlockwise from the scanner's x axis."""
         if self.angles:
             return np.array(self.angles)
         if self.fov == 360 or self.rays < 2:
@@ -108,6 +177,8 @@ class SensorSettings(Settings):
             raise ValueError('channels must include "distance"; for no rays at all, set rays = 0')
         if self.frame == "target" and self.sight != "always":
             raise ValueError('frame = "target" would give a hidden target away; it needs sight = "always"')
+        if any(self.mount) and self.frame != "heading":
+            raise ValueError('mount needs frame = "heading", as the rays of any other frame do not turn with the body')
         if self.route and self.sight != "always":
             raise ValueError('route would give a hidden target away; it needs sight = "always"')
         if self.sectors and (self.angles or self.rays == 1):

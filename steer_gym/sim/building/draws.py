@@ -9,10 +9,9 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from pydantic import BaseModel
 
 from steer_gym.scenario import Scenario
-from steer_gym.scenario.draws import is_whole
+from steer_gym.scenario.draws import is_whole, with_value
 from steer_gym.scenario.teams import full_name, short_name
 from steer_gym.sim.building.features import each_team
 from steer_gym.sim.building.params import EpisodeSettings, given_settings
@@ -35,7 +34,7 @@ def build_draws(scenario: Scenario, replayed: int, max_steps: int | None) -> tup
         stream = FIRST_DRAW_STREAM + zlib.crc32(name.encode())
         draws.append(Draw.one(low=low, high=high, is_whole=is_count, stream=stream))
         value = int(high) if is_count else float(high)
-        greatest = [_with_value(team, short_name(name, team.team).split("."), value) for team in least]
+        greatest = [with_value(team, short_name(name, team.team).split("."), value) for team in least]
         for (table, place), changed in _numbers(given_settings(greatest, replayed, max_steps)).items():
             base = bases[table, place]
             if changed != base:
@@ -53,15 +52,6 @@ def build_draws(scenario: Scenario, replayed: int, max_steps: int | None) -> tup
     return np.array(draws, Draw.dtype), np.array(effects, Effect.dtype)
 
 
-def _with_value(settings: Any, path: list[str], value: float) -> Any:
-    """A copy that is not validated, as one field's greatest need not go with the others' least."""
-    old = getattr(settings, path[0]) if isinstance(settings, BaseModel) else settings[path[0]]
-    new: Any = (value, value) if isinstance(old, tuple) else value
-    if path[1:]:
-        new = _with_value(old, path[1:], value)
-    return settings.model_copy(update={path[0]: new}) if isinstance(settings, BaseModel) else settings | {path[0]: new}
-
-
 def _numbers(settings: EpisodeSettings) -> dict[Place, float]:
     return {
         (table, offset // 8): value
@@ -73,7 +63,10 @@ def _numbers(settings: EpisodeSettings) -> dict[Place, float]:
 
 def _fields(value: Any, offset: int) -> Iterator[tuple[int, float]]:
     """Each number of a record, with its offset in bytes. Flags are left out, as none can be drawn."""
-    if value.dtype.fields:
+    if value.ndim:
+        for index, each in enumerate(value):
+            yield from _fields(each, offset + index * value.itemsize)
+    elif value.dtype.fields:
         for name, (_, start) in value.dtype.fields.items():
             yield from _fields(value[name], offset + start)
     elif value.dtype.kind == "c":

@@ -11,6 +11,7 @@ MANY_AGENTS = 400  # from so many on, a grid finds the bodies near each sooner t
 class Features(NamedTuple):
     several_agents: bool = False
     many_agents: bool = False
+    shapes: bool = False  # outlines, or wheels and so arcs
     sliding: bool = False
     crowd: bool = False
     crowdnav20: bool = False
@@ -25,6 +26,8 @@ class Features(NamedTuple):
     own_resets: bool = False
     rays: bool = False
     map_or_sectors: bool = False
+    seen_outlines: bool = False
+    body_sensor: bool = False
     neighbour_sensor: bool = False
     mate_sensor: bool = False
 
@@ -42,6 +45,7 @@ def features_of(scenario: Scenario) -> Features:
     return Features(
         several_agents=agents > 1,
         many_agents=agents >= MANY_AGENTS,
+        shapes=any(team.agent.has_wheels or team.largest.agent.has_outline for team in teams),
         sliding=any(team.task.on_collision == "slide" for team in teams),
         crowd=bool(motions & {"orca", "route"}),
         crowdnav20=scenario.obstacles.placement == "crowdnav20",
@@ -56,6 +60,8 @@ def features_of(scenario: Scenario) -> Features:
         own_resets=any(team.own_task and overrides(team.own_task, "reset") for team in teams),
         rays=any(team.sensor.rays for team in teams),
         map_or_sectors=bool(scenario.world.map) or any(team.sensor.sectors for team in teams),
+        seen_outlines=agents > 1 and any(team.largest.agent.has_outline for team in teams),
+        body_sensor=any(team.sensor.body or team.sensor.waiting_actions for team in teams),
         neighbour_sensor=any(team.sensor.neighbours for team in teams),
         mate_sensor=any(team.sensor.mates for team in teams),
     )

@@ -24,8 +24,8 @@ def build_model(scenario: Scenario, layout: ObservationLayout, walls: dict[str, 
     discs = [(complex(x, y), radius) for x, y, radius in scenario.world.discs]
     return Model(
         sensor=_sensor(scenario, layout),
-        rays=_rays(layout.ray_angles, layout.ray_ranges),
-        casts=_casts(scenario.sensor, layout),
+        ray_ranges=_rays(layout.ray_angles, scenario.sensor.ray_ranges).range,
+        casts=_casts(scenario.settled.sensor, layout.ray_angles, scenario.sensor.ray_ranges),
         **walls,
         goals=np.array([complex(*goal) for goal in scenario.task.listed_goals], complex),
         draws=model.Draw.zeros(0),
@@ -56,13 +56,17 @@ def _sensor(scenario: Scenario, layout: ObservationLayout) -> Array:
     return model.Sensor.one(
         sensor,
         frame=code_of(model.Frame, sensor.frame),
-        max_range=layout.ray_ranges.max(initial=0),
+        max_range=sensor.ray_ranges.max(initial=0),
+        waiting=layout.blocks["waiting_actions"].shape[0] if "waiting_actions" in layout else 0,
         per_speed=1 / scenario.agent.max_speed,
         max_own_speed=layout.blocks["velocity"].high,
         origin=complex(*np.broadcast_to(position.offset, 2)) if position else 0j,
         max_position=position.high if position else 0,
         at=model.Offsets.one(**starts),
+        draws_range="sensor.range" in scenario.own_ranges,
+        draws_fov="sensor.fov" in scenario.own_ranges and is_even,
         has_sectors=sensor.sectors,
+        is_round=sensor.fov == 360,
         first_angle=angles[0] if is_even else 0,
         spacing=angles[1] - angles[0] if is_even else 0,
     )
@@ -76,13 +80,12 @@ def _rays(angles: Array, ranges: Array | float) -> Columns:
     return rays
 
 
-def _casts(sensor: sections.SensorSettings, layout: ObservationLayout) -> Columns:
-    angles = layout.ray_angles
+def _casts(sensor: sections.SensorSettings, angles: Array, ranges: Array) -> Columns:
     if not (sensor.sectors and sensor.rays):
-        return _rays(angles, layout.ray_ranges)
+        return _rays(angles, ranges)
     spacing = angles[1] - angles[0]
     edges = np.append(angles, angles[-1] + spacing) - spacing / 2
-    return _rays(edges if sensor.fov == 360 else edges.clip(angles[0], angles[-1]), layout.ray_ranges.max())
+    return _rays(edges if sensor.fov == 360 else edges.clip(angles[0], angles[-1]), ranges.max())
 
 
 def _share_out(recording: Recording | None) -> tuple[Array, Array]:

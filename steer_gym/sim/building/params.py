@@ -9,12 +9,13 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from steer_gym.scenario import Scenario, sections
+from steer_gym.scenario.sections.agent import Mount
 from steer_gym.scenario.sections.fields import Point
 from steer_gym.sim.building.features import MANY_AGENTS
 from steer_gym.sim.data import model
 from steer_gym.sim.data.model import Placement
 from steer_gym.sim.data.records import Array
-from steer_gym.sim.episode.parameters import derive
+from steer_gym.sim.episode.parameters import derive, derive_agent
 
 UNLIMITED = 1e30
 
@@ -37,7 +38,7 @@ def build_settings(teams: Sequence[Scenario], replayed: int, max_steps: int | No
     `replayed` obstacles stand for a recording's people, and `max_steps` replaces the time limit.
     """
     settings = given_settings(teams, replayed, max_steps)
-    settings.params["widest_team"] = np.argmax([team.agent.radius + team.agent.margin for team in teams])
+    settings.params["widest_team"] = np.argmax([team.agent.half_width + team.agent.margin for team in teams])
     derive(settings.params.view(np.recarray)[0], settings.teams.view(np.recarray), settings.groups.view(np.recarray))
     return settings
 
@@ -80,8 +81,13 @@ def team_params(scenario: Scenario, first: int = 0) -> Array:
         team,
         first=first,
         dt=scenario.world.step,
-        agent=agent_params(scenario.agent),
-        sensor=model.SensorParams.one(sensor, sight=math.inf if sensor.sight == "always" else sensor.sight),
+        agent=_agent(scenario.agent, sensor.mount),
+        sensor=model.SensorParams.one(
+            sensor,
+            range=sensor.ray_ranges.max(initial=0),
+            fov=math.radians(sensor.fov),
+            sight=math.inf if sensor.sight == "always" else sensor.sight,
+        ),
         task=model.TaskParams.one(
             task,
             goal=code_of(model.Goal, task.goal),
@@ -99,14 +105,32 @@ def team_params(scenario: Scenario, first: int = 0) -> Array:
     )
 
 
-def agent_params(agent: sections.AgentSettings) -> Array:
+def own_params(scenario: Scenario) -> Array:
+    """(1,) TeamParams of the team in play, with its agent's derived fields, for use outside the simulator."""
+    params = team_params(scenario.settled).reshape(1)
+    derive_agent(params.view(np.recarray)[0].agent)
+    return params
+
+
+def _agent(agent: sections.AgentSettings, mount: Mount) -> Array:
+    outline, corners = model.Outline.zeros(), agent.corners
+    outline["count"], outline["corners"][: len(corners)] = len(corners), corners
     return model.AgentParams.one(
         agent,
         vehicle=code_of(model.Vehicle, agent.vehicle),
+        max_braking=agent.max_acceleration if agent.max_braking == "auto" else agent.max_braking,
         max_turn_rate=math.radians(agent.max_turn_rate),
         max_reverse_speed=_limit(agent.max_reverse_speed),
-        max_turn_acceleration=math.radians(_limit(agent.max_turn_acceleration)),
+        max_turn_acceleration=math.radians(
+            UNLIMITED if agent.vehicle == "car" else _limit(agent.max_turn_acceleration)
+        ),
+        max_steering_angle=math.radians(agent.max_steering_angle),
+        mount=complex(mount.ahead, mount.left),
+        mount_yaw=math.radians(mount.yaw),
         start=_start(agent.start, agent.heading),
+        outline=outline,
+        **dict.fromkeys(("mount_axis", "mount_sticks_out", "faces_motion", "max_turn", "turning_radius"), 0),
+        **dict.fromkeys(("half_width", "low", "high"), 0),
     )
 
 

@@ -70,13 +70,16 @@ def build_scratches(models: Sequence[Model], worlds: state.World, walls: int) ->
     size, agents = worlds.agents.shape
     bodies, walls = worlds.bodies.radius.shape[1], padded(walls, MOST_RAY_LANES)
     planes = walls + MAX_NEIGHBOURS + agents + 1
-    chunk = min(size, CHUNK)
+    chunk, casts = min(size, CHUNK), max(len(each.casts.range) for each in models)
     return scratch.Scratch(
         failure=scratch.Failure.zeros(),
         chunk=np.zeros(chunk, np.int64),
+        scanner=scratch.Scanner.zeros(),
+        casts=Columns(model.Ray, casts),
         seen_walls=Columns(scratch.SeenWall, walls),
+        seen_side=scratch.SeenWall.zeros(),
         seen_discs=Columns(scratch.SeenDisc, padded(bodies + 1, MOST_RAY_LANES)),
-        hits=Columns(scratch.Hit, max(len(each.casts.range) for each in models) + 1),
+        hits=Columns(scratch.Hit, casts + 1),
         nearest_points=Columns(scratch.NearestPoint, max(walls, padded(bodies, MOST_RAY_LANES))),
         ray_spans=Columns(scratch.RaySpan, walls),
         search=new_search(max(len(each.floor.weights) for each in models)),

@@ -10,6 +10,7 @@ from steer_gym.sim.episode.spawning import give_up, ready_agents_and_target, sta
 from steer_gym.sim.maths.geometry import dot, length, unit
 from steer_gym.sim.motion.contacts import PARTED, begin_contact, end_contact
 from steer_gym.sim.motion.driving import drive_agent
+from steer_gym.sim.motion.shapes import go_on
 from steer_gym.sim.phases import world_phase
 
 
@@ -32,7 +33,7 @@ def _move_everyone(model: Model, scratch: Scratch, world: World) -> None:
     """The original tests a step's positions at the start of the next. Testing them at once ends the same way."""
     robot = world.agents[0]
     walking.move_humans(world)
-    robot.position += robot.velocity * world.params.dt
+    go_on(robot, robot.velocity * world.params.dt, 1.0, True)
     world.stats[0].path_length += length(robot.velocity) * world.params.dt
     walking.update_sightings(world)  # before the newcomers, who are thus seen a step late
     walking.renew_humans(world)

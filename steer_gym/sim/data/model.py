@@ -9,6 +9,7 @@ from typing import Annotated
 
 import numpy as np
 
+from steer_gym.scenario.outline import MAX_CORNERS
 from steer_gym.sim.data.arrays import Arrays, Columns
 from steer_gym.sim.data.records import Array, Float32, Record
 
@@ -31,6 +32,7 @@ class Vehicle(IntEnum):
     POINT_MASS = 0
     VELOCITY = 1
     UNICYCLE = 2
+    CAR = 3
 
 
 class Frame(IntEnum):
@@ -124,19 +126,44 @@ class GroupParams(Record):
     orca: OrcaParams
 
 
+class Outline(Record):
+    """A convex polygon, anticlockwise round the agent's position, with x ahead."""
+
+    count: int  # of corners; 0 for a disc
+    corners: Annotated[Array, (np.complex128, MAX_CORNERS)]
+    # Derived
+    normals: Annotated[Array, (np.complex128, MAX_CORNERS)]  # outwards, of the side from each corner to the next
+
+
 class AgentParams(Record):
     vehicle: int
-    radius: float
+    radius: float  # with an outline it is derived, and holds all the corners
     max_speed: float
     max_acceleration: float
-    max_turn_rate: float
+    max_braking: float
+    max_turn_rate: float  # a car's is derived, for its top speed
     max_reverse_speed: float
     max_turn_acceleration: float
+    wheelbase: float
+    max_steering_angle: float
     delay: float
+    lag: float
     hold_speed: float
     clearance: float
     margin: float
+    mount: complex  # the scanner's place
+    mount_yaw: float
     start: Start
+    # Derived
+    mount_axis: complex  # the way that the scanner faces
+    mount_sticks_out: bool
+    faces_motion: bool  # or else it has wheels, or never turns
+    max_turn: float  # see `motion.vehicles`
+    turning_radius: float  # a car's least, or 0
+    half_width: float
+    low: complex  # the corners of the box round the body: to the rear right, and to the front left
+    high: complex
+    outline: Outline
 
 
 class TargetParams(Record):
@@ -152,6 +179,8 @@ class TargetParams(Record):
 class SensorParams(Record):
     noise: float
     dropout: float
+    range: float  # the longest
+    fov: float
     sight: float
 
 
@@ -235,6 +264,8 @@ class Offsets(Record):
     target_visible: int
     time_left: int
     route_point: int
+    waiting_actions: int
+    own_body: int
     ray_distance: int
     ray_normal: int
     ray_velocity: int
@@ -254,6 +285,7 @@ class Sensor(Record):
     rays: int
     neighbours: int
     mates: int
+    waiting: int  # how many actions are observed
     mate_range: float
     max_range: float
     per_speed: float  # velocities are multiplied by this
@@ -262,14 +294,16 @@ class Sensor(Record):
     origin: complex  # from which the agent's position is measured
     max_position: float  # its bound, once scaled
     at: Offsets
-    # For `sensing.scanning`
+    draws_range: bool
+    draws_fov: bool
     has_sectors: bool
+    is_round: bool  # whether the rays go evenly all round
     first_angle: float
     spacing: float  # between rays, or 0 if it is uneven
 
 
 class Ray(Record):
-    """One ray's direction in the observation's frame, and its length."""
+    """One ray's direction and its length."""
 
     x: Float32
     y: Float32
@@ -386,8 +420,8 @@ class Model(Arrays):
     """A team's sensor, and the place as it suits that team. Each agent says which of the batch's models is its own."""
 
     sensor: Sensor
-    rays: Columns  # of Ray
-    casts: Columns  # of Ray: what a scan casts, which is the rays or the edges of their sectors
+    ray_ranges: Array  # float32: the scale of each ray's distance, which is its length unless that is drawn
+    casts: Columns  # of Ray, in the scanner's frame: what a scan casts, which is the rays or the edges of their sectors
     walls: Columns  # of Wall
     wall_spans: Columns  # of WallSpan
     floor: Floor

@@ -42,6 +42,7 @@ class Member:
     target: Disc | None
     outcome: str
     is_present: bool  # an agent that has finished may have left
+    outline: Sequence[complex] = field(default=(), compare=False, repr=False)  # as a Snapshot's
 
 
 class TaskMark(NamedTuple):
@@ -69,5 +70,7 @@ class Snapshot(Scene):
     members: Sequence[Member] = ()  # with teams: every agent, the snapshot's own `agent` included
     # For pictures only
     arena: tuple[complex, complex] = field(compare=False, repr=False)  # this episode's low and high corners
+    outline: Sequence[complex] = field(default=(), compare=False, repr=False)  # the agent's corners, in its own frame
+    mount: complex = field(default=0j, compare=False, repr=False)  # likewise, where the rays start
     route: Sequence[complex] | NDArray[np.complex128] = field(default=(), compare=False, repr=False)  # to the target
     marks: Sequence[TaskMark] = field(default=(), compare=False, repr=False)

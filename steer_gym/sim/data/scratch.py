@@ -26,12 +26,23 @@ class Sweep(Record):
     bounce_points: Annotated[Array, (np.complex128, MAX_BOUNCES)]
 
 
+class Scanner(Record):
+    """One agent's, in its present episode and pose. Angles are in the observation's frame."""
+
+    position: complex
+    max_range: float
+    stretch: float  # of the model's ranges
+    is_round: bool
+    first_angle: float
+    spacing: float
+
+
 class SeenWall(Record):
-    """A wall in the observation's frame. Its ends lie `low` and `high` to the right of the normal through the agent."""
+    """A wall in the observation's frame. Its ends lie `low` and `high` right of the normal through the scanner."""
 
     normal_x: Float32
     normal_y: Float32
-    height: Float32  # of the agent above the wall's line
+    height: Float32  # of the scanner above the wall's line
     low: Float32
     high: Float32
 
@@ -72,10 +83,11 @@ class Contact(Record):
     obstacle: int  # -1 for a wall
     normal: complex
     velocity: complex
+    point: complex  # where an outline touches
 
 
 class Meeting(Record):
-    """Two agents whose straight paths touch."""
+    """Two agents whose paths touch."""
 
     fraction: float  # of the step
     first: Int32
@@ -128,7 +140,10 @@ class Scratch(Arrays):
     # The rest are shared, and last only while one phase works on one world.
     failure: Failure
     chunk: Array  # the worlds that the present phase works on
+    scanner: Scanner
+    casts: Columns  # (rays,) Ray: the model's, as the scanner points them in the observation's frame
     seen_walls: Columns  # (walls,) SeenWall
+    seen_side: SeenWall  # of another agent's outline
     seen_discs: Columns  # (bodies,) SeenDisc
     hits: Columns  # (rays,) Hit
     nearest_points: Columns  # (walls or bodies,) NearestPoint

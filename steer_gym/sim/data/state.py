@@ -64,13 +64,16 @@ class Agent(Record):
     position: complex
     velocity: complex
     heading: complex
-    turn_rate: float  # a unicycle's
+    turn: float  # see `motion.vehicles`
+    swing: float  # radians by which its heading turns in this step
+    bend: float  # radians by which its velocity does: the same, until it slides
     frame: complex  # x axis of the last observation, and so of the next action
     acceleration: complex
     start: complex
     action: complex  # the last one, as the vehicle clamped it
     old_action: complex
-    radius: float
+    radius: float  # of its disc, or of the one that holds its outline
+    has_outline: bool
     discount: float  # of the next step's reward
     is_solid: bool  # until it has finished and left
     skips_observing: bool
@@ -92,6 +95,8 @@ class Agent(Record):
     has_succeeded: bool
     has_failed: bool
     own_reward: float
+    has_own_cost: bool
+    own_cost: float
     # Its route
     route_point: complex  # the farthest that it can go straight to
     looked_from: complex  # where it was when that point was found, or NOWHERE if it must be found anew
@@ -123,6 +128,7 @@ class EpisodeState(Record):
     seed: int
     origin: int  # the seed that later episodes' seeds are hashed from
     number: int  # episodes since that seed
+    is_cramped: bool  # no places were found that leave an outline or a car room to turn
     unplaced: int  # a group's index, or -1 - t for team t and its targets
 
 
@@ -141,6 +147,7 @@ class Info(Record):
     reward_time: float
     reward_proximity: float
     reward_effort: float
+    cost: float
     time: float
     path_length: float
     target_distance: float
@@ -167,6 +174,7 @@ class EpisodeStats(StepResult):
     outcome: int
     reward_failure: float  # reported only where a user's task can fail
     total_reward: float
+    total_cost: float
     discounted_reward: float
     discounted_proximity: float
     target_distance_sum: float
@@ -218,6 +226,13 @@ def team_of(world: World, number: int) -> TeamParams:
 @inline
 def target_of(world: World, number: int) -> Body:
     return world.targets[world.agents[number].target]
+
+
+@inline
+def half_width_of(world: World, number: int) -> float:
+    """A hand-placed disc may have a radius of its own."""
+    agent = world.agents[number]
+    return team_of(world, number).agent.half_width if agent.has_outline else agent.radius
 
 
 @inline

@@ -7,12 +7,13 @@ from steer_gym.sim.data.records import Array
 from steer_gym.sim.data.scratch import Scratch
 from steer_gym.sim.data.state import MAX_CLEARANCE, Agent, EpisodeStats, World, show_own_body, target_of, team_of
 from steer_gym.sim.episode.rules import track_progress
-from steer_gym.sim.maths.geometry import angle_between, from_wall, length, norm2
+from steer_gym.sim.maths.geometry import angle_between, length, norm2
 from steer_gym.sim.maths.simd import part
+from steer_gym.sim.motion.shapes import gap_to_body, gap_to_walls
 from steer_gym.sim.motion.vehicles import face_motion
 from steer_gym.sim.phases import agent_phase
 from steer_gym.sim.space.neighbours import list_discs
-from steer_gym.sim.space.walls import is_blocked, walls_near
+from steer_gym.sim.space.walls import is_blocked
 
 
 @agent_phase
@@ -66,7 +67,5 @@ def measure_clearances(models: ArraysList, worlds: World, scratch: Scratch, firs
             )  # fmt: skip
             show_own_body(world, number, True)
             for other in part(scratch.near_bodies, 0, count):
-                gap = min(gap, length(bodies.position[other] - agent.position) - bodies.radius[other] - agent.radius)
-            for wall in walls_near(model, scratch, agent.position, max(gap, 0.0) + agent.radius):
-                gap = min(gap, length(from_wall(model.walls[wall], agent.position)) - agent.radius)
-            out[index, number - first] = max(gap, 0.0)
+                gap = min(gap, gap_to_body(world, number, other, bodies.position[other]))
+            out[index, number - first] = max(gap_to_walls(model, scratch, world, number, max(gap, 0.0)), 0.0)

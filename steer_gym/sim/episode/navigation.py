@@ -5,11 +5,11 @@ This comes between the moves of a step and its judging, and after a reset.
 
 import numpy as np
 
-from steer_gym.sim.compiler import entry, kernel
+from steer_gym.sim.compiler import entry, inline, kernel
 from steer_gym.sim.data.arrays import ArraysList
 from steer_gym.sim.data.model import Aim, Goal, Model, Motion
 from steer_gym.sim.data.scratch import Scratch
-from steer_gym.sim.data.state import NOWHERE, World, target_of, team_of
+from steer_gym.sim.data.state import NOWHERE, World, half_width_of, target_of, team_of
 from steer_gym.sim.episode.room import ATTEMPTS, any_place, is_clear_place
 from steer_gym.sim.episode.rules import reached_goal
 from steer_gym.sim.maths.formulas import combine
@@ -43,16 +43,19 @@ def navigate(model: Model, scratch: Scratch, world: World, number: int) -> None:
         _look_along_route(model, scratch, world, number)
 
 
+@inline
+def _room(world: World, number: int) -> float:
+    """The metres that a route keeps from walls."""
+    return half_width_of(world, number) + team_of(world, number).agent.margin
+
+
 @kernel
 def _look_along_route(model: Model, scratch: Scratch, world: World, number: int) -> None:
     """The last point stands until the agent has moved enough to change it."""
     agent, end, floor = world.agents[number], target_of(world, number).position, model.floor
     enough = min(LOOK_AGAIN, 0.1 * length(agent.route_point - agent.position))
     if end != agent.route_end or length(agent.position - agent.looked_from) >= enough:
-        room, directions = (
-            agent.radius + team_of(world, number).agent.margin + ROUTE_GAP,
-            world.route_directions[number],
-        )
+        room, directions = _room(world, number) + ROUTE_GAP, world.route_directions[number]
         agent.looked_from = agent.position
         agent.route_point = routes.point_ahead(
             floor, scratch.search.path, directions, agent.position, end, room, ROUTE_HOPS
@@ -66,7 +69,7 @@ def trace_route(models: ArraysList, worlds: World, scratch: Scratch, index: int,
     floor, agent, path = models[world.agents[number].model].floor, world.agents[number], scratch.search.path
     directions = world.route_directions[number]
     count = routes.trace(floor, path, directions, agent.position, target_of(world, number).position, len(floor.weights))
-    routes.tighten(floor, path, count, agent.radius + team_of(world, number).agent.margin)
+    routes.tighten(floor, path, count, _room(world, number))
     return count
 
 
@@ -123,7 +126,7 @@ def _suits_goal(model: Model, scratch: Scratch, world: World, number: int, place
         for index in range(group.first, group.first + (group.count if group.mover.motion == Motion.STILL else 0)):
             if obstacles.present[index] and length(obstacles.position[index] - place) < obstacles.radius[index] + room:
                 return False
-    return is_clear_place(model, scratch, world.params, team.agent, place, radius)
+    return is_clear_place(model, scratch, world, team.agent, place, radius)
 
 
 @kernel
@@ -135,8 +138,8 @@ def _begin_leg(model: Model, scratch: Scratch, world: World, number: int) -> Non
         _plan(model, scratch, world, number)
         agent.route_left = routes.length_from(model.floor, world.route_lengths[number], agent.position)
     if team.task.measures_along_route:
-        room = agent.radius + team.agent.margin
-        shortest = routes.shortest_way(model.floor, scratch.search, agent.position, target.position, agent.radius, room)
+        radius, room = half_width_of(world, number), _room(world, number)
+        shortest = routes.shortest_way(model.floor, scratch.search, agent.position, target.position, radius, room)
     if team.task.measures_along_route or team.task.goals > 1:
         reach = agent.radius + target.radius if team.task.goal == Goal.CATCH else team.task.tolerance
         stats.intercept_path += max(shortest - reach, 0.0)
@@ -148,6 +151,6 @@ def _plan(model: Model, scratch: Scratch, world: World, number: int) -> None:
     """If the target is where the agent cannot go, there is no route, and the agent is sent straight at it."""
     agent, nodes = world.agents[number], len(model.floor.weights)
     lengths, directions = part(world.route_lengths[number], 0, nodes), part(world.route_directions[number], 0, nodes)
-    agent.route_end, room = target_of(world, number).position, agent.radius + team_of(world, number).agent.margin
+    agent.route_end, room = target_of(world, number).position, _room(world, number)
     agent.looked_from = NOWHERE
     routes.plan(model.floor, scratch.search, agent.route_end, room, lengths, directions)

@@ -7,12 +7,15 @@ from steer_gym.sim.data.state import Agent, EpisodeStats, Outcome, Status, World
 from steer_gym.sim.maths.geometry import cell_of, length, norm2
 from steer_gym.sim.phases import agent_phase, world_phase
 
+TOUCHING = 1e-3  # metres; a contact that has begun goes on while the gap is less
+
 
 @agent_phase
 def judge(model: Model, scratch: Scratch, world: World, number: int) -> None:
     team, agent, stats = team_of(world, number), world.agents[number], world.stats[number]
     _decide_outcome(team, agent, stats, is_late=stats.steps >= world.params.max_steps)
     _score_step(team, agent, stats)
+    _count_cost(agent, stats)
 
 
 @world_phase
@@ -102,6 +105,13 @@ def _score_step(team: TeamParams, agent: Agent, stats: EpisodeStats) -> None:
     stats.discounted_reward += agent.discount * stats.reward
     stats.discounted_proximity += agent.discount * stats.reward_proximity
     agent.discount *= weights.step_discount
+
+
+@inline
+def _count_cost(agent: Agent, stats: EpisodeStats) -> None:
+    is_touching = stats.collided or (agent.gap < TOUCHING and (agent.touching_wall or agent.contacts > 0))
+    stats.cost = agent.own_cost if agent.has_own_cost else 1.0 if is_touching else 0.0
+    stats.total_cost += stats.cost
 
 
 @inline

@@ -64,7 +64,8 @@ def place(scene: Scene, scenario: Scenario, worlds: World, row: int) -> None:
     _check_on_map(scene, scenario.map_of(int(worlds.episode["seed"][row])))
     agent["position"] = complex(*scene.agent.position)
     agent["velocity"] = complex(*scene.agent.velocity)
-    agent["radius"] = scene.agent.radius or agent["radius"]
+    if scene.agent.radius and not agent["has_outline"]:
+        agent["radius"] = scene.agent.radius
     agent["heading"] = cmath.rect(1, cmath.phase(agent["velocity"]) if scene.heading is None else scene.heading)
     if scene.target is not None:
         _place_body(worlds.targets, (row, 0), scene.target, _of_world(worlds.params, row)["target"]["mover"]["motion"])
@@ -107,7 +108,10 @@ def take_snapshot(models: ArraysList, scratch: Scratch, worlds: World, row: int,
     model = models[agent["model"]]
     rays = int(model.sensor["rays"])
     frame = complex(agent["frame"])
-    directions = (model.rays.x + 1j * model.rays.y)[:rays].astype(complex) * frame
+    scanner, body = scratch.scanner, _of_world(worlds.teams, row)[agent["team"]]["agent"]
+    directions = (scratch.casts.x + 1j * scratch.casts.y)[:rays].astype(complex) * frame
+    if model.sensor["has_sectors"]:  # what was cast is their edges
+        directions = np.exp(1j * (scanner["first_angle"] + scanner["spacing"] * np.arange(rays))) * frame
     normals = (hits.normal_x + 1j * hits.normal_y)[:rays].astype(complex) * frame
     params = _of_world(worlds.params, row)
     return Snapshot(
@@ -122,8 +126,10 @@ def take_snapshot(models: ArraysList, scratch: Scratch, worlds: World, row: int,
         outcome=Outcome(stats["outcome"]).name.lower(),
         collisions=int(stats["obstacle_collisions"] + stats["wall_collisions"] + stats["agent_collisions"]),
         cells_visited=int(stats["cells_visited"]),
-        ray_ends=(agent["position"] + directions * hits.distance[:rays]).view(float).reshape(-1, 2),
+        ray_ends=(scanner["position"] + directions * hits.distance[:rays]).view(float).reshape(-1, 2),
         ray_normals=normals.view(float).reshape(-1, 2),
+        outline=_corners_of(body),
+        mount=complex(body["mount"]),
         arena=(complex(params["low"]), complex(params["high"])),
     )
 
@@ -139,10 +145,15 @@ def members_of(worlds: World, row: int, teams: list[str]) -> tuple[Member, ...]:
             target=_target_of(worlds, row, agent),
             outcome=Outcome(worlds.stats["outcome"][row, team["first"] + number]).name.lower(),
             is_present=bool(agent["is_solid"]),
+            outline=_corners_of(team["agent"]),
         )
         for name, team in zip(teams, _of_world(worlds.teams, row), strict=False)
         for number, agent in enumerate(worlds.agents[row, team["first"] : team["first"] + team["count"]])
     )
+
+
+def _corners_of(body: Any) -> tuple[complex, ...]:
+    return tuple(body["outline"]["corners"][: body["outline"]["count"]].tolist())
 
 
 def _body_of(agent: Any) -> Disc:

@@ -10,28 +10,42 @@ from steer_gym.sim.data.model import Aim, Formation, Model, Motion, Start, TeamP
 from steer_gym.sim.data.scratch import Scratch
 from steer_gym.sim.data.state import Status, Stream, World, team_of
 from steer_gym.sim.episode.obstacle_spawning import draw_obstacles, place_obstacles, put_on_path, renew
-from steer_gym.sim.episode.room import ATTEMPTS, any_place, has_start_room, is_apart
+from steer_gym.sim.episode.room import ATTEMPTS, any_place, can_pull_away, has_start_room, is_apart, outline_fits
 from steer_gym.sim.maths.formulas import combine
 from steer_gym.sim.maths.geometry import length, limit, norm2, unit
 from steer_gym.sim.maths.rng import OBSTACLE_STREAM, TARGET_STREAM, any_direction, between, uniform
 from steer_gym.sim.motion import replay
+from steer_gym.sim.motion.shapes import Shaped
+from steer_gym.sim.motion.vehicles import has_wheels, is_car
 from steer_gym.sim.phases import world_phase
 
 # The bodies placed first can block the others, as when an agent stands on an obstacle's short route.
 RESTARTS = 30
+ROOMY_RESTARTS = 2  # after these, an outline need only fit as it stands
 MATE_ATTEMPTS = 1000  # for each agent but the first. When a mate finds no room, it is quicker to begin again
 MATE_RESTARTS = 200
 
 
 @world_phase
-def place_everyone(model: Model, scratch: Scratch, world: World) -> None:
+def place_discs(model: Model, scratch: Scratch, world: World) -> None:
+    _place_everyone(model, scratch, world, None)
+
+
+@world_phase
+def place_shapes(model: Model, scratch: Scratch, world: World) -> None:
+    _place_everyone(model, scratch, world, True)
+
+
+@inline
+def _place_everyone(model: Model, scratch: Scratch, world: World, shaped: Shaped) -> None:
     start_streams(world)
     for restart in range(RESTARTS if len(world.agents) == 1 else MATE_RESTARTS):
+        world.episode.is_cramped = restart >= ROOMY_RESTARTS
         draw_obstacles(model, scratch, world)
         ready_agents_and_target(world)
         is_placed = True
         for team in world.teams:
-            is_placed = is_placed and _place_team(model, scratch, world, team)
+            is_placed = is_placed and _place_team(model, scratch, world, team, shaped)
         if is_placed and place_obstacles(model, scratch, world, restart):
             return
         if is_placed and restart >= RESTARTS:
@@ -59,7 +73,7 @@ def ready_agents_and_target(world: World) -> None:
     params, target, random = world.params.target, world.targets[0], world.episode.target_random
     for number in range(len(world.agents)):
         team, agent, given = team_of(world, number), world.agents[number], world.given_starts[number]
-        agent.radius = team.agent.radius
+        agent.radius, agent.has_outline = team.agent.radius, team.agent.outline.count > 0
         agent.velocity = limit(given.velocity, team.agent.max_speed)
         agent.heading = _draw_heading(given.agent if given.agent.has_heading else team.agent.start, random)
         renew(world.targets[1 + number], params.radius, 0.0)
@@ -83,7 +97,7 @@ def target_start(world: World) -> Start:
 
 
 @inline
-def _place_team(model: Model, scratch: Scratch, world: World, team: TeamParams) -> bool:
+def _place_team(model: Model, scratch: Scratch, world: World, team: TeamParams, shaped: Shaped) -> bool:
     """A team's centre is drawn along with its first agent's place, and the shared target with the first of all."""
     world.episode.unplaced = -1 - world.agents[team.first].team
     centre, facing = 0j, 1 + 0j
@@ -99,12 +113,17 @@ def _place_team(model: Model, scratch: Scratch, world: World, team: TeamParams) 
                 _draw_shared_target(model, world)
             if is_given:
                 agent.position = given.position if given.has_position else team.agent.start.position
+            if not (given.has_heading or team.agent.start.has_heading):
+                if team.formation == Formation.CIRCLE:
+                    agent.heading = unit(centre - agent.position, facing)
+                elif agent.has_outline or is_car(team.agent):  # whether it fits depends on that
+                    agent.heading = any_direction(world.episode.target_random)
             leads_group = number == team.first and team.formation == Formation.GROUP and attempt < attempts // 2
             if leads_group and not _is_far_from_targets(world, number, centre, 0.5 * team.spread, is_given):
                 continue
             is_placed = (
                 _is_far_from_targets(world, number, agent.position, 0.0, is_given)
-                and _agent_fits(model, scratch, world, number, is_given)
+                and _agent_fits(model, scratch, world, number, is_given, shaped)
                 and (number > 0 or _shared_target_fits(model, scratch, world))
             )
             if is_placed:
@@ -112,8 +131,6 @@ def _place_team(model: Model, scratch: Scratch, world: World, team: TeamParams) 
         has_own_target = team.target == Aim.OWN or team.target == Aim.OPPOSITE
         if not is_placed or (has_own_target and not _place_own_target(model, scratch, world, number, centre)):
             return False
-        if team.formation == Formation.CIRCLE and not (given.has_heading or team.agent.start.has_heading):
-            agent.heading = unit(centre - agent.position, facing)
     return True
 
 
@@ -181,9 +198,14 @@ def _is_far_from_targets(world: World, number: int, place: complex, extra: float
 
 
 @inline
-def _agent_fits(model: Model, scratch: Scratch, world: World, number: int, is_given: bool) -> bool:
+def _agent_fits(model: Model, scratch: Scratch, world: World, number: int, is_given: bool, shaped: Shaped) -> bool:
     team, agent, low, high = team_of(world, number), world.agents[number], world.params.low, world.params.high
     place, gap = agent.position, 0.0 if is_given else team.spacing
+    is_inside = low.real < place.real < high.real and low.imag < place.imag < high.imag
+    if shaped is not None and agent.has_outline and (is_given or world.episode.is_cramped):
+        return (is_given or is_inside) and outline_fits(
+            model, scratch, world, number, 0.5 * min(gap, team.agent.margin)
+        )
     for other in world.agents[:number]:
         if norm2(other.position - place) < (agent.radius + other.radius + gap) ** 2:
             return False
@@ -192,7 +214,15 @@ def _agent_fits(model: Model, scratch: Scratch, world: World, number: int, is_gi
         if person.present and not is_apart(person, place, agent.radius + team.agent.clearance):
             return False
     is_drawn = not is_given and team.formation == Formation.RANDOM
-    if not (is_given or is_drawn or (low.real < place.real < high.real and low.imag < place.imag < high.imag)):
+    if not (is_given or is_drawn or is_inside):
+        return False
+    needs_run = is_drawn and (is_car(team.agent) or (agent.has_outline and has_wheels(team.agent)))
+    if (
+        shaped is not None
+        and needs_run
+        and not world.episode.is_cramped
+        and not can_pull_away(model, scratch, world, number)
+    ):
         return False
     return has_start_room(model, scratch, world, team.agent, place, agent.radius + (0.0 if is_drawn else gap), is_drawn)
 

@@ -59,7 +59,7 @@ def _begin_agent(model: Model, scratch: Scratch, world: World, number: int) -> N
     agent, given = world.agents[number], world.given_starts[number]
     agent.start = agent.position
     agent.acceleration = agent.action = agent.old_action = 0j
-    agent.turn_rate = 0.0
+    agent.turn = agent.swing = agent.bend = 0.0
     agent.discount = 1.0
     agent.is_solid = True
     agent.passed_goal = agent.has_caught = agent.is_caught = agent.has_failed = False

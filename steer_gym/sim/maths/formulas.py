@@ -64,3 +64,15 @@ def split_delay(delay: float, dt: float) -> tuple[int, float]:
     steps = int(delay / dt + 1e-9)
     share = delay / dt - steps
     return steps, share if share > 1e-9 else 0.0
+
+
+@formula
+def last_not_above(rising: Any, low: int, high: int, value: float) -> int:
+    """The last index from `low` and below `high` whose number is at most `value`, or else `low`."""
+    while high - low > 1:
+        middle = (low + high) // 2
+        if rising[middle] <= value:
+            low = middle
+        else:
+            high = middle
+    return low

@@ -1,13 +1,27 @@
 """Moving an agent through a step: what it touches first, how near it comes, and how it slides.
 
-Other agents are left to `teams.meetings`, which has set the agent's `stop`.
+A disc that goes straight has closed forms, and `shapes` has the rest. Other agents are left to `teams.meetings`, which
+has set the agent's `stop`.
 """
 
 from steer_gym.sim.compiler import inline, kernel
 from steer_gym.sim.data.model import Goal, Model
 from steer_gym.sim.data.scratch import Contact, Scratch
-from steer_gym.sim.data.state import Agent, World, first_agent_body, target_of, team_of
-from steer_gym.sim.maths.geometry import NEVER, dot, from_wall, length, limit, norm2, unit, wall_contact, wall_distance
+from steer_gym.sim.data.state import World, first_agent_body, target_of, team_of
+from steer_gym.sim.maths.geometry import (
+    NEVER,
+    cross,
+    dot,
+    from_wall,
+    length,
+    limit,
+    norm2,
+    unit,
+    wall_contact,
+    wall_distance,
+)
+from steer_gym.sim.motion import shapes
+from steer_gym.sim.motion.shapes import Shaped
 from steer_gym.sim.motion.sweeps import first_contact, least_gap
 from steer_gym.sim.phases import agent_phase
 from steer_gym.sim.space.neighbours import sweeps_near
@@ -21,16 +35,26 @@ WALL = -1  # in place of a body's index
 
 @agent_phase
 def move_agent(model: Model, scratch: Scratch, world: World, number: int) -> None:
-    """Move the agent by its velocity until something stops it, and set its `gap` and `touched_target`."""
+    _move(model, scratch, world, number, None)
+
+
+@agent_phase
+def move_shaped_agent(model: Model, scratch: Scratch, world: World, number: int) -> None:
+    _move(model, scratch, world, number, True)
+
+
+@inline
+def _move(model: Model, scratch: Scratch, world: World, number: int, shaped: Shaped) -> None:
+    """Move the agent along its way until something stops it, and set its `gap` and `touched_target`."""
     agent, episode = world.agents[number], world.episode
     travel = agent.velocity * world.params.dt
-    touch, target_position = _meet_target(scratch, world, number, travel, 0.0)
+    touch, target_position = _meet_target(scratch, world, number, travel, 0.0, shaped)
     end = min(touch, agent.stop)
-    gap = _least_gap(model, scratch, world, number, end, max(agent.gap, 2 * PARTED))
+    gap = _least_gap(model, scratch, world, number, end, max(agent.gap, 2 * PARTED), shaped)
     if gap <= 0:
-        touch, target_position = _resolve_contacts(model, scratch, world, number)
+        touch, target_position = _resolve_contacts(model, scratch, world, number, shaped)
     else:
-        agent.position += travel * end
+        shapes.go_on(agent, travel, end, shaped)
         world.stats[number].path_length += length(travel) * end
     agent.gap = max(min(gap, agent.gap), 0.0)
     agent.touched_target = touch <= agent.stop
@@ -41,17 +65,19 @@ def move_agent(model: Model, scratch: Scratch, world: World, number: int) -> Non
 
 
 @kernel
-def own_stop(model: Model, scratch: Scratch, world: World, number: int) -> float:
+def own_stop(model: Model, scratch: Scratch, world: World, number: int, shaped: Shaped) -> float:
     """The fraction of the step at which the target, a wall or an obstacle would stop the agent, or NEVER."""
-    touch = _meet_target(scratch, world, number, world.agents[number].velocity * world.params.dt, 0.0)[0]
+    touch = _meet_target(scratch, world, number, world.agents[number].velocity * world.params.dt, 0.0, shaped)[0]
     if team_of(world, number).task.slides:
         return touch
-    _find_contact(model, scratch, world, number, 0.0, min(touch, 1.0))
+    _find_contact(model, scratch, world, number, 0.0, min(touch, 1.0), shaped)
     return min(touch, scratch.contact.fraction)
 
 
 @inline
-def _meet_target(scratch: Scratch, world: World, number: int, travel: complex, elapsed: float) -> tuple[float, complex]:
+def _meet_target(
+    scratch: Scratch, world: World, number: int, travel: complex, elapsed: float, shaped: Shaped
+) -> tuple[float, complex]:
     """The fraction of the step at which the agent, going on from `elapsed`, meets its target, and where that is."""
     team, agent, target = team_of(world, number), world.agents[number], target_of(world, number)
     if not target.present or team.target >= 0 or (team.task.goal != Goal.CATCH and team.task.goal != Goal.SURVIVE):
@@ -62,23 +88,32 @@ def _meet_target(scratch: Scratch, world: World, number: int, travel: complex, e
     reach = agent.radius + sweep.reach + abs(travel.real) + abs(travel.imag)
     if norm2(agent.position - sweep.start) > reach * reach:
         return NEVER, 0j
+    if shaped is not None and not shapes.is_plain(agent):
+        passing = shapes.pass_disc(world, number, sweep, target.radius, elapsed, 1.0, 0.0, True)
+        return passing.fraction, passing.place
     fraction, place, _ = first_contact(sweep, agent.position, travel, agent.radius + target.radius, elapsed, 1.0, True)
     return fraction, place
 
 
 @inline
-def _least_gap(model: Model, scratch: Scratch, world: World, number: int, end: float, widest: float) -> float:
+def _least_gap(
+    model: Model, scratch: Scratch, world: World, number: int, end: float, widest: float, shaped: Shaped
+) -> float:
     """The agent's least gap to an obstacle or a wall, up to the fraction `end` of the step."""
     agent = world.agents[number]
     travel, gap = agent.velocity * world.params.dt, widest
     reach = widest + agent.radius + length(travel)
+    line, slack = shapes.straightened(agent, travel, shaped)
     for index in sweeps_near(scratch, world, agent.position, reach, 0, first_agent_body(world)):
         if not _is_ghost(world, number, index):
-            radii = agent.radius + world.bodies.radius[index]
-            gap = min(gap, least_gap(scratch.sweeps[index], agent.position, travel, radii, end))
+            sweep, radius = scratch.sweeps[index], world.bodies.radius[index]
+            found = least_gap(sweep, agent.position, line, agent.radius + radius, end)
+            if shaped is not None and shapes.needs_closer_look(agent.has_outline, found, slack, gap):
+                found = shapes.pass_disc(world, number, sweep, radius, 0.0, end, gap, True).gap
+            gap = min(gap, found)
     if model.wall_tree.first_leaf > 0 and gap > NEARBY:  # among many walls, a near one makes the search a small one
-        gap = _gap_to_walls(model, scratch, agent, travel * end, gap, NEARBY + agent.radius)
-    return _gap_to_walls(model, scratch, agent, travel * end, gap, reach - (widest - max(gap, 0.0)))
+        gap = _gap_to_walls(model, scratch, world, number, end, gap, NEARBY + agent.radius, shaped)
+    return _gap_to_walls(model, scratch, world, number, end, gap, reach - (widest - max(gap, 0.0)), shaped)
 
 
 @inline
@@ -87,45 +122,61 @@ def _is_ghost(world: World, number: int, index: int) -> bool:
 
 
 @inline
-def _gap_to_walls(model: Model, scratch: Scratch, agent: Agent, travel: complex, gap: float, reach: float) -> float:
+def _gap_to_walls(
+    model: Model, scratch: Scratch, world: World, number: int, end: float, gap: float, reach: float, shaped: Shaped
+) -> float:
+    agent = world.agents[number]
     for index in walls_near(model, scratch, agent.position, reach):
-        gap = min(gap, wall_distance(model.walls[index], agent.position, travel) - agent.radius)
+        line, slack = shapes.straightened(agent, agent.velocity * world.params.dt, shaped)
+        found = wall_distance(model.walls[index], agent.position, line * end) - agent.radius
+        if shaped is not None and shapes.needs_closer_look(agent.has_outline, found, slack, gap):
+            found = shapes.pass_wall(world, number, model.walls[index], 0.0, end, gap, True).gap
+        gap = min(gap, found)
     return gap
 
 
 @kernel
-def _resolve_contacts(model: Model, scratch: Scratch, world: World, number: int) -> tuple[float, complex]:
+def _resolve_contacts(
+    model: Model, scratch: Scratch, world: World, number: int, shaped: Shaped
+) -> tuple[float, complex]:
     """Move the agent from contact to contact. Returns what `_meet_target` does."""
     team, agent, stats, contact = team_of(world, number), world.agents[number], world.stats[number], scratch.contact
     elapsed = 0.0
     for _ in range(MAX_SLIDES):
         travel = agent.velocity * team.dt
-        touch, target_position = _meet_target(scratch, world, number, travel, elapsed)
-        _find_contact(model, scratch, world, number, elapsed, min(touch, agent.stop))
+        touch, target_position = _meet_target(scratch, world, number, travel, elapsed, shaped)
+        _find_contact(model, scratch, world, number, elapsed, min(touch, agent.stop), shaped)
         until = min(touch, contact.fraction, agent.stop)
-        agent.position += travel * (until - elapsed)
+        shapes.go_on(agent, travel, until - elapsed, shaped)
         stats.path_length += length(travel) * (until - elapsed)
         if contact.fraction > until:
             return touch, target_position
-        closing_speed = max(dot(contact.velocity - agent.velocity, contact.normal), 0.0)
-        is_new = begin_contact(world, number, contact.obstacle, closing_speed)
+        closing_speed = dot(contact.velocity - agent.velocity, contact.normal)
+        swinging = cross(contact.normal, contact.point - agent.position) * agent.swing / team.dt * agent.has_outline
+        is_new = begin_contact(world, number, contact.obstacle, max(closing_speed + swinging, 0.0))
         stats.wall_collisions += is_new and contact.obstacle == WALL
         stats.obstacle_collisions += is_new and contact.obstacle != WALL
         if not team.task.slides:
-            break
+            return NEVER, 0j
         # A hair more than the closing speed, so that rounding cannot bring the same contact back.
-        agent.velocity = limit(agent.velocity + contact.normal * (closing_speed + 1e-9), team.agent.max_speed)
-        elapsed = until
+        agent.velocity = limit(agent.velocity + contact.normal * (max(closing_speed, 0.0) + 1e-9), team.agent.max_speed)
+        agent.bend, agent.swing, elapsed = 0.0, 0.0 if swinging > 0 else agent.swing, until
+    if not agent.has_outline:  # a wedged disc can still turn
+        shapes.go_on(agent, 0j, agent.stop - elapsed, shaped)
     return NEVER, 0j
 
 
 @inline
-def _find_contact(model: Model, scratch: Scratch, world: World, number: int, elapsed: float, end: float) -> None:
+def _find_contact(
+    model: Model, scratch: Scratch, world: World, number: int, elapsed: float, end: float, shaped: Shaped
+) -> None:
     """Fill `scratch.contact` with the first thing that the agent runs into after `elapsed`."""
     team, agent, contact, sweeps = team_of(world, number), world.agents[number], scratch.contact, scratch.sweeps
     travel = agent.velocity * team.dt
     reach = agent.radius + length(travel) + 1e-9
     contact.fraction = NEVER
+    if shaped is not None and not shapes.is_plain(agent):
+        return _find_shapes_contact(model, scratch, world, number, elapsed, end, reach)
     for index in walls_near(model, scratch, agent.position, reach):
         wall = model.walls[index]
         fraction = elapsed + wall_contact(wall, agent.position, travel, agent.radius)
@@ -140,6 +191,24 @@ def _find_contact(model: Model, scratch: Scratch, world: World, number: int, ela
         if fraction < contact.fraction and not _is_ghost(world, number, index):
             away = agent.position + travel * (fraction - elapsed) - place
             _set_contact(contact, fraction, index, away, its_travel * (1 / team.dt))
+
+
+@kernel
+def _find_shapes_contact(
+    model: Model, scratch: Scratch, world: World, number: int, elapsed: float, end: float, reach: float
+) -> None:
+    team, position, contact = team_of(world, number), world.agents[number].position, scratch.contact
+    for index in walls_near(model, scratch, position, reach):
+        passing = shapes.pass_wall(world, number, model.walls[index], elapsed, end, 0.0, not team.task.slides)
+        if passing.fraction < contact.fraction:
+            _set_contact(contact, passing.fraction, WALL, passing.normal, 0j)
+            contact.point = passing.point
+    for index in sweeps_near(scratch, world, position, reach, 0, first_agent_body(world)):
+        radius, is_new = world.bodies.radius[index], not is_touching(world, number, index)
+        passing = shapes.pass_disc(world, number, scratch.sweeps[index], radius, elapsed, end, 0.0, is_new)
+        if passing.fraction < contact.fraction and not _is_ghost(world, number, index):
+            _set_contact(contact, passing.fraction, index, passing.normal, passing.travel * (1 / team.dt))
+            contact.point = passing.point
 
 
 @kernel
@@ -192,6 +261,7 @@ def forget_old_contacts(model: Model, scratch: Scratch, world: World, number: in
     agent = world.agents[number]
     for place in range(agent.contacts - 1, -1, -1):
         body = world.touching[number, place]
-        if length(agent.position - scratch.sweeps.start[body]) >= agent.radius + world.bodies.radius[body] + PARTED:
+        if shapes.gap_to_body(world, number, body, scratch.sweeps.start[body]) >= PARTED:
             end_contact(world, number, body)
-    agent.touching_wall &= len(walls_near(model, scratch, agent.position, agent.radius + PARTED)) > 0
+    if agent.touching_wall:
+        agent.touching_wall = shapes.gap_to_walls(model, scratch, world, number, PARTED) < PARTED

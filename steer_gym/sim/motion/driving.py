@@ -10,7 +10,7 @@ from steer_gym.sim.phases import agent_phase
 
 @agent_phase
 def drive_agent(model: Model, scratch: Scratch, world: World, number: int) -> None:
-    """Begin the agent's step, and set its velocity for it."""
+    """Begin the agent's step, and set the way that it means to take."""
     team, agent, stats = team_of(world, number), world.agents[number], world.stats[number]
     stats.steps += 1
     stats.time = stats.steps * team.dt

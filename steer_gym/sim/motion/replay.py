@@ -5,9 +5,11 @@ from steer_gym.sim.data.model import Model
 from steer_gym.sim.data.records import Array
 from steer_gym.sim.data.scratch import Scratch
 from steer_gym.sim.data.state import Agent, Body, World
-from steer_gym.sim.maths.geometry import length, norm2, unit
+from steer_gym.sim.maths.formulas import last_not_above
+from steer_gym.sim.maths.geometry import length, unit
 from steer_gym.sim.maths.rng import any_direction, between, uniform
 from steer_gym.sim.motion.contacts import end_contact
+from steer_gym.sim.motion.shapes import gap_to_body
 from steer_gym.sim.phases import world_phase
 
 WALKING = 0.3  # m/s; slower people show no direction of flow
@@ -32,19 +34,8 @@ def choose_crossing(model: Model, world: World, agent: Agent) -> None:
 
     for person in range(len(model.runs) - 1):
         body = world.bodies[person]
-        body.sample = _last_sample_by(samples, model.runs[person], model.runs[person + 1], world.episode.clock)
+        body.sample = last_not_above(samples.time, model.runs[person], model.runs[person + 1], world.episode.clock)
         _interpolate(samples, world.episode.clock, body)
-
-
-@kernel
-def _last_sample_by(samples: Array, low: int, high: int, clock: float) -> int:
-    while high - low > 1:
-        middle = (low + high) // 2
-        if samples[middle].time <= clock:
-            low = middle
-        else:
-            high = middle
-    return low
 
 
 @world_phase
@@ -64,11 +55,10 @@ def play_recording(model: Model, scratch: Scratch, world: World) -> None:
         sweep.travel = body.position - sweep.start
         sweep.reach = body.radius + abs(sweep.travel.real) + abs(sweep.travel.imag)
         for number in range(len(world.agents)):
-            agent = world.agents[number]
             if is_new:  # nobody could have avoided someone whom no observation has shown yet
                 world.is_ghost[number, index] = True
                 end_contact(world, number, index)
-            elif norm2(sweep.start - agent.position) > (body.radius + agent.radius) ** 2:
+            elif world.is_ghost[number, index] and gap_to_body(world, number, index, sweep.start) > 0:
                 world.is_ghost[number, index] = False
 
 

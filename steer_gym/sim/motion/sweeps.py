@@ -1,6 +1,6 @@
-"""How an agent and one moving body pass each other within a step.
+"""How a disc that goes straight and one moving body pass each other within a step.
 
-Each function takes the agent at `position` when `start` of the step has gone, going on by `travel` in a whole step,
+Each function takes the disc at `position` when `start` of the step has gone, going on by `travel` in a whole step,
 and looks as far as the fraction `end`. A body that bounced off a wall is followed along each leg of its path.
 """
 
@@ -42,19 +42,25 @@ def _follow_bounces(
 ) -> tuple[float, float, complex, complex]:
     """The least gap, and the first contact as `first_contact` gives it."""
     gap, fraction, place, place_travel = 1e300, NEVER, sweep.start, sweep.travel
-    leg_start, leg_origin = 0.0, sweep.start
     for leg in range(sweep.bounces + 1):
-        is_last = leg == sweep.bounces
-        leg_end = 1.0 if is_last else sweep.bounce_fractions[leg]
-        leg_goal = sweep.start + sweep.travel if is_last else sweep.bounce_points[leg]
+        leg_start, leg_end, leg_origin, body_travel = leg_of(sweep, leg)
         since, until = max(leg_start, start), min(leg_end, end)
         if until >= since and leg_end > leg_start:
-            body_travel = (leg_goal - leg_origin) * (1 / (leg_end - leg_start))
             body = leg_origin + body_travel * (since - leg_start)
             offset, relative = position + travel * (since - start) - body, travel - body_travel
             gap = min(gap, length(closest_approach(offset, relative * (until - since))) - radii)
             meeting = since + _contact(offset, relative, radii, overlap_counts)
             if meeting <= until and meeting < fraction:
                 fraction, place, place_travel = meeting, body + body_travel * (meeting - since), body_travel
-        leg_start, leg_origin = leg_end, leg_goal
     return gap, fraction, place, place_travel
+
+
+@inline
+def leg_of(sweep: Sweep, leg: int) -> tuple[float, float, complex, complex]:
+    """The fractions of the step at which a leg begins and ends, its first point, and its travel in a whole step."""
+    start, origin = (sweep.bounce_fractions[leg - 1], sweep.bounce_points[leg - 1]) if leg else (0.0, sweep.start)
+    is_last = leg == sweep.bounces
+    end, goal = (
+        (1.0, sweep.start + sweep.travel) if is_last else (sweep.bounce_fractions[leg], sweep.bounce_points[leg])
+    )
+    return start, end, origin, (goal - origin) * (1 / max(end - start, 1e-300))

@@ -20,6 +20,18 @@ MAX_SPEED = 10.0  # in units of the agent's top speed
 TIME_SCALE = 10.0  # seconds
 MAX_TIME = 100.0  # in units of TIME_SCALE
 MAX_OWN = 1e9  # the bound of a user's blocks; Gymnasium warns of infinite ones
+MAX_BODY = 100.0  # in the units of OWN_BODY
+# The numbers of the block own_body, each with its scale in metres, seconds and radians.
+OWN_BODY = {
+    **dict.fromkeys(("front", "back", "left", "right", "radius"), 1.0),
+    **dict.fromkeys(("max_speed", "max_reverse_speed"), 2.0),
+    **dict.fromkeys(("max_acceleration", "max_braking"), 5.0),
+    "max_turn_rate": math.pi,
+    **dict.fromkeys(("turn_time", "turning_radius", "delay", "lag", "mount_ahead", "mount_left"), 1.0),
+    "mount_yaw": math.pi,
+    "range": LENGTH_SCALE,
+    "fov": 2 * math.pi,
+}
 
 HOW_TO_GET = {
     "heading": 'a sensor.frame other than "heading"',
@@ -31,6 +43,8 @@ HOW_TO_GET = {
     "target_visible": "a target, and a distance for sensor.sight",
     "time_left": "sensor.clock = true",
     "route_point": "sensor.route = true",
+    "waiting_actions": "sensor.waiting_actions = true, and an agent.delay above 0",
+    "own_body": "sensor.body = true",
     "ray_distance": "sensor.rays above 0",
     "ray_normal": '"normal" in sensor.channels, and sensor.rays above 0',
     "ray_velocity": '"velocity" in sensor.channels, and sensor.rays above 0',
@@ -83,9 +97,15 @@ class ObservationLayout:
         fastest = max(scenario.largest.agent.max_speed / speed, 1.0)
         place = (LENGTH_SCALE, -MAX_LENGTH, MAX_LENGTH)
         self.frame: str = sensor.frame
-        self.ray_angles = np.radians(sensor.ray_angles)  # (rays,) anticlockwise from the frame's x axis
-        self.ray_ranges = sensor.ray_ranges  # (rays,) metres
-        self.ray_directions = np.stack([np.cos(self.ray_angles), np.sin(self.ray_angles)], axis=-1)
+        # These are as the scenario sets them. Where it draws them, each episode's are in own_body.
+        scanner, largest = scenario.settled.sensor, scenario.largest
+        self.mount = (*scanner.mount[:2], math.radians(scanner.mount.yaw))  # metres ahead and to the left, and radians
+        self.ray_angles = np.radians(scanner.ray_angles)  # (rays,) anticlockwise from the scanner's x axis
+        self.ray_ranges = scanner.ray_ranges  # (rays,) metres
+        in_frame = self.ray_angles + self.mount[2]
+        self.ray_directions = np.stack([np.cos(in_frame), np.sin(in_frame)], axis=-1)  # in the observation's frame
+        farthest = (largest.sensor.ray_ranges / sensor.ray_ranges).max(initial=1.0)
+        waiting = sensor.waiting_actions and math.ceil(largest.agent.delay / largest.world.step - 1e-9)
         for array in (self.ray_angles, self.ray_ranges, self.ray_directions):
             array.flags.writeable = False
         self.blocks: dict[str, Block] = {}
@@ -101,7 +121,9 @@ class ObservationLayout:
             ("target_visible", has_target and sensor.sight != "always", (), (1.0, 0.0, 1.0)),
             ("time_left", sensor.clock, (), (TIME_SCALE, 0.0, MAX_TIME)),
             ("route_point", sensor.route, (2,), (sensor.route_look_ahead, -1.0, 1.0)),
-            ("ray_distance", rays, (rays,), (self.ray_ranges, 0.0, 1.0)),
+            ("waiting_actions", waiting, (waiting, 2), direction),
+            ("own_body", sensor.body, (len(OWN_BODY),), (np.array([*OWN_BODY.values()]), -MAX_BODY, MAX_BODY)),
+            ("ray_distance", rays, (rays,), (sensor.ray_ranges, 0.0, farthest)),
             ("ray_normal", rays and "normal" in sensor.channels, (rays, 2), direction),
             ("ray_velocity", rays and "velocity" in sensor.channels, (rays, 2), velocity),
             ("ray_team", rays and "team" in sensor.channels, (rays,), direction),
@@ -158,4 +180,5 @@ class ObservationLayout:
         if "position" in self:
             blocks["position"]["offset"] = np.broadcast_to(self.blocks["position"].offset, 2).tolist()
         angles = np.degrees(self.ray_angles).round(6).tolist()
-        return {"size": self.size, "frame": self.frame, "ray_angles_degrees": angles, "blocks": blocks}
+        mount = [*self.mount[:2], round(math.degrees(self.mount[2]), 6)]
+        return {"size": self.size, "frame": self.frame, "mount": mount, "ray_angles_degrees": angles, "blocks": blocks}

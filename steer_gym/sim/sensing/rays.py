@@ -1,7 +1,7 @@
 """The ray caster.
 
 The walls and bodies in range are first turned into the observation's frame. Each is then tested against a whole bundle
-of rays at once, in float32. `scratch.hits` is left with what each ray from the agent's centre meets first.
+of rays at once, in float32. `scratch.hits` is left with what each ray from the scanner meets first.
 """
 
 import math
@@ -20,6 +20,7 @@ from steer_gym.sim.maths.rng import FIRST_SENSOR_STREAM, gaussian, uniform
 from steer_gym.sim.maths.simd import LANES, RAY_LANES, Lanes, append_true, load, part, store, store_first, where
 from steer_gym.sim.phases import sensing_phase
 from steer_gym.sim.sensing.layout import MAX_SPEED
+from steer_gym.sim.sensing.scanner import aim, pokes_through_wall
 from steer_gym.sim.space.neighbours import bodies_near
 from steer_gym.sim.space.walls import leaves_in, relative_to_leaf
 
@@ -34,20 +35,13 @@ def observe_rays(model: Model, scratch: Scratch, world: World, number: int, out:
     rays = model.sensor.rays
     if rays == 0:
         return
-    clear_hits(model, scratch, rays)
+    aim(model, scratch, world, number, rays)
     for index in part(scratch.near_walls, 0, _see_walls(model, scratch, world.agents[number])):
         for first in range(0, rays, RAY_LANES):
-            cast_at_wall(model, scratch, scratch.seen_walls[index], first)
-    _, around = cast_at_bodies(model, scratch, world, number, rays)
+            cast_at_wall(scratch, scratch.seen_walls[index], first)
+    discs, around = see_bodies(scratch, world, number)
+    cast_at_discs(scratch, discs, rays)
     report_hits(model, scratch, world, number, around, out)
-
-
-@inline
-def clear_hits(model: Model, scratch: Scratch, casts: int) -> None:
-    for first in range(0, casts, RAY_LANES):
-        store(scratch.hits.distance, first, load(model.casts.range, first))
-        store(scratch.hits.normal_x, first, 0.0)
-        store(scratch.hits.normal_y, first, 0.0)
 
 
 @inline
@@ -58,11 +52,11 @@ def _into_frame(x: Lanes, y: Lanes, frame: complex) -> tuple[Lanes, Lanes]:
 @inline
 def _see_walls(model: Model, scratch: Scratch, agent: Agent) -> int:
     """Fill `scratch.seen_walls`, list those in range in `scratch.near_walls`, and return how many there are."""
-    reach = model.sensor.max_range
+    origin, corner = scratch.scanner.position, scratch.scanner.max_range * (1 + 1j)
     if model.wall_tree.first_leaf == 0:
         return _see_leaf(model, scratch, agent, 0, 0, 0)
     count, place = 0, 0
-    for leaf in leaves_in(model, scratch, agent.position - reach * (1 + 1j), agent.position + reach * (1 + 1j)):
+    for leaf in leaves_in(model, scratch, origin - corner, origin + corner):
         count = _see_leaf(model, scratch, agent, leaf, place, count)
         place += LANES
     return count
@@ -71,8 +65,8 @@ def _see_walls(model: Model, scratch: Scratch, agent: Agent) -> int:
 @inline
 def _see_leaf(model: Model, scratch: Scratch, agent: Agent, leaf: int, place: int, count: int) -> int:
     # Ends are measured from the foot of the perpendicular, so that float32 stays exact for long walls.
-    seen, reach = scratch.seen_walls, model.sensor.max_range
-    distance2, along, side = relative_to_leaf(model.walls, leaf, agent.position)
+    seen, reach = scratch.seen_walls, scratch.scanner.max_range
+    distance2, along, side = relative_to_leaf(model.walls, leaf, scratch.scanner.position)
     direction_x, direction_y = load(model.walls.direction, leaf)
     x, y = _into_frame(direction_x, direction_y, agent.frame)
     start, end = -along, load(model.walls.length, leaf) - along
@@ -86,9 +80,9 @@ def _see_leaf(model: Model, scratch: Scratch, agent: Agent, leaf: int, place: in
 
 
 @inline
-def cast_at_wall(model: Model, scratch: Scratch, wall: SeenWall, first: int) -> None:
-    """The bundle of rays from `first` on."""
-    ray_x, ray_y, hits = load(model.casts.x, first), load(model.casts.y, first), scratch.hits
+def cast_at_wall(scratch: Scratch, wall: SeenWall, first: int) -> Lanes:
+    """The bundle of rays from `first` on. Returns which of them now end on the wall."""
+    ray_x, ray_y, hits = load(scratch.casts.x, first), load(scratch.casts.y, first), scratch.hits
     towards = -(ray_x * wall.normal_x + ray_y * wall.normal_y)
     distance, nearest = wall.height / max(towards, TINY), load(hits.distance, first)
     along = distance * (ray_x * wall.normal_y - ray_y * wall.normal_x)
@@ -96,20 +90,24 @@ def cast_at_wall(model: Model, scratch: Scratch, wall: SeenWall, first: int) -> 
     store(hits.distance, first, where(is_nearer, distance, nearest))
     store(hits.normal_x, first, where(is_nearer, wall.normal_x, load(hits.normal_x, first)))
     store(hits.normal_y, first, where(is_nearer, wall.normal_y, load(hits.normal_y, first)))
+    return is_nearer
 
 
 @inline
-def cast_at_bodies(model: Model, scratch: Scratch, world: World, number: int, casts: int) -> tuple[int, int]:
-    """After the walls. Returns how many bodies are in `scratch.seen_discs`, and which is round the agent, or -1."""
-    (discs, around), columns = _see_bodies(model, scratch, world, number), scratch.hits
+def cast_at_discs(scratch: Scratch, discs: int, casts: int) -> None:
+    """After the walls."""
+    columns = scratch.hits
     for first in range(0, casts, RAY_LANES):
-        ray_x, ray_y, distance = load(model.casts.x, first), load(model.casts.y, first), load(columns.distance, first)
+        ray_x, ray_y, distance = (
+            load(scratch.casts.x, first),
+            load(scratch.casts.y, first),
+            load(columns.distance, first),
+        )
         zero = distance * 0.0
         hits = distance, load(columns.normal_x, first), load(columns.normal_y, first), zero, zero, zero + NO_BODY
         for index in range(discs):
             hits = _cast_at_disc(hits, ray_x, ray_y, scratch.seen_discs[index])
         store_hits(columns, first, hits)
-    return discs, around
 
 
 @inline
@@ -130,10 +128,11 @@ def store_hits(columns: Columns, first: int, hits: Hits) -> None:
 
 
 @inline
-def _see_bodies(model: Model, scratch: Scratch, world: World, number: int) -> tuple[int, int]:
+def see_bodies(scratch: Scratch, world: World, number: int) -> tuple[int, int]:
+    """Fill `scratch.seen_discs`. Returns how many there are, and which is round the scanner, or -1."""
     agent, own_body = world.agents[number], first_agent_body(world) + number
-    position, into_frame, count, around = agent.position, agent.frame.conjugate(), 0, -1
-    for index in bodies_near(scratch, world, agent.position, model.sensor.max_range):
+    position, into_frame, count, around = scratch.scanner.position, agent.frame.conjugate(), 0, -1
+    for index in bodies_near(scratch, world, position, scratch.scanner.max_range):
         body, disc = world.bodies[index], scratch.seen_discs[count]
         centre, velocity = (body.position - position) * into_frame, body.velocity * into_frame
         disc.x, disc.y, disc.radius = centre.real, centre.imag, body.radius
@@ -176,7 +175,7 @@ def report_hits(model: Model, scratch: Scratch, world: World, number: int, aroun
         disc = scratch.seen_discs[around]
         way_out = unit(-complex(disc.x, disc.y) + 0j, -1 + 0j)
         _read_zero(model, scratch, way_out, complex(disc.velocity_x, disc.velocity_y) + 0j, disc.body)
-    if world.agents[number].is_in_polygon:
+    if world.agents[number].is_in_polygon or pokes_through_wall(model, scratch, world, number):
         _read_zero(model, scratch, 0j, 0j, NO_BODY)
     if sensor.noise > 0 or sensor.dropout > 0:
         _add_noise(model, scratch, world, number)
@@ -199,7 +198,7 @@ def _add_noise(model: Model, scratch: Scratch, world: World, number: int) -> Non
     stream = FIRST_SENSOR_STREAM + stats.steps * len(world.agents) + number
     random.state = combine(np.uint64(stats.seed), np.uint64(stream))
     for ray in range(model.sensor.rays):
-        hit, full_range = scratch.hits[ray], model.rays.range[ray]
+        hit, full_range = scratch.hits[ray], model.ray_ranges[ray] * np.float32(scratch.scanner.stretch)
         if hit.distance < full_range:
             hit.distance = clip(hit.distance + sensor.noise * gaussian(random), 0.0, full_range)
             if hit.distance >= full_range or (sensor.dropout > 0 and uniform(random) < sensor.dropout):
@@ -211,7 +210,8 @@ def _put_rays(model: Model, scratch: Scratch, out: Array) -> None:
     at, count, hits = model.sensor.at, model.sensor.rays, scratch.hits
     for first in range(0, count, RAY_LANES):
         left = count - first
-        store_first(out, at.ray_distance + first, load(hits.distance, first) / load(model.rays.range, first), left)
+        shares = min(load(hits.distance, first) / load(model.ray_ranges, first), scratch.scanner.stretch)
+        store_first(out, at.ray_distance + first, shares, left)
         if at.ray_normal >= 0:
             x_at = at.ray_normal + first
             store_first(out, x_at, _bounded(load(hits.normal_x, first), 1.0), left)

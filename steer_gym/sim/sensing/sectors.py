@@ -1,6 +1,6 @@
 """From the hits of the sectors' edges to those of the sectors.
 
-A sector's nearest hit lies on one of its two edges, or where a wall or a disc comes nearest to the agent.
+A sector's nearest hit lies on one of its two edges, or where a wall or a disc comes nearest to the scanner.
 So the edges are cast as rays, and those points are then offered to the sectors that hold them.
 """
 
@@ -21,7 +21,7 @@ def fill_sectors(model: Model, scratch: Scratch, walls: int, discs: int) -> None
     """`scratch` holds so many seen walls and discs."""
     hits, points = scratch.hits, scratch.nearest_points
     for first in range(0, model.sensor.rays, RAY_LANES):
-        reach = load(model.rays.range, first)
+        reach = load(model.ray_ranges, first) * scratch.scanner.stretch
         zero = reach * 0.0
         miss = reach, zero, zero, zero, zero, zero + NO_BODY
         store_hits(hits, first, _nearer(_nearer(miss, load_hits(hits, first)), load_hits(hits, first + 1)))
@@ -65,10 +65,10 @@ def _nearer(one: Hits, other: Hits) -> Hits:
 @inline
 def _locate(model: Model, scratch: Scratch, first: int, x: Lanes, y: Lanes, distance: Lanes) -> None:
     """Store a bundle of nearest points. In a field of view, the first and last sectors end at their rays."""
-    sensor = model.sensor
-    slot = wrapped(angle_of(x, y) - sensor.first_angle) * (1 / sensor.spacing)
+    sensor, scanner = model.sensor, scratch.scanner
+    slot = wrapped(angle_of(x, y) - scanner.first_angle) * (1 / scanner.spacing)
     sector = max(math.floor(slot + 0.5), 0.0)
-    if sensor.rays * sensor.spacing > TURN - 1e-9 and sensor.first_angle == 0:
+    if scanner.is_round:
         sector = where(sector < sensor.rays, sector, 0.0)
     else:
         sector = where(slot <= sensor.rays - 1, sector, -1.0)

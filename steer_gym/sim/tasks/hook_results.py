@@ -20,7 +20,8 @@ SITUATION_NAMES = "agent batch dt layout mark memory offset_to random ray_hit st
 BUILT_IN_KEYS = {
     "observe": {"velocity", *HOW_TO_GET, *SITUATION_NAMES.split()},
     "reward": {*REWARD_TERMS, "failure"},
-    "metrics": {*EpisodeStats.fields, "is_failure", "episode", "terminal_observation", "final_obs", "final_info"},
+    "metrics": {*EpisodeStats.fields, "is_failure", "episode", "terminal_observation", "final_obs", "final_info"}
+    - {"cost"},
 }
 
 

@@ -26,7 +26,7 @@ from steer_gym.sim.sensing.layout import ObservationLayout
 from steer_gym.sim.tasks.hook_results import Shapes, call, checked
 from steer_gym.sim.tasks.task_state import TaskState
 
-METHODS = ("start", "reset", "reward", "outcome", "metrics", "observe", "draw")
+METHODS = ("start", "reset", "reward", "outcome", "metrics", "observe", "draw", "cost")
 TaskShapes = dict[str, Shapes]  # what each method returns
 
 
@@ -53,7 +53,7 @@ class Hooks:
         self._batch = batch
         self._is_changed = np.zeros(self.batch, bool)  # since the blocks were last renewed
         self._term_sums = copy.deepcopy(self.terms)
-        self._metric_sums = {name: np.zeros(self.batch) for name in shapes.get("metrics", ())}
+        self._metric_sums = {name: np.zeros(self.batch) for name in shapes.get("metrics", ()) if name != "cost"}
         self._blocks = np.zeros((self.batch, layout.size - layout.built_in_size), np.float32)
         self._memories: dict[str, Array] = {}
         self._is_stale: dict[str, Array] = {}  # for each memory: the rows whose episodes have not used it yet
@@ -106,7 +106,7 @@ class Hooks:
             call(self.task, "reset", state, np.flatnonzero(is_new))
 
     def score(self, state: TaskState, indices: Array) -> None:
-        """Leave the task's reward and outcome with the agents, for the core to judge."""
+        """Leave the task's reward, outcome and cost with the agents, for the core to judge."""
         agents = self.worlds.agents[self.own]
         has_moved = self._mask(indices)
         if self.worlds.agents.shape[1] > 1:  # or a world runs just as long as its agent plays
@@ -121,8 +121,11 @@ class Hooks:
         if "outcome" in self.has:
             for name, values in self._ask("outcome", state, has_moved).items():
                 agents["has_failed" if name == "failure" else "has_succeeded"] = values.reshape(agents.shape)
-        if "metrics" in self.has:
-            _accumulate(self._metric_sums, self._ask("metrics", state, has_moved), idle)
+        metrics = self._ask("metrics", state, has_moved) if "metrics" in self.has else {}
+        metrics |= self._ask("cost", state, has_moved) if "cost" in self.has else {}
+        if "cost" in metrics:  # it is summed, and not averaged
+            agents["has_own_cost"], agents["own_cost"] = True, metrics.pop("cost").reshape(agents.shape)
+        _accumulate(self._metric_sums, metrics, idle)
 
     def observe(self, state: TaskState, out: Array) -> None:
         """Write the task's blocks, renewed in the rows that have changed. Others that still play must not notice."""
@@ -204,7 +207,9 @@ class Hooks:
 
     def _ask(self, method: str, state: TaskState, rows: Array) -> dict[str, Array]:
         state._stream = METHODS.index(method) << 40
-        arrays = checked(self.task, method, call(self.task, method, state), self.batch, rows, self.shapes.get(method))
+        given = call(self.task, method, state)
+        given = {method: given} if method == "cost" else given
+        arrays = checked(self.task, method, given, self.batch, rows, self.shapes.get(method))
         if method not in self.shapes:
             self.shapes[method] = {key: array.shape[1:] for key, array in arrays.items()}
         return arrays

@@ -9,6 +9,7 @@ from steer_gym.sim.data.model import Model
 from steer_gym.sim.data.scratch import Scratch
 from steer_gym.sim.data.state import World, first_agent_body
 from steer_gym.sim.maths.geometry import dot, length, norm2, unit, wall_distance
+from steer_gym.sim.motion.shapes import gap_to_body
 from steer_gym.sim.phases import world_phase
 from steer_gym.sim.space.neighbours import sweeps_near
 from steer_gym.sim.space.walls import walls_near
@@ -40,13 +41,18 @@ def _way_out(scratch: Scratch, world: World, me: int) -> complex:
     start = scratch.sweeps.start[first + me]
     for body in sweeps_near(scratch, world, agent.position, agent.radius, first, len(world.bodies.radius)):
         you = body - first
-        offset, radii = agent.position - world.agents[you].position, agent.radius + world.agents[you].radius
-        if you == me or norm2(offset) >= (radii * (1 - SLACK)) ** 2 or is_a_chase(world, me, you):
+        other = world.agents[you]
+        depth = 0.0 if you == me else -gap_to_body(world, me, body, other.position)
+        if depth <= SLACK * (agent.radius + other.radius) or is_a_chase(world, me, you):
             continue
         normal = unit(start - scratch.sweeps.start[body], 0j)
         advance = -dot(agent.position - start, normal)
+        if agent.has_outline or other.has_outline:  # all of its step, and of its turn, may have led there
+            swung = length(agent.heading - agent.old_heading) * agent.radius * agent.has_outline
+            normal, advance = unit(start - agent.position, 1 + 0j), length(agent.position - start) + swung
+            depth = advance
         if advance > 1e-12:
-            total += normal * min(advance, radii - length(offset))
+            total += normal * min(advance, depth)
             count_contact(world, me, you, advance / world.params.dt)
             agent.gap = 0.0
     return total
@@ -57,6 +63,8 @@ def _take_back(model: Model, scratch: Scratch, world: World, number: int, is_gen
     agent, start = world.agents[number], scratch.sweeps.start[first_agent_body(world) + number]
     travel = agent.position - start
     shorter = travel + scratch.jostles[number].push
+    if agent.has_outline:
+        agent.heading, is_gentle = agent.old_heading, False
     if not (is_gentle and norm2(shorter) < norm2(travel) and _is_clear(model, scratch, world, number, start, shorter)):
         shorter = 0j
     world.stats[number].path_length -= length(travel) - length(shorter)

@@ -12,6 +12,7 @@ from steer_gym.sim.compiler import entry, kernel
 from steer_gym.sim.data.records import Array
 from steer_gym.sim.maths.geometry import cross, dot, length, norm2, unit
 from steer_gym.steering.perception.observed import Observed
+from steer_gym.steering.perception.rays import of_row
 from steer_gym.steering.perception.tracking import MISS, WALL, track_movers
 from steer_gym.steering.vectors import as_complex
 
@@ -30,19 +31,19 @@ class RayEstimates(NamedTuple):
 
 
 def estimate(obs: Observed, odometry: Array) -> RayEstimates:
-    rays, distances = obs._rays, obs.ray_distance
+    rays, distances = obs._scanners.rays, obs.ray_distance
     labels = np.empty(distances.shape, np.int64)
     normals, velocities = np.zeros(distances.shape, complex), np.zeros(distances.shape, complex)
     found = RayEstimates(normals, velocities, np.zeros(distances.shape), np.zeros(distances.shape, bool))
     headings = as_complex(obs.heading)
-    _segment(rays, obs._bodies, obs._playing, distances, headings, np.empty(len(rays), complex), labels, normals)
+    _segment(rays, obs._bodies, obs._playing, distances, headings, np.empty(rays.shape[1], complex), labels, normals)
     track_movers(obs, odometry, labels, tuple(found))
     return found
 
 
 @entry
 def _segment(
-    rays: Array,
+    all_rays: Array,
     bodies: Array,
     rows: Array,
     distances: Array,
@@ -51,10 +52,13 @@ def _segment(
     labels: Array,
     normals: Array,
 ) -> None:
-    """Label the hits, in the order of `rays`: MISS, WALL, or a number that the hits on one object share."""
-    count = len(rays)
+    """Label the hits, in the order of `rays`: MISS, WALL, or a number that the hits on one object share.
+
+    `points` are measured from the scanner.
+    """
+    count = all_rays.shape[1]
     for row in rows:
-        label, noise = labels[row], bodies[row].noise
+        rays, label, noise = of_row(all_rays, row), labels[row], bodies[row].noise
         for i in range(count):
             distance = distances[row, rays[i].index]
             points[i] = rays[i].direction * distance

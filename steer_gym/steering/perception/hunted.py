@@ -7,6 +7,7 @@ from steer_gym.sim.compiler import entry
 from steer_gym.sim.data.records import Array
 from steer_gym.sim.maths.geometry import norm2
 from steer_gym.steering.perception.observed import Observed
+from steer_gym.steering.perception.rays import end_of, of_row
 from steer_gym.steering.vectors import Floats, as_complex, length
 
 ROUNDING = 1e-3  # metres
@@ -26,27 +27,22 @@ def hide_target(obs: Observed, name: str, block: Floats) -> None:
         block[is_target & obs.target_visible[:, None]] = 0.0
     elif name == "ray_distance":
         scenario, layout = obs._scenario, obs.layout
-        sensor, radius = scenario.sensor, scenario.largest.teams[scenario.target_kind].agent.radius
+        sensor, radius = scenario.sensor, scenario.largest.teams[scenario.target_kind].agent.outer_radius
         is_rival = np.full(block.shape, True)
         if "ray_team" in layout:
             is_rival = obs._observations[:, layout.blocks["ray_team"].start : layout.blocks["ray_team"].stop] < 0
-        rays = (
-            as_complex(layout.ray_directions),
-            layout.ray_ranges,
-            np.radians(sensor.fov) / sensor.rays * sensor.sectors,
-        )
+        sector = np.radians(sensor.fov) / sensor.rays * sensor.sectors
         reaches = radius + ROUNDING + 4 * obs.body.noise
-        _hide(rays, np.flatnonzero(obs.target_visible), as_complex(obs.target_offset), reaches, is_rival, block)
+        targets = np.flatnonzero(obs.target_visible), as_complex(obs.target_offset), reaches
+        _hide(obs._scanners.rays, float(sector), targets, is_rival, block)
 
 
 @entry
-def _hide(
-    rays: tuple[Array, Array, float], rows: Array, targets: Array, reaches: Array, is_rival: Array, distances: Array
-) -> None:
-    directions, ranges, sector = rays
+def _hide(all_rays: Array, sector: float, targets: tuple[Array, ...], is_rival: Array, distances: Array) -> None:
+    rows, offsets, reaches = targets
     for row in rows:
-        for ray in range(len(ranges)):
-            if is_rival[row, ray]:
-                distance = distances[row, ray]
-                if norm2(directions[ray] * distance - targets[row]) < (reaches[row] + distance * sector) ** 2:
-                    distances[row, ray] = ranges[ray]
+        for ray in of_row(all_rays, row):
+            distance = distances[row, ray.index]
+            is_on_it = norm2(end_of(ray, distance) - offsets[row]) < (reaches[row] + distance * sector) ** 2
+            if is_on_it and is_rival[row, ray.index]:
+                distances[row, ray.index] = ray.range

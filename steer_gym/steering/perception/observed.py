@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from steer_gym.scenario import Scenario
 from steer_gym.sim.data.records import Array
 from steer_gym.sim.sensing.layout import HOW_TO_GET, ObservationLayout
-from steer_gym.steering.body import OwnBody, body_of, drawn_bodies, settled
+from steer_gym.steering.body import OwnBody, body_of, drawn_bodies
 from steer_gym.steering.memory import Memory
-from steer_gym.steering.perception.rays import sorted_rays
-from steer_gym.steering.vectors import Floats, length, scale
+from steer_gym.steering.perception.rays import SCANNER_FIELDS, Scanners, drawn_scanners, scanners_of
+from steer_gym.steering.vectors import Floats, as_vectors, length, scale
 
 
 def shared(array: NDArray[Any]) -> NDArray[Any]:
@@ -33,7 +33,8 @@ class Observed:
         self, observations: NDArray[Any], layout: ObservationLayout, scenario: Scenario, memory: Memory
     ) -> None:
         self.layout = layout
-        self.agent, self.dt, self._noise = memory.constant("settled", lambda: settled(scenario))
+        settled = memory.constant("settled", lambda: scenario.settled)
+        self.agent, self.dt = settled.agent, settled.world.step
         self.batch = len(observations)
         self._scenario = scenario
         self._observations = observations
@@ -61,12 +62,25 @@ class Observed:
         """(batch,) OwnBody."""
         if self._memory.params is not None:
             return drawn_bodies(self._memory.params)
-        return self._memory.constant("bodies", lambda: body_of(self.agent, self.dt, self._noise).repeat(self.batch))
+        return self._memory.constant("bodies", lambda: body_of(self._scenario).repeat(self.batch))
 
     @cached_property
-    def _rays(self) -> Array:
-        self.ray_distance  # noqa: B018 (raises if there are no rays)
-        return self._memory.constant("rays", lambda: sorted_rays(self.layout))
+    def _scanners(self) -> Scanners:
+        if "ray_distance" not in self.layout:
+            self.layout.read(self._observations, "ray_distance")  # says how to get rays
+        if self._draws_scanner:
+            return drawn_scanners(self._scenario, self._bodies, self._memory)
+        return self._memory.constant("scanner", lambda: scanners_of(self.layout))
+
+    @property
+    def _draws_scanner(self) -> bool:
+        is_known = self._memory.params is not None
+        return is_known and any(name.startswith(SCANNER_FIELDS) for name in self._scenario.own_ranges)
+
+    @cached_property
+    def ray_points(self) -> Floats:
+        """(batch, rays, 2) metres from the agent to where each ray ends. The scanner's mount is allowed for."""
+        return shared(as_vectors(self._scanners.origins + self._scanners.directions * self.ray_distance))
 
     @cached_property
     def heading(self) -> Floats:
@@ -96,7 +110,7 @@ class Observed:
     @cached_property
     def ray_hit(self) -> NDArray[np.bool_]:
         """(batch, rays)."""
-        return shared(self.ray_distance < self.layout.ray_ranges)
+        return shared(self.ray_distance < self._scanners.ranges)
 
     @cached_property
     def steps(self) -> NDArray[np.int64]:

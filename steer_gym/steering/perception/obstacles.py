@@ -1,6 +1,5 @@
 """Discs and line segments rebuilt from the rays' hits, so that a behaviour need not care how many rays there are."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -8,11 +7,11 @@ import numpy as np
 from steer_gym.sim.compiler import inline, kernel
 from steer_gym.sim.data.records import Array, Record
 from steer_gym.sim.maths.complex_lanes import scaled
-from steer_gym.sim.maths.geometry import closest_approach, cross, dot, length, limit, norm2, unit
+from steer_gym.sim.maths.geometry import cross, dot, length, limit, norm2, unit
 from steer_gym.steering.body import OwnBody
 from steer_gym.steering.perception.estimation import RayEstimates
 from steer_gym.steering.perception.observed import Observed
-from steer_gym.steering.perception.odometry import Odometry
+from steer_gym.steering.perception.rays import of_row
 from steer_gym.steering.vectors import as_complex
 
 LARGEST_RADIUS = 3.0  # metres
@@ -21,8 +20,6 @@ NOISE_PADDING = 1.0  # a segment's radius, in standard deviations of the noise
 MAX_REMEMBERED, MAX_REBOUNDS = 48, 16
 COVER = 0.1  # metres within which a remembered point adds nothing to an obstacle
 GUESSED_SHARE, LONGEST_GUESS = 0.7, 1.0  # of the way to the next ray, and in metres
-SHORTEST_WALL = 0.5  # metres, for a disc to rebound from
-HIDDEN_WALL = 2.5  # metres by which a wall may go on behind the discs before it
 
 
 class Obstacle(Record):
@@ -40,7 +37,7 @@ class Obstacle(Record):
 
 class ScanHit(Record):
     is_hit: bool
-    point: complex
+    point: complex  # from the scanner
     normal: complex
     velocity: complex
     radius: float  # of its disc, where the estimate gives that
@@ -55,7 +52,7 @@ APART, SAME_DISC, SAME_OUTLINE = range(3)
 class ScanArrays(NamedTuple):
     """A batch's rays, with room for one row's obstacles at a time."""
 
-    rays: Array  # SortedRay
+    rays: Array  # (batch or 1, rays) SortedRay
     distances: Array  # (batch, rays)
     radii: Array  # (batch, rays): of the moving disc that the estimate finds at a hit, or 0; empty with true normals
     doubts: Array  # (batch, rays): whether a hit may only seem to move; empty with true velocities
@@ -70,25 +67,20 @@ class ScanArrays(NamedTuple):
 
 def scan_of(obs: Observed, estimate: RayEstimates | None, assume_still: bool) -> ScanArrays:
     """`estimate` gives the channels that the sensor lacks."""
-    layout, rays = obs.layout, obs._rays
+    layout, rays, count = obs.layout, obs._scanners.rays, obs.ray_distance.shape[1]
     if estimate is None:
         channels, normal_at = np.require(obs._observations, np.float32, ["C", "W"]), layout.blocks["ray_normal"].start
         block = layout.blocks["ray_normal" if assume_still else "ray_velocity"]
         velocity_at, scale = block.start, float(block.scale)
     else:
-        channels, normal_at, velocity_at, scale = (
-            np.empty((obs.batch, 4 * len(rays)), np.float32),
-            0,
-            2 * len(rays),
-            1.0,
-        )
+        channels, normal_at, velocity_at, scale = np.empty((obs.batch, 4 * count), np.float32), 0, 2 * count, 1.0
         for name, place in zip(("ray_normal", "ray_velocity"), np.hsplit(channels, 2), strict=True):
             vectors = as_complex(getattr(obs, name)) if name in layout else getattr(estimate, name)
-            place[:, : len(rays)], place[:, len(rays) :] = vectors.real, vectors.imag
+            place[:, :count], place[:, count:] = vectors.real, vectors.imag
     radii = np.zeros((0, 0)) if estimate is None or "ray_normal" in layout else estimate.ray_radius
     doubts = np.zeros((0, 0), bool) if estimate is None or "ray_velocity" in layout else estimate.ray_doubt
-    capacity = 3 * len(rays) + MAX_REMEMBERED + MAX_REBOUNDS
-    scratch = obs._memory.constant("obstacles", lambda: (ScanHit.zeros(len(rays)), Obstacle.zeros(capacity)))
+    capacity = 3 * count + MAX_REMEMBERED + MAX_REBOUNDS
+    scratch = obs._memory.constant("obstacles", lambda: (ScanHit.zeros(count), Obstacle.zeros(capacity)))
     wiring = normal_at, velocity_at, 0.0 if assume_still else scale
     return ScanArrays(rays, obs.ray_distance, radii, doubts, channels, *wiring, obs._scenario.sensor.sectors, *scratch)
 
@@ -96,15 +88,17 @@ def scan_of(obs: Observed, estimate: RayEstimates | None, assume_still: bool) ->
 @kernel
 def find_obstacles(scan: ScanArrays, row: int, body: OwnBody, thickness: float) -> int:
     """Fill `scan.found`, and return the count. `thickness` is the radius assumed for what only one ray hits."""
-    rays, hits, found, noise = scan.rays, scan.hits, scan.found, body.noise
+    rays, hits, found, noise = of_row(scan.rays, row), scan.hits, scan.found, body.noise
     size, has_normals = len(rays), len(scan.radii) == 0
-    _read_hits(scan, row)
+    _read_hits(scan, row, rays)
     if noise > 0:
         _smooth(hits, noise)
     start = -size  # the first hit of a run, so that no object is cut in two where the angles wrap round
     for i in range(size):
         after = i + 1 if i + 1 < size else 0
-        hits[i].link = _link(hits[i], hits[after], noise, 2 * body.radius, has_normals) if rays[i].gap > 0 else APART
+        hits[i].link = (
+            _link(hits[i], hits[after], noise, 2 * body.half_width, has_normals) if rays[i].gap > 0 else APART
+        )
         if hits[i].link == APART:
             start = after - size
     count, done, is_covered = 0, 0, False
@@ -127,14 +121,16 @@ def find_obstacles(scan: ScanArrays, row: int, body: OwnBody, thickness: float) 
         elif has_normals and hits[i].link == APART and rays[i].gap > 0:
             count += _guess_wall(hits[i], hits[after], rays[after].direction, found[count])
             count += _guess_wall(hits[after], hits[i], rays[i].direction, found[count])
+    for i in range(count if body.mount != 0 else 0):
+        found[i].position += body.mount
     return count
 
 
 @inline
-def _read_hits(scan: ScanArrays, row: int) -> None:
-    size, channels = len(scan.rays), scan.channels[row]
+def _read_hits(scan: ScanArrays, row: int, rays: Array) -> None:
+    size, channels = len(rays), scan.channels[row]
     for i in range(size):
-        hit, ray = scan.hits[i], scan.rays[i]
+        hit, ray = scan.hits[i], rays[i]
         distance = scan.distances[row, np.uint64(ray.index)]
         hit.is_hit, hit.point, hit.width = distance < ray.range, scaled(ray.direction, distance), ray.spacing * distance
         hit.normal = _vector_at(channels, scan.normal_at + ray.index, size)
@@ -249,125 +245,3 @@ def _fit(first: ScanHit, last: ScanHit, span: int, thickness: float, obstacle: O
     else:
         obstacle.radius = min(thickness, first.width / 2)
     obstacle.position = (first.point + last.point - (first.normal + last.normal) * obstacle.radius) * 0.5
-
-
-@kernel
-def add_remembered(
-    scan: ScanArrays, row: int, seen: int, old: Array, odometry: Odometry, dt: float, seconds: float
-) -> int:
-    """To the `seen` obstacles, add the `old` ones of the last `seconds` that have slipped past the rays."""
-    rays, found, count = scan.rays, scan.found, seen
-    for i in range(len(old)):
-        obstacle = old[i]
-        if obstacle.age + dt > seconds or count >= seen + MAX_REMEMBERED - 1:
-            continue
-        _move(obstacle, odometry, dt)
-        if obstacle.velocity != 0:
-            if not _is_seen_again(obstacle, found, seen) and not _is_gone(obstacle, rays, scan.distances[row]):
-                found[count] = old[i]
-                count += 1
-        elif not _is_in_view(rays, obstacle.position + obstacle.extent * 0.5):
-            found[count] = old[i]
-            count += 1
-        elif len(scan.doubts) == 0:  # it is sure of what stands still
-            # Seen end on, a wall hides between two rays. Its ends are kept as points.
-            for end in range(2 if obstacle.extent != 0 else 1):
-                point = obstacle.position + obstacle.extent * end
-                if not _is_covered(point, found, count):
-                    found[count] = old[i]
-                    found[count].position, found[count].extent = point, 0j
-                    count += 1
-    return count
-
-
-@kernel
-def _move(obstacle: Obstacle, odometry: Odometry, dt: float) -> None:
-    obstacle.velocity *= odometry.rotation
-    obstacle.extent *= odometry.rotation
-    obstacle.position = obstacle.position * odometry.rotation + obstacle.velocity * dt - odometry.travel
-    obstacle.age += dt
-
-
-@kernel
-def _is_in_view(rays: Array, point: complex) -> bool:
-    last = rays[len(rays) - 1]
-    if last.gap > 0:
-        return True
-    return (math.atan2(point.imag, point.real) - rays[0].angle) % (2 * math.pi) <= last.angle - rays[0].angle
-
-
-@kernel
-def _is_covered(point: complex, found: Array, count: int) -> bool:
-    for i in range(count):
-        other = found[i]
-        offset = other.position - point
-        is_near = (
-            norm2(closest_approach(offset, other.extent) if other.extent != 0 else offset) < (COVER + other.radius) ** 2
-        )
-        if is_near & (other.velocity == 0) & (not other.is_guess):
-            return True
-    return False
-
-
-@kernel
-def _is_seen_again(old: Obstacle, found: Array, count: int) -> bool:
-    """If the disc is seen again, but by one ray only, the new sighting also takes over its radius."""
-    for i in range(count):
-        new = found[i]
-        is_near = norm2(new.position - old.position) < max(old.radius, new.radius) ** 2
-        if is_near and new.velocity != 0 and (norm2(new.velocity - old.velocity) < 0.25 or new.is_measured):
-            if old.is_measured and not new.is_measured and norm2(new.velocity - old.velocity) < 1e-6:
-                new.position, new.radius, new.is_measured = old.position, old.radius, True
-            return True
-    return False
-
-
-@kernel
-def _is_gone(disc: Obstacle, rays: Array, distances: Array) -> bool:
-    """Whether a ray passes through the middle of the disc."""
-    for ray in rays:
-        along = dot(ray.direction, disc.position)
-        if abs(cross(ray.direction, disc.position)) < 0.6 * disc.radius and 0 < along < distances[ray.index]:
-            return True
-    return False
-
-
-@kernel
-def add_still_twins(found: Array, known: int) -> int:
-    """For each disc that may only seem to move, add one that stays, so that no path counts on its making way."""
-    count = known
-    for i in range(known):
-        if found[i].velocity != 0 and found[i].may_be_still and found[i].age == 0 and count < len(found) - MAX_REBOUNDS:
-            found[count] = found[i]
-            found[count].velocity = 0j
-            count += 1
-    return count
-
-
-@kernel
-def add_rebounds(found: Array, known: int, seconds: float) -> int:
-    """For each disc that will meet a wall within `seconds`, add a second that bounces off. The first carries on."""
-    count = known
-    for disc in found[:known]:
-        for wall in found[: known if disc.velocity != 0 else 0]:
-            if norm2(wall.extent) < SHORTEST_WALL**2 or wall.is_guess:
-                continue
-            span = length(wall.extent)
-            along = wall.extent * (1 / span)
-            normal = along * (1j if cross(along, wall.position) < 0 else -1j)  # towards the agent
-            closing, offset = -dot(disc.velocity, normal), disc.position - wall.position
-            height = dot(offset, normal)
-            if closing <= 0 or height < 0 or height - disc.radius > closing * seconds:
-                continue
-            time = max(height - disc.radius, 0.0) / closing
-            velocity = disc.velocity + normal * (2 * closing)
-            is_new = count < known + MAX_REBOUNDS
-            for other in found[known:count]:  # a wall may be seen in several pieces
-                is_new = is_new and norm2(other.velocity - velocity) > 1e-4
-            if is_new and -HIDDEN_WALL < dot(offset + disc.velocity * time, along) < span + HIDDEN_WALL:
-                rebound = found[count]
-                rebound.position = disc.position + (disc.velocity - velocity) * time
-                rebound.velocity, rebound.extent = velocity, 0j
-                rebound.radius, rebound.age = disc.radius, -time
-                count += 1
-    return count

@@ -8,7 +8,7 @@ from steer_gym.sim.compiler import entry, kernel
 from steer_gym.sim.data.records import Array, Record
 from steer_gym.sim.maths.formulas import split_delay
 from steer_gym.sim.maths.geometry import cross, dot, length, unit
-from steer_gym.sim.motion.vehicles import enqueue, in_effect, turned
+from steer_gym.sim.motion.vehicles import arc, enqueue, has_wheels, in_effect, is_car, turn_rate_of, turned
 from steer_gym.steering.body import Kinematics, OwnBody, drawn_ranges, drive_freely
 from steer_gym.steering.perception.observed import Observed
 from steer_gym.steering.vectors import as_complex
@@ -54,7 +54,9 @@ def update_odometry(obs: Observed) -> Array:
 def _longest_delay(obs: Observed) -> int:
     """In whole steps, of any episode."""
     ranges = drawn_ranges(obs._scenario)
-    return split_delay(max(obs.agent.delay, *ranges.get("delay", [0])), min(obs.dt, *ranges.get("dt", [obs.dt])))[0]
+    return split_delay(
+        max(obs.agent.delay, *ranges.get("agent.delay", [0])), min(obs.dt, *ranges.get("world.step", [10]))
+    )[0]
 
 
 @entry
@@ -75,7 +77,7 @@ def _update(
         if odometry.is_fresh:
             odometry.frame = odometry.rotation = 1 + 0j
             odometry.travel = now.position = 0j
-            now.turn_rate = 0.0
+            now.turn = 0.0
             for age in range(len(latest)):
                 latest[age] = 0j
         else:
@@ -84,10 +86,11 @@ def _update(
             age, share = split_delay(body.delay, body.dt)
             drive_freely(body, now, in_effect(latest, age, share), body.dt)
             frame = now.heading * headings[row].conjugate()
-            old_offset = target_offsets[row] - (target_velocities[row] - velocity) * body.dt
+            swing = turn_rate_of(body, dot(now.velocity, now.heading), now.turn) * body.dt if has_wheels(body) else 0.0
+            odometry.travel = arc(velocity * body.dt, -swing)[0] if swing else velocity * body.dt
+            old_offset = target_offsets[row] - target_velocities[row] * body.dt + odometry.travel
             old_range = length(odometry.target_offset)
             is_steady = abs(length(old_offset) - old_range) < RANGE_MISMATCH and old_range > body.radius
-            odometry.travel = velocity * body.dt
             if moves[row, 0] != 0 and not is_steady:
                 frame = odometry.frame * moves[row, 0].conjugate()
                 odometry.travel = moves[row, 1]
@@ -100,7 +103,8 @@ def _update(
             odometry.frame = frame
             now.position = old_position + odometry.travel * frame
             heading = headings[row] * frame
-            now.turn_rate = math.atan2(cross(old_heading, heading), dot(old_heading, heading)) / body.dt
+            if not is_car(body):  # whose steering does not show while it stands
+                now.turn = math.atan2(cross(old_heading, heading), dot(old_heading, heading)) / body.dt
         now.velocity = velocity * odometry.frame
         now.heading = unit(headings[row] * odometry.frame, 1 + 0j)
         odometry.target_offset = target_offsets[row] * odometry.frame
@@ -112,7 +116,7 @@ def _update(
 def _play_out_delay(body: OwnBody, latest: Array, velocity: complex, heading: complex, odometry: Odometry) -> None:
     """Set `odometry.start` to where the actions that are still on their way will take the agent."""
     start, into_frame = odometry.start, odometry.frame.conjugate()
-    start.position, start.velocity, start.heading, start.turn_rate = 0j, velocity, heading, odometry.now.turn_rate
+    start.position, start.velocity, start.heading, start.turn = 0j, velocity, heading, odometry.now.turn
     steps, share = split_delay(body.delay, body.dt)
     for age in range(steps - 1, -1, -1):
         drive_freely(body, start, turned(body, in_effect(latest, age, share), into_frame), body.dt)

@@ -14,7 +14,7 @@ from steer_gym.sim.data.records import Array, Record
 from steer_gym.sim.maths.geometry import clip, dot, length, unit
 from steer_gym.steering.perception.observed import Observed
 from steer_gym.steering.perception.odometry import Odometry
-from steer_gym.steering.perception.rays import ray_before
+from steer_gym.steering.perception.rays import end_of, of_row, ray_before
 
 MISS, WALL = -1, -2  # labels of rays that belong to no cluster
 X, Y, RADIUS, VX, VY = range(5)
@@ -56,21 +56,22 @@ def track_movers(obs: Observed, odometry: Array, labels: Array, found: tuple[Arr
     kept = (
         obs._memory.storage("tracks", Track.dtype, MAX_TRACKS),
         obs._memory.storage("viewpoints", Viewpoint.dtype, MOST_SCANS),
-        obs._memory.storage("scans", np.dtype(float), MOST_SCANS, len(obs._rays)),
+        obs._memory.storage("scans", np.dtype(float), MOST_SCANS, obs.ray_distance.shape[1]),
     )
-    _track(obs._rays, obs._bodies, obs._playing, (odometry, obs.ray_distance, labels), kept, found)
+    _track(obs._scanners.rays, obs._bodies, obs._playing, (odometry, obs.ray_distance, labels), kept, found)
 
 
 @entry
 def _track(
-    rays: Array, bodies: Array, rows: Array, scan: tuple[Array, ...], kept: tuple[Array, ...], found: tuple[Array, ...]
-) -> None:
+    all_rays: Array, bodies: Array, rows: Array, scan: tuple[Array, ...], kept: tuple[Array, ...],
+    found: tuple[Array, ...],
+) -> None:  # fmt: skip
     odometries, all_distances, labels = scan
     all_tracks, viewpoints, old_scans = kept
     normals, velocities, radii, doubts = found
-    count = len(rays)
+    count = all_rays.shape[1]
     for row in rows:
-        odometry, distances, tracks = odometries[row], all_distances[row], all_tracks[row]
+        rays, odometry, distances, tracks = of_row(all_rays, row), odometries[row], all_distances[row], all_tracks[row]
         noise, dt = bodies[row].noise, bodies[row].dt
         stride = max(round(SCAN_INTERVAL / dt), 1)
         slots = min(max(round(SCAN_HISTORY / (stride * dt)), 1), MOST_SCANS)
@@ -133,14 +134,18 @@ def _wrap(rays: Array, i: int) -> int:
 @kernel
 def _hit(rays: Array, distances: Array, odometry: Odometry, i: int) -> complex:
     ray = rays[_wrap(rays, i)]
-    return odometry.now.position + ray.direction * odometry.frame * distances[ray.index]
+    return odometry.now.position + end_of(ray, distances[ray.index]) * odometry.frame
+
+
+@kernel
+def _scanner(rays: Array, odometry: Odometry) -> complex:
+    return odometry.now.position + rays[0].origin * odometry.frame
 
 
 @kernel
 def _is_empty(rays: Array, distances: Array, point: complex, noise: float) -> bool:
     """Whether the rays on both sides of a point went well past it."""
-    distance = length(point)
-    low = ray_before(rays, point)
+    low, distance = ray_before(rays, point)
     beyond = distance + 0.04 + 5 * noise + 0.1 * rays[low].gap * distance  # a corner may stick out between two rays
     extra = min(int((0.04 + 2 * noise) / max(rays[low].gap * distance, 1e-9)), len(rays) // 8)
     for i in range(low - extra, low + extra + 2):
@@ -186,7 +191,7 @@ def _match(rays: Array, distances: Array, odometry: Odometry, first: int, size: 
     if best >= 0:
         return best
     track = tracks[spare]
-    outward = unit((left + right) * 0.5 - odometry.now.position, 1 + 0j)
+    outward = unit((left + right) * 0.5 - _scanner(rays, odometry), 1 + 0j)
     radius = max(RADIUS_PRIOR, length(right - left) * 0.55)
     centre = (left + right) * 0.5 + outward * math.sqrt(radius**2 - length(right - left) ** 2 / 4)
     for k in range(5):
@@ -213,7 +218,7 @@ def _measure(
         if gap > 0 and distances[outer.index] > distance + RADIUS_PRIOR:  # the edge is not hidden or out of range
             grazing = unit(ray.direction + outer.direction, ray.direction) * odometry.frame
             _update(
-                track, odometry.now.position, grazing * complex(0, -side), (0.35 * gap * distance + SHAPE_ERROR) ** 2
+                track, _scanner(rays, odometry), grazing * complex(0, -side), (0.35 * gap * distance + SHAPE_ERROR) ** 2
             )
     used = min(size, 5)
     for k in range(used):

@@ -94,7 +94,7 @@ def has_free_moves(agent: AgentSettings) -> bool:
 def first_actions(agent: AgentSettings) -> Array:
     """(FIRST_MOVES,) as shares of the limits."""
     if has_free_moves(agent):
-        return ARCS if agent.vehicle == "unicycle" else VELOCITIES
+        return ARCS if agent.has_wheels else VELOCITIES
     table = Actions(agent).table
     return table[np.linspace(0, len(table) - 1, FIRST_MOVES).round().astype(int)]
 
@@ -129,13 +129,13 @@ def begin_first_moves(problem: Problem, blind: BlindSector, heading: complex, la
     for at in range(0, FIRST_MOVES, RAY_LANES):
         commands = load_vectors(schedule.first_moves, at)
         store_vectors(paths.command, at, commands * (request.direction if is_relative else 1 + 0j))
-    present = complex(dot(start.velocity, start.heading), start.turn_rate) if has_wheels(body) else start.velocity
+    present = complex(dot(start.velocity, start.heading), start.turn) if has_wheels(body) else start.velocity
     if settings.has_free_moves:
         preferred = command_towards(body, start.heading, request.direction * request.speed, max(0.3, body.dt))
         carrying_on = complex(present.real, 0.0) if has_wheels(body) else present
         for lane, command in enumerate((preferred, last_move, carrying_on)):
             paths.command[0, lane], paths.command[1, lane] = command.real, command.imag
-    per_x, per_y = 1 / body.max_speed, 1 / (body.max_turn_rate if has_wheels(body) else body.max_speed)
+    per_x, per_y = 1 / body.max_speed, 1 / (body.max_turn if has_wheels(body) else body.max_speed)
     for at in range(0, FIRST_MOVES, RAY_LANES):
         commands = load_vectors(paths.command, at)
         change = commands - present
@@ -144,7 +144,7 @@ def begin_first_moves(problem: Problem, blind: BlindSector, heading: complex, la
         store_vectors(paths.position, at, start.position)
         store_vectors(paths.velocity, at, start.velocity)
         store_vectors(paths.heading, at, start.heading)
-        store(paths.turn_rate, at, start.turn_rate)
+        store(paths.turn, at, start.turn)
         store_vectors(paths.course, at, 0j)
         store_vectors(paths.hunter, at, request.target_offset + request.target_velocity * body.delay)
         store_vectors(paths.hunter_heading, at, unit(request.target_velocity, 1 + 0j))
@@ -161,7 +161,7 @@ def begin_second_moves(problem: Problem, table: SecondMoves, paths: Paths, pair:
     for vectors in (paths.position, paths.velocity, paths.heading, paths.command, paths.hunter, paths.hunter_heading):
         _branch(vectors[0], pair, is_latter, at)
         _branch(vectors[1], pair, is_latter, at)
-    for numbers in (paths.turn_rate, paths.has_collided, paths.has_crashed, paths.is_running, paths.cost):
+    for numbers in (paths.turn, paths.has_collided, paths.has_crashed, paths.is_running, paths.cost):
         _branch(numbers, pair, is_latter, at)
 
     kind, share = load(table.kind, first), load(table.share, first)

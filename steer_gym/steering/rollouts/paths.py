@@ -19,12 +19,12 @@ def drive(body: OwnBody, paths: Paths, at: int, seconds: float) -> ComplexLanes:
     command = load_vectors(paths.command, at)
     if has_wheels(body):
         command = _onto_course(body, heading, command, load_vectors(paths.course, at), seconds)
-    velocity, heading, turn_rate = advance(body, old_velocity, heading, load(paths.turn_rate, at), command, seconds)
-    step = scaled(velocity + scaled(old_velocity - velocity, _old_share(body, seconds)), seconds)
+    turn, old_share = load(paths.turn, at), _old_share(body, seconds)
+    velocity, heading, turn, step = advance(body, old_velocity, heading, turn, command, seconds, old_share)
     store_vectors(paths.position, at, load_vectors(paths.position, at) + step)
     store_vectors(paths.velocity, at, velocity)
     store_vectors(paths.heading, at, heading)
-    store(paths.turn_rate, at, turn_rate)
+    store(paths.turn, at, turn)
     return step
 
 

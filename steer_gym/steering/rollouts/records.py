@@ -23,7 +23,7 @@ class Paths(Record):
     position: VectorPerLane
     velocity: VectorPerLane
     heading: VectorPerLane
-    turn_rate: PerLane
+    turn: PerLane
     command: VectorPerLane
     course: VectorPerLane  # on wheels, a direction to turn to, or 0 to keep to the command's arc
     hunter: VectorPerLane
