@@ -42,7 +42,7 @@ PRECEDENCE = np.array([Outcome.COLLISION, Outcome.FAILURE, Outcome.TIMEOUT, Outc
 def episode_columns(stats: Array, scenario: Scenario) -> Columns:
     """The standard columns, then the optional ones. `stats` has each episode's agents, one after the other."""
     stats = stats.reshape(-1, scenario.agents)
-    each = _standard_columns(stats, scenario)
+    each = _standard_columns(stats, scenario) | {COST: stats["total_cost"]}
     if scenario.teams:
         each |= _team_columns(stats, each)
     for name in stats.dtype.names or ():

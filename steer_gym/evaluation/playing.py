@@ -172,11 +172,9 @@ def _result(plan: Plan, episodes: dict[str, Columns], digests: Digests, software
 
 
 def _given(runs: Sequence[Policy]) -> tuple[str, ...]:
-    return tuple(
-        dict.fromkeys(phrase for run in runs for phrase in (*[TRUE_STATE] * run.privileged, *getattr(run, "given", ())))
-    )
+    return tuple(dict.fromkeys(phrase for run in runs for phrase in (*[TRUE_STATE] * run.privileged, *run.given)))
 
 
 def _training_seconds(runs: Sequence[Policy]) -> float | None:
-    known = [each for run in runs if (each := getattr(run, "training_seconds", None)) is not None]
+    known = [run.training_seconds for run in runs if run.training_seconds is not None]
     return float(np.mean(known)) if len(known) == len(runs) else None

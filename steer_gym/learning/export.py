@@ -51,7 +51,7 @@ def export(
     with trusting(trust):
         scenario = load_unfitted(own_scenario(policy) if scenario is None else scenario, **sections)
         loaded = make_policy(policy, scenario)
-    labels = {"given": getattr(loaded, "given", ()), "training_seconds": getattr(loaded, "training_seconds", None)}
+    labels = {"given": loaded.given, "training_seconds": loaded.training_seconds}
     if isinstance(loaded, OwnRoutePolicy):
         if units == "scaled":
             raise SteerGymError(
@@ -108,6 +108,7 @@ def _si_metadata(scenario: Scenario) -> dict[str, Any]:
         "step": scenario.world.step,
         "agent": scenario.agent.model_dump(mode="json"),
         "frame": layout.frame,
+        "mount": list(layout.mount),
         "ray_angles": layout.ray_angles.tolist(),
         "ray_ranges": layout.ray_ranges.tolist(),
         "statuses": STATUSES,

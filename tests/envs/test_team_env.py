@@ -32,6 +32,7 @@ def test_each_world_is_the_pettingzoo_episode_of_its_seed():
                 assert info["alive"][team][at] == (name in world.agents)
                 assert terminated[team][at] | truncated[team][at] == (name in seen and name not in world.agents)
                 assert all(info[key][team][at] == value for key, value in infos.get(name, {}).items())
+                assert name in seen or info["cost"][team][at] == 0
                 has_parked |= name not in seen
     assert has_parked
 

@@ -224,6 +224,21 @@ def test_collisions_that_end_no_episode_count_in_the_table_and_the_verdict():
     assert result.comparisons[0]["collision_rate"]["verdict"] == "worse"
 
 
+def test_cost_is_the_sum_of_the_steps_costs_and_has_a_paired_verdict():
+    env = make(task={"on_collision": "slide"})
+    result = evaluate(env.scenario, ["velocity-obstacle", "seek"], 40, seed=0)
+    ours, theirs = (result.episodes[name]["cost"] for name in ("seek", "velocity-obstacle"))
+    seed, policy, total = int(ours.argmax()), steer_gym.load_policy("seek", env), 0
+    observation, _ = env.reset(seed=seed)
+    while env.snapshot().outcome == "running":
+        observation, *_, info = env.step(policy.predict(observation)[0])
+        total += info["cost"]
+    assert total == ours[seed] > 1 and result.policies["seek"]["cost"]["value"] == pytest.approx(ours.mean())
+    found = result.comparisons[0]["cost"]
+    assert (found["value"], found["verdict"]) == (pytest.approx(np.mean(ours - theirs)), "worse")
+    assert str(result).count("Cost") == 2 and "Cost" not in str(evaluate("Pursuit", ["seek", "random"], 3))
+
+
 def test_a_crashed_member_counts_even_if_its_team_wins():
     result = evaluate("Tag", "seek", 20, teams={"runners": {"policy": "random"}})
     columns = result.episodes["seek"]
