@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from steer_gym._errors import SteerGymError, suggest
-from steer_gym.maps import clutter, floor_plan, maze
+from steer_gym.maps import clutter, floor_plan, grid, maze
 from steer_gym.maps.occupancy import OCCUPIED, OccupancyMap
 
 
@@ -27,6 +27,7 @@ KINDS = {
     "clutter": Kind(
         clutter.build, clutter.RESOLUTION, {"width": 4.5, "height": 12.0, "passage_width": 0.75, "density": None}
     ),
+    "grid": Kind(grid.build, grid.RESOLUTION, {"width": 11.0, "height": 11.0, "passage_width": 1.0, "density": None}),
 }
 RANGES = {"width": (1, 200), "height": (1, 200), "passage_width": (0.2, 5), "room_size": (1, 200), "density": (0, 1)}
 

@@ -40,13 +40,18 @@ def test_a_map_is_centred_closed_connected_and_set_by_its_seed(kind):
 
 @pytest.mark.parametrize(
     ("kind", "digest"),
-    [("floor-plan", "2c46b01cea12632b"), ("maze", "0f31cc6146864621"), ("clutter", "39175a0ed4ec55ca")],
+    [
+        ("floor-plan", "2c46b01cea12632b"),
+        ("maze", "0f31cc6146864621"),
+        ("clutter", "39175a0ed4ec55ca"),
+        ("grid", "84f95dcf3935e332"),
+    ],
 )
 def test_seeds_keep_their_layouts(kind, digest):
     assert "".join(generate(kind, seed).digest[:2] for seed in range(1_000_000, 1_000_008)) == digest
 
 
-@pytest.mark.parametrize("kind", ["floor-plan", "maze"])
+@pytest.mark.parametrize("kind", ["floor-plan", "maze", "grid"])
 def test_a_square_as_wide_as_the_passage_reaches_every_free_cell(kind):
     random = np.random.default_rng(0)
     for seed in range(120):
@@ -54,7 +59,7 @@ def test_a_square_as_wide_as_the_passage_reaches_every_free_cell(kind):
         settings = {"passage_width": passage, "density": random.choice([0.2, 1])}
         if kind == "floor-plan":
             settings["room_size"] = random.uniform(passage + 0.4, 6)
-        grid = generate(kind, seed, *random.uniform(3.9, 22, 2), **settings)
+        grid = generate(kind, seed, *random.uniform(6.4 if kind == "grid" else 3.9, 22, 2), **settings)
         fits, covered = places_for_a_square(grid, passage)
         assert ndimage.label(fits)[1] == 1 and np.array_equal(covered, grid.free), (seed, settings)
 
@@ -123,3 +128,10 @@ def test_an_impossible_setting_is_named(kind, settings, message):
 @pytest.mark.parametrize(("kind", "size"), [("floor-plan", (1.8, 1.8)), ("maze", (3, 3)), ("clutter", (1.2, 4.65))])
 def test_the_smallest_size_works(kind, size):
     assert all(len(generate(kind, seed, *size, density=1).region_areas()) == 1 for seed in range(20))
+
+
+def test_a_grid_is_made_of_whole_blocks_and_fills_as_many_as_jaxnav():
+    blocks = np.array([generate("grid", seed).free for seed in range(300)]).reshape(300, 11, 10, 11, 10)
+    assert np.array_equal(blocks.any(axis=(2, 4)), blocks.all(axis=(2, 4)))
+    free = blocks[:, :, 0, :, 0].sum(axis=(1, 2))
+    assert free.max() == 81 and free.min() >= 10 and np.mean(free > 81 - 12) == pytest.approx(12 / 48, abs=0.07)

@@ -36,8 +36,8 @@ class WorldSettings(Settings):
     map: str = setting(
         "",
         "",
-        'A [map](maps.md) in place of the arena: a file, relative to the scenario\'s, or one of "floor-plan", "maze" '
-        'and "clutter", which each episode generates at the arena\'s size.',
+        'A [map](maps.md) in place of the arena: a file, relative to the scenario\'s, or one of "floor-plan", "maze", '
+        '"clutter" and "grid", which each episode generates at the arena\'s size.',
     )
     resolution: Literal["auto"] | Size = setting(
         "auto", "m", "The side of a cell, for an image or a MovingAI map.", is_fixed=True
