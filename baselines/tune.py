@@ -13,12 +13,16 @@ STARTS = Path(__file__).with_name("starts")
 TRIALS, EPISODES = 60, 300
 # Episodes on maps and with teams cost far more than the others.
 SMALLER = {"Navigate": (24, 120), "Clutter": (32, 150), "Swap": (24, 30), "Tag": (32, 100), "Flock": (24, 40)}
+SMALLER |= {"Maze": (24, 80), "Rush": (24, 80), "SwapDense": (24, 30)}
 CHANGES = {
     # A trial that gets stuck would play out the whole of a limit that is over ten times what a crossing takes.
     "Clutter": {"world": {"time_limit": 20.0}},
     # Nearly every trial gets ten robots across, so only their pace would be tuned.
     "Swap": {"teams": {"robots": {"count": 20}}},
     "Swap orca": {},  # the settings that are best for 20 lock 10 robots in a ring
+    # Only the planner ever gets all 48 across, so the trials of the others would tie.
+    "SwapDense": {"task": {"objective": "agent_success_rate"}},
+    "SwapDense planner": {},
 }
 
 
