@@ -15,9 +15,12 @@ from pathlib import Path
 from typing import Any
 
 from steer_gym._errors import SteerGymError
+from steer_gym._shell import shell_line
 
 MAX_SETTINGS_BYTES = 16_000_000
 MAX_NESTING = 100  # far deeper would exhaust Python's stack
+YAML_SUFFIXES = (".yaml", ".yml")
+ROS_PARAMETERS = "ros__parameters"
 Document = dict[str, Any]
 _SCRATCH_FILES: set[Path] = set()  # that are being written
 
@@ -91,6 +94,7 @@ def unchanged(document: Document) -> Document:
 
 def read_document(path: Path, max_bytes: int = MAX_SETTINGS_BYTES, is_json: bool = False) -> Document:
     """A TOML or JSON file as it stands."""
+    refuse_nav2_file(path)
     text = read_text(path, max_bytes)
     if not text.strip():  # as a failed save leaves it; taking it for "all defaults" would mislead
         raise SteerGymError(f"{path} is empty.")
@@ -104,6 +108,13 @@ def read_document(path: Path, max_bytes: int = MAX_SETTINGS_BYTES, is_json: bool
     if is_too_deep(document):
         raise SteerGymError(f"{path} is nested more than {MAX_NESTING} deep.")
     return document
+
+
+def refuse_nav2_file(path: Path) -> None:
+    """For whatever reads another kind of file."""
+    if path.suffix.lower() in YAML_SUFFIXES and path.is_file() and ROS_PARAMETERS in read_text(path):
+        command = shell_line(["steer-gym", "import", str(path), "--out", "robot.toml"])
+        raise SteerGymError(f"{path} holds ROS parameters. To make a scenario of Nav2's, run: {command}")
 
 
 def _likely_cause(text: str, error: Exception) -> str:

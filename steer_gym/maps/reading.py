@@ -4,13 +4,13 @@ import dataclasses
 from pathlib import Path
 
 from steer_gym._errors import SteerGymError
-from steer_gym._files import named_path
+from steer_gym._files import YAML_SUFFIXES, named_path
 from steer_gym.maps import images
 from steer_gym.maps.movingai import read_movingai_map
 from steer_gym.maps.occupancy import MAX_RESOLUTION, MIN_RESOLUTION, OccupancyMap
 from steer_gym.maps.ros import read_ros_map
 
-ROS_SUFFIXES = (".yaml", ".yml")
+ROS_SUFFIXES = YAML_SUFFIXES
 SUFFIXES = (*ROS_SUFFIXES, ".map", *images.SUFFIXES)
 SETTING = "world.resolution (--resolution for inspect)"
 

@@ -11,12 +11,12 @@ import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from steer_gym._errors import SteerGymError
-from steer_gym._files import named_path, read_text
+from steer_gym._files import named_path, read_text, refuse_nav2_file
+from steer_gym._yaml import read_yaml
 from steer_gym.maps.images import DARKNESS, OPAQUE, read_pixels, trinary
 from steer_gym.maps.occupancy import FREE, MAX_RESOLUTION, MIN_RESOLUTION, OCCUPIED, ROS_GREYS, UNKNOWN, OccupancyMap
 
 SOLID_PERCENT = 50  # in the scale and raw modes, a cell is solid when it is as likely to be occupied as not
-MAX_BYTES = 1_000_000
 Coordinate = Annotated[float, Field(ge=-1e8, le=1e8)]  # leaves room for UTM coordinates
 Share = Annotated[float, Field(ge=0, le=1)]
 
@@ -76,16 +76,8 @@ def read_ros_map(path: Path) -> OccupancyMap:
 
 
 def _read_table(path: Path) -> dict[Any, Any]:
-    import yaml
-
-    text = read_text(path, MAX_BYTES).replace(":\N{NO-BREAK SPACE}", ": ")  # as pasted from a web page
-    try:
-        table = yaml.safe_load(text)
-    except (yaml.YAMLError, RecursionError, OverflowError, ValueError, LookupError, AttributeError) as error:
-        mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", str(error).partition("\n")[0])
-        raise SteerGymError(
-            f"{path}{f', line {mark.line + 1},' if mark else ''} is not valid YAML: {problem}."
-        ) from None
+    refuse_nav2_file(path)
+    table, text = read_yaml(path), read_text(path)
     if not isinstance(table, dict):
         raise SteerGymError(f"{path} is not a ROS map, which has lines such as 'image: office.pgm'.")
     for key in MapFile.model_fields:  # PyYAML would take the last of them, and Nav2 the first

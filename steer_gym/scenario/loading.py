@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from steer_gym._errors import SteerGymError, suggest
-from steer_gym._files import MAX_NESTING, Document, Format, is_too_deep, named_path, unchanged
+from steer_gym._files import MAX_NESTING, Document, Format, is_too_deep, named_path, refuse_nav2_file, unchanged
 from steer_gym._presets import FOLDER, PRESETS, VERSIONED_NAMES
 from steer_gym.maps import SUFFIXES as MAP_SUFFIXES
 from steer_gym.scenario import fitting
@@ -121,6 +121,7 @@ def _resolve(source: str, folder: Path, chain: tuple[Path, ...], fit: Fit) -> Sc
     if path.suffix.lower() != ".toml" and not path.is_file():
         where = f"{chain[-1]}: extends: " if chain else ""
         raise SteerGymError(f"{where}'{source}' is neither a preset nor a TOML file. {suggest(name, PRESETS)}")
+    refuse_nav2_file(path)
     if path.suffix.lower() in MAP_SUFFIXES:
         raise SteerGymError(f"{path} is a map, not a scenario. Name a task too: Navigate --set world.map=FILE")
     if path.resolve() in chain or len(chain) > 50:
