@@ -163,7 +163,7 @@ def _extend(base: Scenario, changes: Mapping[str, Any], source: str, fit: Fit, f
     playing = changes.get("team") or base.team
     given = {full_name(name, playing) for name, _ in flatten(changes)}
     drawn = [name if playing == base.team else full_name(name, base.team) for name in base.randomize]
-    fixed: dict[str, Any] = {name: [] for name in drawn if full_name(name, base.team) in given}
+    fixed: dict[str, Any] = {name: [] for name in drawn if _is_set(full_name(name, base.team), given)}
     own, preset = dict(flatten(changes)), load_preset(base.preset)
     cleared = merge({"randomize": fixed}, fitting.without_layout(base, preset, own))
     scenario = base.changed(merge(cleared, changes), source)
@@ -177,6 +177,13 @@ def _extend(base: Scenario, changes: Mapping[str, Any], source: str, fit: Fit, f
         vars(scenario).pop("own_task", None)  # this folder may have its own module of that name
         vars(scenario)["task_folder"] = folder.resolve()
     return scenario
+
+
+def _is_set(name: str, given: set[str]) -> bool:
+    """A whole mount sets its parts, and a radius or a footprint the body's length and width."""
+    table, _, field = name.rpartition(".")
+    bodies = (f"{table}.radius", f"{table}.footprint") if field in ("length", "width") else ()
+    return not given.isdisjoint((name, table, *bodies))
 
 
 def _settle_rays(sensor: Any) -> None:
