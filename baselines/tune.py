@@ -13,7 +13,7 @@ STARTS = Path(__file__).with_name("starts")
 TRIALS, EPISODES = 60, 300
 # Episodes on maps and with teams cost far more than the others.
 SMALLER = {"Navigate": (24, 120), "Clutter": (32, 150), "Swap": (24, 30), "Tag": (32, 100), "Flock": (24, 40)}
-SMALLER |= {"Maze": (24, 80), "Rush": (24, 80), "SwapDense": (24, 30)}
+SMALLER |= {"Maze": (24, 60), "Rush": (24, 120), "SwapDense": (24, 30)}
 CHANGES = {
     # A trial that gets stuck would play out the whole of a limit that is over ten times what a crossing takes.
     "Clutter": {"world": {"time_limit": 20.0}},
