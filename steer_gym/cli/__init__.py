@@ -10,7 +10,7 @@ import typer
 
 from steer_gym._errors import SteerGymError
 from steer_gym._version import __version__
-from steer_gym.cli import benchmark, demo, evaluate, export, inspect, listing, play, render, train, tune
+from steer_gym.cli import benchmark, demo, evaluate, export, importing, inspect, listing, play, render, train, tune
 
 app = typer.Typer(
     help="Simulate, train, evaluate and render moving agents.",
@@ -30,6 +30,7 @@ for name, module in {
     "tune": tune,
     "export": export,
     "inspect": inspect,
+    "import": importing,
 }.items():
     app.command(name)(module.command)
 
