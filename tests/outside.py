@@ -13,6 +13,9 @@ from steer_gym.sim.simulation import layout_of
 
 LIDAR = {"sensor.channels": ["distance"]}
 UNICYCLE = LIDAR | {"agent.vehicle": "unicycle", "sensor.fov": 270}
+LONG = UNICYCLE | {"agent.length": 0.9, "agent.width": 0.6, "sensor.mount": [0.35, 0.05, 10]}
+CAR = LIDAR | {"agent.vehicle": "car", "agent.length": 0.58, "agent.width": 0.31, "sensor.mount": [0.3, 0, 180]}
+SELF_AWARE = {"agent.delay": 0.25, "sensor.waiting_actions": True, "sensor.body": True}
 
 
 def pair(number):
@@ -22,7 +25,7 @@ def pair(number):
 def facing_of(env):
     """A robot that can move sideways faces for good as it did at the start."""
     now = env.snapshot()
-    if now.steps == 0 or env.scenario.agent.vehicle == "unicycle":
+    if now.steps == 0 or env.scenario.agent.has_wheels:
         env.facing = cmath.exp(1j * now.heading)
     return env.facing
 
@@ -31,13 +34,13 @@ def readings(env):
     """The keywords of `Controller.act`."""
     now, facing, layout = env.snapshot(), facing_of(env), env.layout
     here = place(now.agent)
-    ranges = np.abs(now.ray_ends @ [1, 1j] - here)
+    ranges = np.abs(now.ray_ends @ [1, 1j] - here - complex(*env.scenario.sensor.mount[:2]) * facing)
     given = {
         "ranges": np.where(ranges < layout.ray_ranges - 1e-6, np.maximum(ranges, 1e-9), np.inf),
         "angles": layout.ray_angles + cmath.phase(cmath.exp(1j * now.frame) / facing),
         "velocity": pair(motion(now.agent) / facing),
     }
-    if env.scenario.agent.vehicle == "unicycle":
+    if env.scenario.agent.has_wheels:
         given["velocity"] = (given["velocity"][0], _turn_rate(env, now))
     if now.target:
         given["goal"] = pair((place(now.target) - here) / facing)
@@ -62,6 +65,10 @@ def action_for(env, command):
     agent, now = env.scenario.agent, env.snapshot()
     if agent.vehicle == "unicycle":
         return np.array([command[0] / agent.max_speed, command[1] / math.radians(agent.max_turn_rate)])
+    if agent.vehicle == "car":
+        angle = math.atan(command[1] / command[0] * agent.wheelbase) if command[0] else 0.0
+        assert abs(angle) < math.radians(agent.max_steering_angle) + 1e-6 and (command[0] or not command[1])
+        return np.array([command[0] / agent.max_speed, angle / math.radians(agent.max_steering_angle)])
     wanted = complex(*command) * facing_of(env)
     if agent.vehicle == "velocity":
         action = wanted / agent.max_speed
@@ -90,7 +97,7 @@ def untrained(scenario, frames=3):
         (random.normal(0, rows**-0.5, (rows, columns)).astype("f4"), np.zeros(columns, "f4"))
         for rows, columns in ((width, 16), (16, outputs))
     ]
-    if scenario.agent.vehicle == "unicycle" and outputs == 2:  # `act` would not let it back up unseen
+    if scenario.agent.has_wheels and outputs == 2:  # `act` would not let it back up unseen
         layers[1][0][:, 0] /= 2
         layers[1][1][0] = 1.0
     network = Network(layers, "tanh" if outputs == 2 else "argmax", frames, interface_of(scenario), "tanh")

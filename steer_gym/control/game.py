@@ -53,7 +53,11 @@ class Game:
             return View(observations, frames, (positions[rows], frames))
 
         runner.decide(dt, look)
-        return as_vectors(self._world.corrected(runner.drive(dt), dt) if dt else velocities)
+        if not dt:
+            return as_vectors(velocities)
+        old_headings = kept["heading"].copy()
+        runner.drive(dt)
+        return as_vectors(self._world.corrected(kept, old_headings, dt))
 
     def _read_aims(self, count: int, targets: Any, target_velocities: Any, routes: Any) -> tuple[Array, Any, Array]:
         if targets is None and "target_direction" in self.runner.layout:

@@ -125,10 +125,9 @@ class PolicyRunner:
         """Take in the (n,) true velocities. A vehicle with no heading of its own turns to face them."""
         driving.set_velocities(self._body, self.rows, velocities)
 
-    def drive(self, dt: float) -> Array:
-        """(n,) a game's velocities after `dt`, with the scenario's delay."""
+    def drive(self, dt: float) -> None:
+        """Advance a game's velocities and headings by `dt`, with the scenario's delay."""
         driving.drive_frame(self._body, self.rows, self.queue, dt)
-        return self.rows["velocity"]
 
     def command(self, dt: float) -> complex:
         """What the first row, a robot, asks for the next `dt` seconds. The robot brings its own delay."""

@@ -97,12 +97,17 @@ class OutsideWorld:
             self._out[:count, block.start : block.stop] = np.minimum(np.maximum(scaled, block.low), block.high)
         return self._out[rows], agents["frame"][rows]
 
-    def corrected(self, velocities: Array, dt: float) -> Array:
-        """(n,) velocities for a frame of `dt` seconds, changed as `contacts` says."""
-        self._agents["velocity"][: self._count] = velocities
+    def corrected(self, rows: Array, old_headings: Array, dt: float) -> Array:
+        """(n,) velocities for a frame of `dt` seconds, changed as `contacts` says. So are the headings of outlines."""
+        agents = self._agents[: self._count]
+        agents["velocity"] = rows["velocity"]
+        if self._agent.has_outline:
+            agents["heading"], agents["swing"] = old_headings, np.angle(rows["heading"] / old_headings)
         self._world.teams["dt"] = dt
         self._correcting.run(ONLY_WORLD, self._out)
-        return self._agents["velocity"][: self._count]
+        if self._agent.has_outline:
+            rows["heading"] = old_headings * np.exp(1j * agents["swing"])
+        return agents["velocity"]
 
     def _place_surroundings(self, count: int, around: Surroundings) -> None:
         discs, rivals, walls, see_each_other = around
@@ -152,7 +157,11 @@ class OutsideWorld:
         sensors = Features(body_sensor="own_body" in layout or "waiting_actions" in layout)
         if self._has_surroundings:
             self._indexing = plan([show_agents, index_bodies])
-            self._correcting = plan([contacts.part_agents, contacts.keep_out])
+            discs_or_outlines = (
+                [contacts.part_agents, contacts.keep_out],
+                [contacts.part_outlines, contacts.keep_outlines_out],
+            )
+            self._correcting = plan(discs_or_outlines[self._agent.has_outline])
             sensors = sensors._replace(
                 rays="ray_distance" in layout,
                 seen_outlines=self._agent.has_outline,

@@ -204,7 +204,7 @@ def _put_gaps(
         velocity = _next_velocity(carry[span], drive[span], first, velocity)
         step = scaled(velocity, seconds * moves.top_speed[0])
         position, time = position + step, time + seconds
-        to_movers, to_still = least_gaps(discs, found, position, step, time, seconds, WIDEST_GAP)
+        to_movers, to_still = least_gaps(discs, found, position, step, time, seconds, WIDEST_GAP, None, None, None)
         store_first(features, at + span * paths, _nearness(min(min(to_movers, to_still), WIDEST_GAP)), paths - first)
 
 

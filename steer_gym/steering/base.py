@@ -79,6 +79,7 @@ class Situation(Observed):
     ) -> None:
         super().__init__(observations, layout, scenario, memory)
         self._marks = marks
+        self._aims: Floats | None = None  # (batch, 2): the points on a way that the last behaviour made for
         self._simulation = simulation  # lent to privileged policies only
 
     def _read(self, name: str) -> Floats:

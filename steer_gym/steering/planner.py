@@ -6,15 +6,19 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
-from steer_gym.render.marks import Path
+from steer_gym.render.marks import Path, Spot
 from steer_gym.sim.compiler import entry, kernel
 from steer_gym.sim.data.records import Array
 from steer_gym.sim.maths.complex_lanes import rotation
 from steer_gym.sim.maths.geometry import cross, dot, length, limit, unit
-from steer_gym.sim.motion.vehicles import action_for, has_wheels, turned
+from steer_gym.sim.motion.shapes import Shaped
+from steer_gym.sim.motion.vehicles import action_for, has_wheels, turn_rate_of, turned
 from steer_gym.steering.base import Situation, Steering, Tune, parameters
 from steer_gym.steering.body import REACTION_TIME, OwnBody
 from steer_gym.steering.impatience import cost_of_slowness, is_time_to_retreat
+from steer_gym.steering.manoeuvres.guiding import guide, has_shape
+from steer_gym.steering.manoeuvres.records import Manoeuvre
+from steer_gym.steering.manoeuvres.surroundings import MAX_KEPT
 from steer_gym.steering.perception.obstacles import Obstacle, ScanArrays, find_obstacles
 from steer_gym.steering.perception.odometry import Odometry
 from steer_gym.steering.perception.rays import BlindSector, blindness, of_row
@@ -40,6 +44,7 @@ from steer_gym.steering.vectors import Floats, as_complex, as_vectors
 FAR_AWAY = 1e6  # metres to a target that is out of sight
 TURNING = 0.5  # the share of its top turn rate with which a vehicle on wheels must be able to curve onto the target
 KEEP_RIGHT = complex(np.exp(-1j * np.radians(60)))  # it turns a deadlock among equals into a roundabout
+NO_MANOEUVRE = Manoeuvre.zeros(1)
 NOT_IN_DWA = ("second_move", "margin_growth", "memory", "rebounds", "reach", "target_turn_rate", "braking", "lateness")
 
 Padding = Annotated[NonNegativeFloat, Tune(0.0, 0.3)]
@@ -147,8 +152,16 @@ def _follow_best_path(owner: Planner | Dwa, obs: Situation, **values: Any) -> Fl
     rows = _Rows(obs._bodies, obs._odometry, *kept, *seen, forces, np.zeros(obs.batch, complex))
     traces = Trace.zeros(0 if obs._marks is None else FIRST_MOVES)
     points = np.zeros((MAX_SAMPLES if len(traces) else 0, 2, LANES), np.float32)
-    _plan(work, scan, obs._scanners.blind, obs._memory.params is not None, obs._playing, rows, points, traces)
+    manoeuvres, shaped = NO_MANOEUVRE, has_shape(obs) or None
+    if shaped:
+        margins = np.maximum(owner.margin, values["lateness"] * obs._bodies["max_speed"])
+        manoeuvres = guide(obs, owner, forces, margins, values["predicts"])
+    bodies_differ = obs._memory.params is not None
+    _plan(work, scan, obs._scanners.blind, bodies_differ, obs._playing, rows, manoeuvres, shaped, points, traces)
     if obs._marks is not None:
+        if manoeuvres["leg"]["count"][0]:
+            way = manoeuvres["way"][0, manoeuvres["step"][0] : manoeuvres["steps"][0]]
+            obs._marks += [Spot(point) for point in way["position"].tolist()]
         for trace in traces:
             path = (0j, *trace["points"][: trace["count"]].tolist())
             obs._marks.append(Path(path, bool(trace["has_collided"]), bool(trace["is_chosen"])))
@@ -158,20 +171,25 @@ def _follow_best_path(owner: Planner | Dwa, obs: Situation, **values: Any) -> Fl
 def _workspace(owner: Steering, obs: Situation, capacity: int, values: dict[str, Any]) -> _Workspace:
     tables = {"has_free_moves": moves.has_free_moves(obs.agent), "first_actions": moves.first_actions(obs.agent)}
     settings = PlannerSettings.one(owner, **values, **tables).reshape(1)
-    scratch = Schedule.zeros(1), PathRequest.zeros(1), Paths.zeros(1), NearObstacles.with_room_for(capacity + 1)
+    scratch = (
+        Schedule.zeros(1),
+        PathRequest.zeros(1),
+        Paths.zeros(1),
+        NearObstacles.with_room_for(capacity + MAX_KEPT + 1),
+    )
     return _Workspace(settings, moves.SECOND_TABLE, *scratch)
 
 
 @entry
 def _plan(
     work: _Workspace, scan: ScanArrays, blinds: Array, bodies_differ: bool, playing: Array, rows: _Rows,
-    points: Array, traces: Array,
+    manoeuvres: Array, shaped: Shaped, points: Array, traces: Array,
 ) -> None:  # fmt: skip
     """Each row sees, searches and acts in one go, while its obstacles are in the processor's cache."""
     settings, schedule, request, paths = work.settings[0], work.schedule[0], work.request[0], work.paths[0]
     for number, row in enumerate(playing):
         body, odometry, plan, blind = rows.bodies[row], rows.odometries[row], rows.plans[row], of_row(blinds, row)
-        problem = settings, schedule, body, request
+        problem, manoeuvre = (settings, schedule, body, request), of_row(manoeuvres, row)
         if bodies_differ or number == 0:
             moves.fill_schedule(settings, body, schedule)
         if odometry.is_fresh:
@@ -180,16 +198,27 @@ def _plan(
         count = _see(settings, scan, row, body, odometry, plan, rows.remembered[row])
         if request.slowness_cost > 0:
             request.direction *= _way_out(settings, body, plan, blind, rows.headings[row], scan.found[:count])
-        request.obstacles = gather_obstacles(problem, scan.found[:count], work.near)
+        request.obstacles = gather_obstacles(problem, scan.found[:count], work.near, manoeuvre, shaped)
         _prefetch_row(scan, rows, playing[min(number + 1, len(playing) - 1)])
         last_move = turned(body, plan.move, odometry.rotation)
-        moves.begin_first_moves(problem, blind, rows.headings[row], last_move, paths)
+        moves.begin_first_moves(problem, blind, rows.headings[row], last_move, paths, manoeuvre.leg)
         best = best_first_move(
-            problem, work.second_moves[0], work.near, paths, points[: 0 if row else MAX_SAMPLES], traces
+            problem,
+            work.second_moves[0],
+            work.near,
+            paths,
+            points[: 0 if row else MAX_SAMPLES],
+            traces,
+            manoeuvre,
+            shaped,
         )
         plan.move = velocity = complex(float(paths.command[0, best]), float(paths.command[1, best]))
         if has_wheels(body):
-            velocity = rows.headings[row] * rotation(plan.move.imag * schedule.durations[0]) * plan.move.real
+            velocity = (
+                rows.headings[row]
+                * rotation(turn_rate_of(body, plan.move.real, plan.move.imag) * schedule.durations[0])
+                * plan.move.real
+            )
         rows.forces[row] = velocity - rows.velocities[row]
         # An intent such as wander aims relative to the heading. Taken up at every short step, it would go in circles.
         seconds = max(body.dt, REACTION_TIME) if settings.has_free_moves else body.dt

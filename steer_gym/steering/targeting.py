@@ -55,6 +55,7 @@ def by_route(obs: Situation, offset: Floats) -> Floats:
 def follow(obs: Situation, aim: Floats, lead: float, slowing_radius: float) -> Floats:
     """The force towards a point on the way to the target. One nearer than `lead` means a bend, and so less speed."""
     obs.mark(aim, where=obs.target_visible)
+    obs._aims = aim
     pace = np.maximum(length(aim) / np.minimum(lead, np.maximum(obs.target_distance, 1e-9)), SLOWEST)
     pace = np.minimum(np.minimum(pace, obs.target_distance / slowing_radius), 1)
     return towards(obs, scale(unit(aim), pace * obs.body.max_speed), None, obs.target_visible)

@@ -13,7 +13,7 @@ from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
 
 import steer_gym
 from helpers import make
-from outside import LIDAR, UNICYCLE, action_for, assert_drives_as, facing_of, readings, untrained
+from outside import CAR, LIDAR, LONG, SELF_AWARE, UNICYCLE, action_for, assert_drives_as, facing_of, readings, untrained
 from steer_gym import SteerGymError, load_controller, load_scenario
 from steer_gym.scenario.sections import AgentSettings
 from steer_gym.steering.body import body_of, commands_of
@@ -69,6 +69,10 @@ def test_a_shipped_policy_reproduces_its_episodes(name, tmp_path):
     "changes",
     [
         UNICYCLE,
+        LONG,
+        CAR | SELF_AWARE,
+        LIDAR | SELF_AWARE,
+        LIDAR | {"agent.length": 0.5, "agent.width": 0.4, "sensor.mount": [0.1, 0, 90]},
         {"scenario": "Navigate", "sensor.noise": 0},
         {"scenario": "Wander", "sensor.fov": 360, "sensor.rays": 8},
         LIDAR | {"sensor.frame": "world", "sensor.pose": True, "sensor.clock": True},
@@ -79,6 +83,9 @@ def test_a_stack_of_frames_reproduces_its_episodes(changes, tmp_path):
     env = make(**changes)
     policy = untrained(env.scenario)
     assert_drives_as(policy, env, Model(policy, env.scenario, tmp_path).drive, 1)
+    if "sensor.mount" in changes or "sensor.body" in changes:
+        controller = load_controller(policy)
+        assert_drives_as(policy, env, lambda env: controller.act(**readings(env)), 1)
 
 
 def test_a_team_members_model_acts_as_its_policy_does(tmp_path):
@@ -127,15 +134,18 @@ def random_call(random, angles):
 
 
 @pytest.mark.parametrize("beams", [19, 720])
-@pytest.mark.parametrize("changes", [UNICYCLE, LIDAR, LIDAR | {"agent.actions": "discrete"}])
+@pytest.mark.parametrize("changes", [UNICYCLE, LIDAR, LIDAR | {"agent.actions": "discrete"}, LONG, CAR])
 def test_the_model_reads_any_scan_as_act_does(changes, beams, tmp_path):
     scenario, random = load_scenario("Pursuit", **changes), np.random.default_rng(0)
     policy, statuses = untrained(scenario), set()
     model, controller = Model(policy, scenario, tmp_path), load_controller(policy)
-    view = np.radians(scenario.sensor.fov + 20 * (changes is UNICYCLE))
+    view = np.radians(scenario.sensor.fov + 20 * (scenario.sensor.fov < 360))
     angles = random.permutation(np.linspace(0.01 - view / 2, 0.01 + view / 2, beams, endpoint=False))
     for _ in range(250):
         given = random_call(random, angles)
+        if given["angles"] is not angles:  # the view is checked on a trip's first scan
+            controller.reset()
+            model.memory[:] = 0
         try:
             command, status = controller.act(**given), controller.status
         except SteerGymError:
@@ -161,6 +171,7 @@ def test_the_models_command_is_the_simulators_for_every_vehicle(vehicle, tmp_pat
         for velocity in random.uniform(-2.5, 2.5, (10, 2)):
             command = model.act(goal=(5, 0), velocity=velocity, target_velocity=(0, 0), pose=(0, 0, 0))
             expected = commands_of(body, [complex(*velocity)], [complex(*action)])[0]
+            expected = complex(expected.real, expected.real * expected.imag) if vehicle == "car" else expected
             assert complex(*command) == pytest.approx(expected, abs=1e-5)
 
 

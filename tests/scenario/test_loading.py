@@ -215,6 +215,8 @@ EFFECTS = {
 TESTED_ELSEWHERE = {"obstacles.recording", "obstacles.fps", "reward.discount", "name", "preset", "description"}
 TESTED_ELSEWHERE |= {"task.type", "task.objective", "reward.failure"}  # in tests/tasks
 TESTED_ELSEWHERE |= {"world.resolution", "world.layouts", "world.region"}  # in tests/maps
+TESTED_ELSEWHERE |= {f"agent.{name}" for name in ("footprint", "length", "width", "wheelbase", "max_steering_angle")}
+TESTED_ELSEWHERE |= {"agent.max_braking", "agent.lag", "sensor.mount", "sensor.body", "sensor.waiting_actions"}
 TESTED_ELSEWHERE |= {"team", "sensor.mates", "sensor.mate_range"}  # in the tests of teams and of groups
 
 

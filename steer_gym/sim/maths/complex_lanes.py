@@ -14,7 +14,7 @@ from numba.core import cgutils
 from steer_gym.sim.compiler import inline
 from steer_gym.sim.data.records import Array
 from steer_gym.sim.maths.geometry import length
-from steer_gym.sim.maths.simd import Lanes, _LanesType, _spread, load, store
+from steer_gym.sim.maths.simd import Lanes, _LanesType, _spread, load, store, where
 
 ComplexLanes = Any  # in annotations; a function that takes these also takes complex numbers
 _PART = _LanesType(types.float32)
@@ -91,6 +91,12 @@ def store_vectors(array: Array, start: int, vectors: ComplexLanes) -> None:
 @inline
 def scaled(vector: ComplexLanes, factor: Lanes) -> ComplexLanes:
     return complex(vector.real * factor, vector.imag * factor)
+
+
+@inline
+def chosen(mask: Lanes, first: ComplexLanes, second: ComplexLanes) -> ComplexLanes:
+    """`simd.where` for vectors."""
+    return complex(where(mask, first.real, second.real), where(mask, first.imag, second.imag))
 
 
 @inline

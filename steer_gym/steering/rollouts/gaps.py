@@ -7,10 +7,13 @@ import numpy as np
 from numba.cpython.unsafe import numbers
 
 from steer_gym.sim.compiler import inline
+from steer_gym.sim.data.model import Outline
 from steer_gym.sim.data.records import Array, aligned_zeros
 from steer_gym.sim.maths.complex_lanes import ComplexLanes, load_vectors, scaled
-from steer_gym.sim.maths.geometry import clip, dot, length, norm2
-from steer_gym.sim.maths.simd import MOST_RAY_LANES, RAY_LANES, Lanes, bits, least, load, padded
+from steer_gym.sim.maths.geometry import clip, cross, dot, length, norm2
+from steer_gym.sim.maths.outlines import corner_after
+from steer_gym.sim.maths.simd import MOST_RAY_LANES, RAY_LANES, Lanes, bits, least, load, padded, where
+from steer_gym.sim.motion.shapes import Shaped
 
 FAR = 1e3  # the gap to nothing
 TINY = 1e-9
@@ -23,7 +26,7 @@ class NearObstacles(NamedTuple):
     position: Array  # at the time 0
     extent: Array
     velocity: Array
-    contact: Array  # the distance at which the agent touches it
+    contact: Array  # the distance at which the agent touches it: from its centre, or from its outline
     begins: Array  # the time from which it counts
 
     @classmethod
@@ -44,11 +47,13 @@ def put(
 
 @inline
 def least_gaps(
-    near: NearObstacles, count: int, end: ComplexLanes, step: ComplexLanes, time: float, seconds: float, widest: Any
-) -> tuple[Lanes, Lanes]:
+    near: NearObstacles, count: int, end: ComplexLanes, step: ComplexLanes, time: float, seconds: float, widest: Any,
+    shaped: Shaped, outline: Any, heading: ComplexLanes,
+) -> tuple[Lanes, Lanes]:  # fmt: skip
     """Each path's least gap to what moves and to what stands still, among the first `count` obstacles.
 
     The paths take `step` in the `seconds` that lead up to `time`, and arrive at `end`. A gap over `widest` may be FAR.
+    If `shaped`, an `outline` is measured at the end only, facing along `heading`, and `widest` must include its outer radius.
     """
     to_movers = to_still = end.real * 0 + FAR
     centre, size = _box_round(end, end - step)
@@ -61,7 +66,15 @@ def least_gaps(
             pattern &= pattern - np.uint64(1)
             extent, velocity = _one(near.extent, at), _one(near.velocity, at)
             offset = end - _one(near.position, at)
-            if extent != 0:  # measured at the end only, as steps are too short to pass over a wall
+            if shaped is not None and outline.count > 0:
+                into_body = complex(heading.real, -heading.imag)
+                point = (scaled(velocity, time) - offset) * into_body
+                gap = _to_side(outline, point, into_body * extent) if extent != 0 else _to_point(outline, point)
+                if velocity == 0:
+                    to_still = min(to_still, gap - near.contact[at])
+                else:
+                    to_movers = min(to_movers, gap - near.contact[at])
+            elif extent != 0:  # measured at the end only, as steps are too short to pass over a wall
                 miss = offset - scaled(extent, clip(dot(offset, extent) * (1 / (norm2(extent) + TINY)), 0.0, 1.0))
                 to_still = min(to_still, length(miss) - near.contact[at])
             elif velocity == 0:
@@ -70,6 +83,38 @@ def least_gaps(
                 gap = passing(offset - scaled(velocity, time), step - scaled(velocity, seconds)) - near.contact[at]
                 to_movers = min(to_movers, gap)
     return to_movers, to_still
+
+
+@inline
+def height_above(outline: Outline, point: ComplexLanes) -> Lanes:
+    """How far a point, in the outline's frame, lies beyond the side that it is farthest out from."""
+    height = dot(point - outline.corners[0], outline.normals[0])
+    for side in range(1, outline.count):
+        height = max(height, dot(point - outline.corners[side], outline.normals[side]))
+    return height
+
+
+@inline
+def _to_point(outline: Outline, point: ComplexLanes) -> Lanes:
+    """`outlines.point_gap` in each lane."""
+    height = beyond = point.real * 0 - FAR
+    for side in range(outline.count):
+        offset, normal = point - outline.corners[side], outline.normals[side]
+        above, along = dot(offset, normal), cross(normal, offset)
+        size = cross(normal, corner_after(outline, side) - outline.corners[side])
+        height, beyond = max(above, height), where(above > height, along - clip(along, 0.0, size), beyond)
+    return where(height > 0, math.sqrt(height * height + beyond * beyond), height)
+
+
+@inline
+def _to_side(outline: Outline, start: ComplexLanes, extent: ComplexLanes) -> Lanes:
+    """The gap to a segment along the axis that parts the two best. It is too small only from corner to corner."""
+    gap = left = right = start.real * 0 - FAR
+    for side in range(outline.count):
+        offset, normal = start - outline.corners[side], outline.normals[side]
+        gap = max(gap, dot(offset, normal) + min(dot(extent, normal), 0))
+        left, right = max(left, cross(extent, offset)), max(right, -cross(extent, offset))
+    return max(gap, -min(left, right) / (length(extent) + TINY))
 
 
 @inline

@@ -8,12 +8,13 @@ import numpy as np
 from steer_gym.scenario.sections import AgentSettings
 from steer_gym.sim.compiler import inline, kernel
 from steer_gym.sim.data.records import Array, Record
-from steer_gym.sim.maths.complex_lanes import ComplexLanes, load_vectors, scaled, store_vectors
+from steer_gym.sim.maths.complex_lanes import chosen, load_vectors, scaled, store_vectors
 from steer_gym.sim.maths.geometry import dot, length, unit
 from steer_gym.sim.maths.simd import RAY_LANES, Lanes, load, store, where
 from steer_gym.sim.motion.actions import Actions
 from steer_gym.sim.motion.vehicles import command_of, command_towards, has_wheels
 from steer_gym.steering.body import OwnBody
+from steer_gym.steering.manoeuvres.records import Leg
 from steer_gym.steering.perception.rays import BlindSector, blindness
 from steer_gym.steering.rollouts.costs import Problem
 from steer_gym.steering.rollouts.records import (
@@ -27,6 +28,12 @@ from steer_gym.steering.rollouts.records import (
 
 FREE_MOVES = 3  # the first few moves are filled in for each row: the preferred one, the last one, and carrying on
 FORBIDDEN = 1e6  # the cost of a move into space that no ray sees
+FOLLOWERS = (
+    (0, 1.0),
+    (61, 0.65),
+    (62, 0.4),
+    (63, 0.2),
+)  # the first moves that follow a leg, and their shares of its speed
 
 
 def fan(speed: float, *degrees: float) -> list[complex]:
@@ -106,7 +113,7 @@ def fill_schedule(settings: PlannerSettings, body: OwnBody, schedule: Schedule) 
         action = settings.first_actions[move]
         command = command_of(body, 0j, action, body.dt) if has_wheels(body) else scaled(action, body.max_speed)
         schedule.first_moves[0, move], schedule.first_moves[1, move] = command.real, command.imag
-    longest = min(1.2 * body.radius / body.max_speed, 0.3)
+    longest = min(1.2 * body.half_width / body.max_speed, 0.3)
     if has_wheels(body):  # it passes closer to walls, having no way to sidestep
         longest *= 0.6
     most = MAX_SAMPLES // 2 if settings.second_move > 0 else MAX_SAMPLES
@@ -122,8 +129,13 @@ def fill_schedule(settings: PlannerSettings, body: OwnBody, schedule: Schedule) 
 
 
 @kernel
-def begin_first_moves(problem: Problem, blind: BlindSector, heading: complex, last_move: complex, paths: Paths) -> None:
-    """`heading` is the agent's as it observes, and the paths begin when the next action takes effect."""
+def begin_first_moves(
+    problem: Problem, blind: BlindSector, heading: complex, last_move: complex, paths: Paths, leg: Leg
+) -> None:
+    """`heading` is the agent's as it observes, and the paths begin when the next action takes effect.
+
+    No move goes the way that the scanner does not look, unless the `leg` does.
+    """
     settings, schedule, body, request = problem
     start, is_relative = request.start, settings.has_free_moves and not has_wheels(body)
     for at in range(0, FIRST_MOVES, RAY_LANES):
@@ -135,12 +147,18 @@ def begin_first_moves(problem: Problem, blind: BlindSector, heading: complex, la
         carrying_on = complex(present.real, 0.0) if has_wheels(body) else present
         for lane, command in enumerate((preferred, last_move, carrying_on)):
             paths.command[0, lane], paths.command[1, lane] = command.real, command.imag
+    for at in range(0, FIRST_MOVES, RAY_LANES):
+        store(paths.following, at, -1.0)
+    for lane, share in FOLLOWERS:
+        if leg.count and settings.has_free_moves:
+            paths.following[lane], paths.command[0, lane], paths.command[1, lane] = share, present.real, present.imag
     per_x, per_y = 1 / body.max_speed, 1 / (body.max_turn if has_wheels(body) else body.max_speed)
     for at in range(0, FIRST_MOVES, RAY_LANES):
         commands = load_vectors(paths.command, at)
         change = commands - present
         cost = length(complex(change.real * per_x, change.imag * per_y)) * settings.inertia
-        store(paths.cost, at, where(blindness(blind, body, heading, commands) > 0, FORBIDDEN, cost))
+        is_blind = (blindness(blind, body, heading, commands) > 0) & (commands.real * (leg.speeds[0] * leg.count) <= 0)
+        store(paths.cost, at, where(is_blind & (load(paths.following, at) < 0), FORBIDDEN, cost))
         store_vectors(paths.position, at, start.position)
         store_vectors(paths.velocity, at, start.velocity)
         store_vectors(paths.heading, at, start.heading)
@@ -154,34 +172,33 @@ def begin_first_moves(problem: Problem, blind: BlindSector, heading: complex, la
 
 
 @kernel
-def begin_second_moves(problem: Problem, table: SecondMoves, paths: Paths, pair: tuple[int, int], first: int) -> None:
+def begin_second_moves(
+    problem: Problem, table: SecondMoves, paths: Paths, pair: tuple[int, int], first: int, has_leg: bool
+) -> None:
     """Branch second moves off the two paths in `pair`, into the lanes from FIRST_MOVES + `first` on."""
     _, _, body, request = problem
     at, is_latter = FIRST_MOVES + first, load(table.parent, first) > 0
     for vectors in (paths.position, paths.velocity, paths.heading, paths.command, paths.hunter, paths.hunter_heading):
         _branch(vectors[0], pair, is_latter, at)
         _branch(vectors[1], pair, is_latter, at)
-    for numbers in (paths.turn, paths.has_collided, paths.has_crashed, paths.is_running, paths.cost):
+    for numbers in (paths.turn, paths.following, paths.has_collided, paths.has_crashed, paths.is_running, paths.cost):
         _branch(numbers, pair, is_latter, at)
 
     kind, share = load(table.kind, first), load(table.share, first)
     own = load_vectors(paths.heading, at)
     if not has_wheels(body):
         velocity = load_vectors(paths.velocity, at)
-        own = _choose(length(velocity) > 1e-6, scaled(velocity, 1 / max(length(velocity), 1e-6)), request.direction)
-    course = load_vectors(table.turn, first) * _choose(kind >= OWN, own, request.direction)
+        own = chosen(length(velocity) > 1e-6, scaled(velocity, 1 / max(length(velocity), 1e-6)), request.direction)
+    course = load_vectors(table.turn, first) * chosen(kind >= OWN, own, request.direction)
     speed = where(kind <= PREFERRED, share * request.speed, share * body.max_speed)
     command = complex(speed, speed * 0) if has_wheels(body) else scaled(course, speed)
-    store_vectors(paths.command, at, _choose(kind < SAME, command, load_vectors(paths.command, at)))
-    store_vectors(paths.course, at, _choose(kind < SAME, course, 0j))
+    store_vectors(paths.command, at, chosen(kind < SAME, command, load_vectors(paths.command, at)))
+    store_vectors(paths.course, at, chosen(kind < SAME, course, 0j))
+    if has_leg:
+        store(paths.following, at, where(kind <= PREFERRED, share, where(kind < SAME, -1, load(paths.following, at))))
 
 
 @inline
 def _branch(numbers: Array, pair: tuple[int, int], is_latter: Lanes, at: int) -> None:
     former = load(numbers, at) * 0 + numbers[np.uint64(pair[0])]
     store(numbers, at, where(is_latter, numbers[np.uint64(pair[1])], former))
-
-
-@inline
-def _choose(mask: Lanes, chosen: ComplexLanes, other: ComplexLanes) -> ComplexLanes:
-    return complex(where(mask, chosen.real, other.real), where(mask, chosen.imag, other.imag))

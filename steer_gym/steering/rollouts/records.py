@@ -26,6 +26,7 @@ class Paths(Record):
     turn: PerLane
     command: VectorPerLane
     course: VectorPerLane  # on wheels, a direction to turn to, or 0 to keep to the command's arc
+    following: PerLane  # the share of a leg's speed at which it follows that leg, or below 0 if it does not
     hunter: VectorPerLane
     hunter_heading: VectorPerLane
     has_collided: PerLane
