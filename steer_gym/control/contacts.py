@@ -88,7 +88,7 @@ def _keep_out(model: Model, scratch: Scratch, world: World, shaped: Shaped) -> N
 def _first_contact(
     model: Model, scratch: Scratch, world: World, number: int, travel: complex, shaped: Shaped
 ) -> tuple[float, complex]:
-    """The share of `travel` that is free, and the normal where it ends. An outline gives up a swing that leads there."""
+    """The share of `travel` that is free, and the normal where it ends. An outline gives up a swing into it."""
     agent, velocity = world.agents[number], world.agents[number].velocity
     first, away, lever, reach = NEVER, 0j, 0j, agent.radius + length(travel)
     agent.velocity = travel * (1 / world.params.dt)  # `shapes` moves it for a step

@@ -34,7 +34,7 @@ def _without_old_outlines(given: Mapping[str, Any]) -> dict[str, Any]:
     for agent, _, field in (name.rpartition(".") for name in given):
         if re.fullmatch(r"(teams\.[^.]+\.)?agent", agent) and field in ("radius", "footprint"):
             changes |= {f"{agent}.footprint": [], f"{agent}.length": "auto", f"{agent}.width": "auto"}
-    return merge({}, changes)
+    return {name: value for name, value in changes.items() if name not in given}
 
 
 class Scenario(ScenarioTables):
@@ -87,7 +87,7 @@ class Scenario(ScenarioTables):
         for prefix, table in [("", fields), *((f"teams.{name}.", each) for name, each in fields["teams"].items())]:
             if (task := table.get("task")) and given.get(f"{prefix}task.type", task["type"]) != task["type"]:
                 task["options"] = {}  # they were another class's
-        scenario = Scenario.parse(merge(fields, merge(_without_old_outlines(given), changes)), source)
+        scenario = Scenario.parse(merge(fields, {**changes, **_without_old_outlines(given)}), source)
         for name, fields_of in _READ_FROM.items():
             if name in vars(self) and fields_of(self) == fields_of(scenario):
                 vars(scenario)[name] = vars(self)[name]

@@ -49,7 +49,7 @@ def detour_points(obs: Situation, owner: object, margin: ArrayLike, lead: ArrayL
     """(batch, 2) metres to the point to head for. `margin` and `lead` are `Detour`'s, and may differ by row."""
     settings, radii = np.empty(obs.batch, DetourSettings.dtype), obs._bodies["half_width"]
     settings["margin"], settings["lead"], settings["dt"] = margin, lead, obs._bodies["dt"]
-    settings["radius"], settings["cell"] = radii, radii / CELLS_PER_RADIUS
+    settings["radius"], settings["cell"] = radii, np.minimum(obs._bodies["radius"] / CELLS_PER_RADIUS, radii / 2)
     maps = obs._storage(owner, Map.dtype)
     scan = obs.ray_distance, obs._ray_vectors("ray_velocity"), obs._odometry, as_complex(obs.target_offset)
     aims = np.zeros(obs.batch, complex)
@@ -65,7 +65,7 @@ def detour_points(obs: Situation, owner: object, margin: ArrayLike, lead: ArrayL
 class DetourSettings(Record):
     margin: float
     lead: float
-    radius: float
+    radius: float  # or half the width of an outline
     cell: float
     dt: float
 
@@ -188,8 +188,9 @@ def _measure_clearance(settings: DetourSettings, known: Map, grid: LocalGrid) ->
 def _search(settings: DetourSettings, grid: LocalGrid, goal: complex) -> int:
     """From the agent's cell. Returns the cell at which the route meets the goal, or else leaves the grid."""
     work, per_margin = grid.search, np.float32(settings.cell / settings.margin)
+    radius = np.float32(settings.radius / settings.cell)
     for cell in range(SIDE * SIDE):
-        room = math.sqrt(grid.clearance2[cell]) - np.float32(CELLS_PER_RADIUS)
+        room = math.sqrt(grid.clearance2[cell]) - radius
         lack = np.float32(1) - room * per_margin
         price = np.float32(1) + CROWDING * lack * lack + SQUEEZE * max(TOO_NEAR - room, np.float32(0))
         work.weights[cell], work.exits[cell] = min(price, MOST_PRICE) * np.float32(PLAIN), 0xFF

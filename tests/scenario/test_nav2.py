@@ -181,6 +181,7 @@ def test_a_bad_file_is_refused_with_its_cause(cli, message):
         steer_gym.load_scenario,
         lambda file: steer_gym.load_scenario("Navigate", world={"map": file}),
         lambda file: load_recipe(file, {}),
+        lambda file: steer_gym.load_scenario("Replay", obstacles={"recording": file}),
     ],
 )
 def test_anywhere_else_the_file_gets_a_pointer_to_the_command(tmp_path, use):

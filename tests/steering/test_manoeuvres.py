@@ -1,4 +1,4 @@
-"""Long bodies, cars and mounted scanners, driven by the shipped scripts: in the simulator, through `act` and in a game."""
+"""Long bodies, cars and mounted scanners, driven by the shipped scripts: in the simulator, by `act` and in a game."""
 
 import cmath
 

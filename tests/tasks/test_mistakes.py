@@ -75,7 +75,7 @@ def test_no_built_in_name_can_be_reused():
         "metrics": [*info, *result.policies["seek"], *result.episodes["seek"], "failure_rate", "policy", "episode"],
     }
     for method, keys in taken.items():
-        for key in keys:
+        for key in set(keys) - {"cost"}:  # a metric of that name is the step's cost
             with pytest.raises(SteerGymError, match=f"^Mine.{method} returned the key '{key}', which is a built-in"):
                 steer_gym.evaluate("Pursuit", "seek", 1, task=task_with(**{method: lambda state, key=key: {key: 0}}))
 

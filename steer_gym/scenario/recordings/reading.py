@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from steer_gym._errors import SteerGymError
-from steer_gym._files import named_path, read_text
+from steer_gym._files import named_path, read_text, refuse_nav2_file
 from steer_gym._presets import FOLDER
 from steer_gym.scenario.recordings.lines import BrokenLine
 from steer_gym.scenario.recordings.recording import Recording
@@ -35,6 +35,7 @@ def read_recording(source: str, fps: float | None = None) -> Recording:
     from steer_gym.scenario.recordings.samples import read_samples
 
     path = FOLDER / "simulated.csv" if source == SIMULATED else named_path(source)
+    refuse_nav2_file(path)
     if fps is not None and not 0 < fps < np.inf:
         raise SteerGymError(f"fps must be above 0, not {fps}.")
     try:

@@ -1,6 +1,5 @@
-"""Keeping a way up to date, and turning its present leg into posts for the rollouts."""
+"""Choosing the point to make for, and keeping the way there up to date."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -8,14 +7,23 @@ import numpy as np
 from steer_gym.sim.compiler import entry, inline, kernel
 from steer_gym.sim.data.records import Array
 from steer_gym.sim.maths.complex_lanes import rotation
-from steer_gym.sim.maths.geometry import clip, closest_approach, cross, dot, length, limit, unit
+from steer_gym.sim.maths.geometry import closest_approach, cross, dot, length, limit, unit
 from steer_gym.sim.motion.vehicles import has_wheels, is_car
 from steer_gym.steering.base import Situation
 from steer_gym.steering.body import Kinematics, OwnBody
-from steer_gym.steering.manoeuvres.records import MAX_POSTS, Leg, Manoeuvre
-from steer_gym.steering.manoeuvres.search import MAX_NODES, UNSEEN_SLACK, Goal, SearchSpace, Step, find_way, step_length
-from steer_gym.steering.manoeuvres.surroundings import gap_at, keeps_to_seen_space, look_round
-from steer_gym.steering.perception.odometry import Odometry
+from steer_gym.steering.manoeuvres.posts import lay_leg
+from steer_gym.steering.manoeuvres.records import Manoeuvre
+from steer_gym.steering.manoeuvres.search import (
+    MAX_NODES,
+    UNSEEN_SLACK,
+    Goal,
+    SearchSpace,
+    find_way,
+    gear_of,
+    step_length,
+)
+from steer_gym.steering.manoeuvres.surroundings import gap_at, is_blind_in, keeps_to_seen_space, look_round
+from steer_gym.steering.perception.odometry import Odometry, carried
 from steer_gym.steering.perception.rays import of_row
 from steer_gym.steering.vectors import as_complex
 
@@ -25,8 +33,6 @@ SEARCH_INTERVAL = 0.3  # seconds
 STALLED = 2.0  # seconds
 HELD, RETREAT = 15.0, 6.0  # seconds in one place after which the body makes way, and for which it does
 COMMITTED = 3  # a way that turns on the spot or changes gear within so many steps is seen through
-BLIND_SPEED = 0.3  # m/s, in the gear in which the scanner does not look
-BOLDNESS = 1.5  # a leg keeps the margin for its speed only to this factor, and leaves the rest to the rollouts
 ALIGNED = 0.99  # the cosine above which the intent is taken to make for a point
 
 
@@ -81,7 +87,7 @@ def _guide(
         blind = of_row(blinds, row)
         look_round(own.known, body, odometry, heading, blind, of_row(rays, row), distances[row], motions[row], within)
         own.leg.count = 0
-        if not has_wheels(body) or not (body.outline.count > 0 or is_car(body) or _is_blind(own, 1.0)):
+        if not has_wheels(body) or not (body.outline.count > 0 or is_car(body) or is_blind_in(own.known, 1.0)):
             continue
         _keep_up(own, body, odometry, heading)
         wanted = limit(wishes.velocities[row], body.max_speed)
@@ -95,12 +101,7 @@ def _guide(
             own.steps = find_way(spaces[0], own.known, body, odometry.start, goal, most_nodes, own.way)
             own.step, own.age, own.step_age = 1, 0.0, 0.0
             own.ends_at_rest = is_target or length(own.way[own.steps - 1].position - point) > 1.01 * goal.tolerance
-        _lay_leg(own, body, odometry.start, length(wanted), still_margins[row])
-
-
-@inline
-def _is_blind(own: Manoeuvre, gear: float) -> bool:
-    return own.known.blind_axis.real * gear > own.known.blind_cosine
+        lay_leg(own, body, odometry.start, length(wanted), still_margins[row])
 
 
 @inline
@@ -114,8 +115,8 @@ def _make_way(
     own: Manoeuvre, body: OwnBody, odometry: Odometry, point: complex, wanted: complex, tolerance: float
 ) -> complex:
     """`point`, or one to retreat to. A large body that waits at a door may be what keeps others from leaving it."""
-    own.held_at = own.held_at * odometry.rotation - odometry.travel
-    own.retreat = own.retreat * odometry.rotation - odometry.travel
+    own.held_at = carried(odometry, own.held_at)
+    own.retreat = carried(odometry, own.retreat)
     own.held_for, own.retreat_left = own.held_for + body.dt, own.retreat_left - body.dt
     if odometry.is_fresh:
         own.retreat_left, own.retreats = 0.0, 0
@@ -131,7 +132,7 @@ def _make_way(
 
 @inline
 def _usual_gear(own: Manoeuvre) -> float:
-    return -1.0 if _is_blind(own, 1.0) else 1.0
+    return -1.0 if is_blind_in(own.known, 1.0) else 1.0
 
 
 @inline
@@ -139,7 +140,9 @@ def _goal(own: Manoeuvre, body: OwnBody, point: complex, tolerance: float) -> Go
     """Without a `tolerance`, the point is only one on the way. It is passed at some distance, in the usual gear."""
     gear = 0.0 if tolerance or own.retreat_left > 0 else _usual_gear(own)
     tolerance = tolerance or max(0.25 * length(point), min(0.5 * length(point), 0.7 * body.half_width))
-    forward, reverse = (4.0, 1.0) if _is_blind(own, 1.0) else (1.0, 3.0 if _is_blind(own, -1.0) else 2.0)
+    forward, reverse = (
+        (4.0, 1.0) if is_blind_in(own.known, 1.0) else (1.0, 3.0 if is_blind_in(own.known, -1.0) else 2.0)
+    )
     # A way that stalls the body may be too tight for the rollouts, so every other try asks for more room.
     least_gap = 0.02 + 0.5 * body.noise + 0.04 * (int(own.stalled_for / STALLED) % 2)
     return Goal(point, tolerance, gear, least_gap, forward, reverse * (body.max_reverse_speed > 0))
@@ -149,7 +152,7 @@ def _goal(own: Manoeuvre, body: OwnBody, point: complex, tolerance: float) -> Go
 def _keep_up(own: Manoeuvre, body: OwnBody, odometry: Odometry, heading: complex) -> None:
     """Move the way into this observation's frame, and go on past the steps that have been taken."""
     own.age, own.step_age = own.age + body.dt, own.step_age + body.dt
-    own.stalled_at, own.stalled_for = own.stalled_at * odometry.rotation - odometry.travel, own.stalled_for + body.dt
+    own.stalled_at, own.stalled_for = carried(odometry, own.stalled_at), own.stalled_for + body.dt
     own.stalled_heading *= odometry.rotation
     if odometry.is_fresh or length(own.stalled_at) / body.radius + length(own.stalled_heading - heading) > 0.3:
         own.stalled_at, own.stalled_heading, own.stalled_for = 0j, heading, 0.0
@@ -158,7 +161,7 @@ def _keep_up(own: Manoeuvre, body: OwnBody, odometry: Odometry, heading: complex
     for number in range(own.steps):
         step = own.way[number]
         step.position, step.heading = (
-            step.position * odometry.rotation - odometry.travel,
+            carried(odometry, step.position),
             step.heading * odometry.rotation,
         )
     while own.step < own.steps and _is_taken(own, body, odometry.start):
@@ -167,71 +170,32 @@ def _keep_up(own: Manoeuvre, body: OwnBody, odometry: Odometry, heading: complex
 
 @inline
 def _is_taken(own: Manoeuvre, body: OwnBody, now: Kinematics) -> bool:
-    step, gear = own.way[own.step], _gear_of(own.way[own.step])
+    """The last step before a stop counts as taken once braking will carry the body to its end."""
+    step, gear = own.way[own.step], gear_of(own.way[own.step])
     if gear == 0:
         return cross(now.heading, step.heading) * step.turn < 0.25 * step.turn**2
     speed = max(dot(now.velocity, now.heading) * gear, 0.0)
-    is_last = own.step + 1 == own.steps or _gear_of(own.way[own.step + 1]) != gear
+    is_last = own.step + 1 == own.steps or gear_of(own.way[own.step + 1]) != gear
     stopping = speed * (0.5 * speed / body.max_braking + body.lag) + 0.1 * abs(step.travel) if is_last else 0.0
     return dot(step.position - now.position, step.heading) * gear < stopping
 
 
-@inline
-def _gear_of(step: Step) -> float:
-    return 1.0 if step.travel > 0 else -1.0 if step.travel < 0 else 0.0
-
-
 @kernel
 def _needs_search(own: Manoeuvre, body: OwnBody, now: Kinematics, goal: Goal) -> bool:
+    """A plain way is renewed often. A manoeuvre stands until it is done, blocked or lost, or it would never end."""
     if own.step >= own.steps:
         return own.steps != 1 or own.age > SEARCH_INTERVAL  # a search that found nothing is not repeated at once
     is_committed = False
     for number in range(own.step, min(own.step + COMMITTED, own.steps)):
-        before, step = own.way[number - 1], own.way[number]
-        is_committed |= _gear_of(step) != _usual_gear(own)
-        pose, least_gap = (step.position, step.heading), min(goal.least_gap, step.gap) - 0.02 - body.noise
-        is_seen = keeps_to_seen_space(own.known, body, (before.position, before.heading), pose, 2 * UNSEEN_SLACK, True)
-        if gap_at(own.known, body, *pose) < least_gap or (number == own.step and not is_seen):
+        step = own.way[number]
+        is_committed |= gear_of(step) != _usual_gear(own)
+        if gap_at(own.known, body, step.position, step.heading) < min(goal.least_gap, step.gap) - 0.02 - body.noise:
             return True
     before, step = own.way[own.step - 1], own.way[own.step]
+    poses = (before.position, before.heading), (step.position, step.heading)
+    if not keeps_to_seen_space(own.known, body, poses[0], poses[1], 2 * UNSEEN_SLACK, True):
+        return True
     astray = length(closest_approach(before.position - now.position, step.position - before.position))
     is_lost = astray > step_length(body) or dot(now.heading, step.heading) < 0.7
     is_patient = own.stalled_for > STALLED or (is_committed and not is_lost)
     return own.step_age > STALLED if is_patient else own.age > SEARCH_INTERVAL - 1e-9
-
-
-@kernel
-def _lay_leg(own: Manoeuvre, body: OwnBody, now: Kinematics, wanted: float, still_margin: float) -> None:
-    leg, way, last = own.leg, own.way, own.step
-    leg.count, leg.pull, leg.pace = 1, 0.0, 0.3 * body.max_speed
-    if own.step >= own.steps:
-        return _set_post(leg, 0, now.position, now.heading, 0.0, 0.0)
-    gear = _gear_of(way[own.step])
-    most = own.step + (MAX_POSTS - 1 if gear else 6)  # a turn on the spot must not be so far as to go the other way
-    while last + 1 < min(own.steps, most) and _gear_of(way[last + 1]) == gear:
-        last += 1
-    if gear == 0:
-        return _set_post(leg, 0, now.position, way[last].heading, 0.0, 0.0)
-
-    top = min(wanted, body.max_reverse_speed if gear < 0 else wanted, BLIND_SPEED if _is_blind(own, gear) else wanted)
-    stops = last + 1 < most if last + 1 < own.steps else own.ends_at_rest
-    speed, leg.count = 0.0 if stops else top, last - own.step + 2
-    beyond = way[last].position + way[last].heading * (0.5 * way[last].travel)
-    _set_post(leg, leg.count - 1, beyond, way[last].heading, speed * gear, 0.0)
-    for number in range(last, own.step - 1, -1):
-        before, step = way[number - 1], way[number]
-        curvature, room = step.turn / step.travel, min(before.gap, step.gap)
-        speed = min(math.sqrt(speed**2 + body.max_braking * abs(step.travel) * (1.0 if speed else 0.6)), top)
-        speed = min(speed, body.max_speed * clip(BOLDNESS * room / still_margin, 0.2, 1.0))
-        if not is_car(body):
-            speed = min(speed, 0.85 * body.max_turn_rate / max(abs(curvature), 1e-9))
-        heading = before.heading * rotation(0.5 * step.turn)
-        _set_post(leg, number - own.step, (before.position + step.position) * 0.5, heading, speed * gear, curvature)
-    response = body.dt + body.lag + body.max_turn_rate / body.max_turn_acceleration
-    leg.pull, leg.pace = gear / max(3 * step_length(body), 2 * speed * response), max(speed, leg.pace)
-
-
-@inline
-def _set_post(leg: Leg, number: int, place: complex, heading: complex, speed: float, curvature: float) -> None:
-    leg.places[number], leg.headings[number] = place, heading
-    leg.speeds[number], leg.curvatures[number] = speed, curvature

@@ -65,6 +65,12 @@ class Goal(NamedTuple):
 
 
 @inline
+def gear_of(step: Step) -> float:
+    """1 forwards, -1 in reverse, and 0 on the spot."""
+    return 1.0 if step.travel > 0 else -1.0 if step.travel < 0 else 0.0
+
+
+@inline
 def step_length(body: OwnBody) -> float:
     return min(max(0.4 * body.radius, 0.25 * body.turning_radius, 0.12), body.radius)
 

@@ -16,7 +16,7 @@ from steer_gym.sim.maths.geometry import dot, length, norm2
 from steer_gym.sim.maths.outlines import corner_after
 from steer_gym.sim.maths.simd import RAY_LANES, Lanes, bits, least, load, store, where
 from steer_gym.steering.body import OwnBody
-from steer_gym.steering.perception.odometry import Odometry
+from steer_gym.steering.perception.odometry import Odometry, carried
 from steer_gym.steering.perception.rays import BlindSector, end_of, ray_before
 from steer_gym.steering.rollouts.gaps import FAR, height_above, trailing_zeros
 
@@ -94,7 +94,7 @@ def _bearing_of(angle: float) -> int:
 def _keep_hidden_points(known: Surroundings, body: OwnBody, odometry: Odometry, rays: Array, distances: Array) -> None:
     kept = 0
     for place in range(known.count):
-        point, age = point_at(known.points, place) * odometry.rotation - odometry.travel, known.ages[place] + body.dt
+        point, age = carried(odometry, point_at(known.points, place)), known.ages[place] + body.dt
         if age > LATELY or length(point) > 2 * NEARBY * body.radius or kept == MAX_KEPT:
             continue
         low, distance = ray_before(rays, point)
@@ -112,9 +112,7 @@ def _keep_hidden_points(known: Surroundings, body: OwnBody, odometry: Odometry, 
 @kernel
 def _add_viewpoint(known: Surroundings, body: OwnBody, odometry: Odometry, heading: complex) -> None:
     for first in range(0, VIEWPOINTS, RAY_LANES):
-        store_vectors(
-            known.positions, first, load_vectors(known.positions, first) * odometry.rotation - odometry.travel
-        )
+        store_vectors(known.positions, first, carried(odometry, load_vectors(known.positions, first)))
         store_vectors(known.headings, first, load_vectors(known.headings, first) * odometry.rotation)
         is_near = length(load_vectors(known.positions, first)) < NEARBY * body.radius
         store(known.view_ages, first, where(is_near, load(known.view_ages, first) + body.dt, LATELY))
@@ -129,6 +127,12 @@ def _add_viewpoint(known: Surroundings, body: OwnBody, odometry: Odometry, headi
         known.view_ages[place] = 0.0
         for bearing in range(BEARINGS):
             known.depths[place, bearing] = known.depths[0, bearing]
+
+
+@inline
+def is_blind_in(known: Surroundings, gear: float) -> bool:
+    """Whether the scanner does not look forwards, for a `gear` of 1, or backwards, for -1."""
+    return known.blind_axis.real * gear > known.blind_cosine
 
 
 @kernel

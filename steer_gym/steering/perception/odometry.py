@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
-from steer_gym.sim.compiler import entry, kernel
+from steer_gym.sim.compiler import entry, inline, kernel
 from steer_gym.sim.data.records import Array, Record
+from steer_gym.sim.maths.complex_lanes import ComplexLanes
 from steer_gym.sim.maths.formulas import split_delay
 from steer_gym.sim.maths.geometry import cross, dot, length, unit
 from steer_gym.sim.motion.vehicles import arc, enqueue, has_wheels, in_effect, is_car, turn_rate_of, turned
@@ -29,6 +30,12 @@ class Odometry(Record):
     compass: complex  # the last observation's x axis in the world's frame, where that is known
     action: complex  # the last one chosen
     next_step: int
+
+
+@inline
+def carried(odometry: Odometry, point: ComplexLanes) -> ComplexLanes:
+    """A still point of the last observation's frame, in this one's."""
+    return point * odometry.rotation - odometry.travel
 
 
 def update_odometry(obs: Observed) -> Array:

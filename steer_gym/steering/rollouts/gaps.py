@@ -53,7 +53,7 @@ def least_gaps(
     """Each path's least gap to what moves and to what stands still, among the first `count` obstacles.
 
     The paths take `step` in the `seconds` that lead up to `time`, and arrive at `end`. A gap over `widest` may be FAR.
-    If `shaped`, an `outline` is measured at the end only, facing along `heading`, and `widest` must include its outer radius.
+    If `shaped`, an `outline` is measured at the end only, facing along `heading`. `widest` includes its outer radius.
     """
     to_movers = to_still = end.real * 0 + FAR
     centre, size = _box_round(end, end - step)
