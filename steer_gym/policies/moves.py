@@ -13,7 +13,7 @@ from steer_gym.sim.compiler import entry, inline
 from steer_gym.sim.maths.complex_lanes import ComplexLanes, load_vectors, scaled, shortened
 from steer_gym.sim.maths.geometry import length
 from steer_gym.sim.maths.simd import MOST_RAY_LANES, RAY_LANES, Lanes, load, padded, store_first
-from steer_gym.steering.rollouts.gaps import NearObstacles, least_gaps, passing, put
+from steer_gym.steering.gaps import NearObstacles, least_gaps, passing, put
 
 Matrix = NDArray[np.float32]
 Places = NDArray[np.int64]  # in the input, after `CONSTANTS` have been put before it

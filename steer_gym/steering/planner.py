@@ -15,6 +15,7 @@ from steer_gym.sim.motion.shapes import Shaped
 from steer_gym.sim.motion.vehicles import action_for, has_wheels, turn_rate_of, turned
 from steer_gym.steering.base import Situation, Steering, Tune, parameters
 from steer_gym.steering.body import REACTION_TIME, OwnBody
+from steer_gym.steering.gaps import NearObstacles
 from steer_gym.steering.impatience import cost_of_slowness, is_time_to_retreat
 from steer_gym.steering.manoeuvres.guiding import guide, has_shape
 from steer_gym.steering.manoeuvres.records import Manoeuvre
@@ -26,7 +27,6 @@ from steer_gym.steering.perception.unseen import add_rebounds, add_remembered, a
 from steer_gym.steering.planned import Planned
 from steer_gym.steering.prefetch import prefetch
 from steer_gym.steering.rollouts import moves
-from steer_gym.steering.rollouts.gaps import NearObstacles
 from steer_gym.steering.rollouts.records import (
     FIRST_MOVES,
     LANES,

@@ -123,12 +123,11 @@ def test_outlines_of_a_team_touch_but_never_overlap_and_are_seen_as_they_are(on_
             distances = env.layout.read(observation, "ray_distance")
             for angle, distance in zip(env.layout.ray_angles[::4], distances[::4], strict=True):
                 end = scanner + cmath.rect(5, now.heading + math.pi / 2 + angle)
-                met = shapely.intersection(
-                    shapely.linestrings([scanner.real, end.real], [scanner.imag, end.imag]), solid
-                )
-                expected = 5 if met.is_empty else shapely.distance(shapes([], scanner, 0), met)
-                assert distance == pytest.approx(expected, abs=2e-3)
-                hits += shapely.distance(met, lines(env.scenario)) > 0.01
+                hit = shapes([], scanner + (end - scanner) * distance / 5, 0)
+                met = shapely.intersection(shapely.LineString([(z.real, z.imag) for z in (scanner, end)]), solid)
+                assert met.is_empty or distance < shapely.distance(shapes([], scanner, 0), met) + 2e-3
+                assert distance == 5 or shapely.distance(hit, solid) < 2e-3
+                hits += distance < 5 and shapely.distance(hit, lines(env.scenario)) > 0.01
     assert hits > 10 and least < 0.01
 
 

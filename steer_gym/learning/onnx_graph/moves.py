@@ -22,7 +22,7 @@ from steer_gym.policies.moves import (
     WIDEST_GAP,
     Moves,
 )
-from steer_gym.steering.rollouts.gaps import TINY
+from steer_gym.steering.gaps import TINY
 
 FAR = 1e9  # a squared distance
 

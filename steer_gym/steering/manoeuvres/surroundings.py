@@ -16,9 +16,9 @@ from steer_gym.sim.maths.geometry import dot, length, norm2
 from steer_gym.sim.maths.outlines import corner_after
 from steer_gym.sim.maths.simd import RAY_LANES, Lanes, bits, least, load, store, where
 from steer_gym.steering.body import OwnBody
+from steer_gym.steering.gaps import FAR, height_above, trailing_zeros
 from steer_gym.steering.perception.odometry import Odometry, carried
 from steer_gym.steering.perception.rays import BlindSector, end_of, ray_before
-from steer_gym.steering.rollouts.gaps import FAR, height_above, trailing_zeros
 
 MAX_POINTS, MAX_KEPT = 14 * MOST_RAY_LANES, 8 * MOST_RAY_LANES
 VIEWPOINTS, BEARINGS = MOST_RAY_LANES, 64

@@ -1,4 +1,4 @@
-"""Rolling out many paths at once, one in each lane of the processor's vectors, and measuring them against a scan.
+"""Rolling out many paths at once, one in each lane of the processor's vectors.
 
-`gaps` serves `planner`, `dwa` and the networks that score moves. `costs` and `search` score the paths by hand.
+`steering.gaps` measures them, here and for the networks that score moves. `costs` and `search` score the paths by hand.
 """

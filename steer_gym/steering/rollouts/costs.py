@@ -8,8 +8,8 @@ from steer_gym.sim.maths.simd import Lanes, bits, load, store, where
 from steer_gym.sim.motion.shapes import Shaped
 from steer_gym.sim.motion.vehicles import acceleration_of, has_wheels, turn_rate_of
 from steer_gym.steering.body import OwnBody
+from steer_gym.steering.gaps import NearObstacles, least_gaps
 from steer_gym.steering.manoeuvres.records import Manoeuvre
-from steer_gym.steering.rollouts.gaps import NearObstacles, least_gaps
 from steer_gym.steering.rollouts.legs import asked_at, departure_from
 from steer_gym.steering.rollouts.paths import drive, hunt
 from steer_gym.steering.rollouts.records import PathRequest, Paths, PlannerSettings, Schedule

@@ -4,8 +4,8 @@ from steer_gym.sim.compiler import inline
 from steer_gym.sim.maths.complex_lanes import ComplexLanes, chosen, scaled
 from steer_gym.sim.maths.geometry import clip, cross, dot, length, norm2
 from steer_gym.sim.maths.simd import Lanes, where
+from steer_gym.steering.gaps import FAR
 from steer_gym.steering.manoeuvres.records import Leg
-from steer_gym.steering.rollouts.gaps import FAR
 
 OFF_COURSE = 0.7  # the cost of facing a radian off the course, where standing still costs 1
 Asked = tuple[ComplexLanes, Lanes, Lanes]  # the heading, the speed and the curvature

@@ -7,7 +7,7 @@ from steer_gym.sim.maths.simd import Lanes, load, store, where
 from steer_gym.sim.motion.shapes import Shaped
 from steer_gym.sim.motion.vehicles import AT_ONCE, acceleration_of, advance, has_wheels, is_car
 from steer_gym.steering.body import REACTION_TIME, OwnBody
-from steer_gym.steering.rollouts.gaps import TINY
+from steer_gym.steering.gaps import TINY
 from steer_gym.steering.rollouts.legs import Asked
 from steer_gym.steering.rollouts.records import PathRequest, Paths, PlannerSettings
 

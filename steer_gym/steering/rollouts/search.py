@@ -9,10 +9,10 @@ from steer_gym.sim.maths.outlines import segment_gap
 from steer_gym.sim.maths.simd import RAY_LANES, bits, least, load
 from steer_gym.sim.motion.shapes import Shaped
 from steer_gym.steering.body import Kinematics, OwnBody
+from steer_gym.steering.gaps import NearObstacles, put, trailing_zeros
 from steer_gym.steering.manoeuvres.records import Manoeuvre
 from steer_gym.steering.manoeuvres.surroundings import Surroundings, keeps_to_seen_space, point_at
 from steer_gym.steering.rollouts.costs import Problem, bound_costs, roll_out, widest_margin
-from steer_gym.steering.rollouts.gaps import NearObstacles, put, trailing_zeros
 from steer_gym.steering.rollouts.moves import SecondMoves, begin_second_moves
 from steer_gym.steering.rollouts.records import FIRST_MOVES, SECOND_MOVES, Paths, Trace
 
