@@ -14,6 +14,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 import steer_gym
+from curves import save_curves
 from kept import Player
 from pages import replace_section
 from steer_gym._files import write_text
@@ -25,7 +26,7 @@ from steer_gym.evaluation.writers.tables import figure, heading, training_minute
 from steer_gym.policies.loading import BUILT_IN, SHIPPED, built_in_names, network_names, shipped_folder, shipped_runs
 
 BENCHMARK = "benchmark"
-BENCHMARKED = ("planner", "reynolds")  # with every network. The suite's other scripts stand among the tasks
+BENCHMARKED = ("planner", "reynolds")  # with `ppo`. The suite's other scripts stand among the tasks
 BENCHMARK_TABLES = ("benchmark", "benchmark-tasks", "benchmark-success", "benchmark-time")  # in the command's order
 EPISODES = 2000
 TEAM_EPISODES = {"Swap": 200, "Tag": 500, "Flock": 200}
@@ -48,7 +49,7 @@ ORDER = (
     "velocity-obstacle",
     "planner",
 )
-FEATURED = ("reynolds", "velocity-obstacle", "planner")  # in the README
+FEATURED = ("reynolds", "planner")  # in the README
 SHARED_TABLES = ("duels", "planner", "tasks", "crowdnav", "crowdnav20", "varied")  # to which any task may add rows
 OWN_TABLES = {"swap": "Swap", "tag": "Tag", "cross-play": "Tag", "flock": "Flock"}  # that one task writes whole
 AGAINST = ["Success against it (points)", "Time against it (s)"]
@@ -164,7 +165,7 @@ def duels(result: steer_gym.Result) -> Rows:
 
 
 def headline(result: steer_gym.Result) -> dict[str, str]:
-    """By column, as the columns depend on which networks any task has."""
+    """By column."""
     rival = best_scripted(result)
 
     def rates(*names: str) -> str:
@@ -180,17 +181,18 @@ def headline(result: steer_gym.Result) -> dict[str, str]:
     pace = {"better": "; faster", "worse": "; **slower**", "mixed": "; pace differs by seed"}
     best = f"`{rival}`" if rival in FEATURED else f"`{rival}` ({rates(rival)})"
     cells = {f"`{name}`": rates(name) for name in FEATURED}
-    for name, runs in networks_of(result.scenario).items():
-        cells[f"`{name}`, each seed"] = rates(*runs)
-        summary = verdict(runs, "success_rate", wins) + verdict(runs, "time_to_success", pace)
-        cells[f"`{name}` against the best scripted"] = f"{best}: {summary}"
-    return cells
+    networks = networks_of(result.scenario)
+    cells |= {f"`{name}`": rates(*networks.get(name, ())) for name in ("hybrid", "ppo")}
+    runs = networks["ppo"]
+    cells["`ppo`'s CPU minutes"] = ", ".join(f"{run['cpu_seconds'] / 60:.0f}" for run in runs.values())
+    summary = verdict(runs, "success_rate", wins) + verdict(runs, "time_to_success", pace)
+    return cells | {"`ppo` against the best script": f"{best}: {summary}"}
 
 
 def headline_table(tasks: dict[str, dict]) -> Rows:
-    columns = list(dict.fromkeys(column for tables in tasks.values() for column in tables["headline"]))
-    rows = [[task, *(tables["headline"].get(column, "-") for column in columns)] for task, tables in tasks.items()]
-    return [["Task", *columns], *rows]
+    """The suite comes first."""
+    rows = [[task, *tasks[task]["headline"].values()] for task in dict.fromkeys((*SUITE, *tasks))]
+    return [["Task", *tasks[SUITE[0]]["headline"]], *rows]
 
 
 def costs(scenario: steer_gym.Scenario) -> Rows:
@@ -270,6 +272,8 @@ def publish_presets(names: list[str], player: Player) -> None:
     for name in names:
         result = measure(steer_gym.load_scenario(name), player)
         record["rows"][name] = rows_of(result)
+        if name in SUITE:
+            record.setdefault("best_scripts", {})[name] = best_scripted(result), success(result, best_scripted(result))
         if name == "CrowdNav20":
             varied = measure(steer_gym.load_scenario(name, obstacles={"varied": True}), player)
             record["rows"][name]["varied"] = scores(varied, HEADLINE)
@@ -291,9 +295,10 @@ def publish_presets(names: list[str], player: Player) -> None:
 
 
 def publish_benchmark(player: Player) -> None:
-    """What `steer-gym benchmark` prints."""
-    networks = sorted({name for task in SUITE for name in network_names(steer_gym.load_scenario(task))})
-    sample = steer_gym.benchmark({name: BUILT_IN + name for name in (*BENCHMARKED, *networks)}, 1, tasks=SUITE)
+    """What `steer-gym benchmark` prints, and the README's plot."""
+    best = json.loads(RECORD.read_text("utf-8"))["best_scripts"]
+    save_curves({task: best[task] for task in SUITE})
+    sample = steer_gym.benchmark({name: BUILT_IN + name for name in (*BENCHMARKED, "ppo")}, 1, tasks=SUITE)
     series = sample.series._replace(results=[player.completed(task, None) for task in sample.tasks.values()])
     for name, found in zip(BENCHMARK_TABLES, dataclasses.replace(sample, series=series).tables(), strict=False):
         replace_section("docs/results.md", name, [found.header, *found.rows], f"{found.title}. {found.note}".strip())

@@ -1,4 +1,4 @@
-"""What a new network gains when it trains against one frozen side of Tag's `ppo`, for docs/results.md.
+"""What a new network gains when it trains against one frozen side of Tag's `hybrid`, for docs/results.md.
 
 python train/fresh_opponents.py [--out DIR]
 
@@ -22,15 +22,15 @@ OPPONENTS = {"chasers": "runners", "runners": "chasers"}
 
 
 def row_against(frozen: str, out: Path) -> list[str]:
-    team, teams = OPPONENTS[frozen], {frozen: {"policy": "ppo"}}
+    team, teams = OPPONENTS[frozen], {frozen: {"policy": "hybrid"}}
     folder = out / team
     # The trainer's closing comparison is not used here, so it is cut to one episode.
     settings = {"team": team, "teams": teams, "seeds": {"test_episodes": 1}, "validation": {"checks": 5}}
     run = steer_gym.train(RECIPE, folder, steps=STEPS, seed=1, self_play=False, resume=folder.exists(), **settings)
-    policies = {"planner": "planner", "ppo": "ppo", "fresh": run}
+    policies = {"planner": "planner", "hybrid": "hybrid", "fresh": run}
     result = steer_gym.evaluate("Tag", policies, TEAM_EPISODES["Tag"], team=team, teams=teams)
     rates = [figure(result.policies[name]["success_rate"], "%") for name in policies]
-    return [frozen, *rates, verdict_cell(result, "fresh", "ppo")]
+    return [frozen, *rates, verdict_cell(result, "fresh", "hybrid")]
 
 
 if __name__ == "__main__":
@@ -40,8 +40,8 @@ if __name__ == "__main__":
     header = [
         "Frozen side",
         "`planner` wins (%)",
-        "`ppo` wins (%)",
+        "`hybrid` wins (%)",
         "Fresh network wins (%)",
-        "Its gain over `ppo` (points)",
+        "Its gain over `hybrid` (points)",
     ]
     replace_section("docs/results.md", "fresh-opponents", [header, *(row_against(side, out) for side in OPPONENTS)])

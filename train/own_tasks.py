@@ -38,7 +38,7 @@ def trained(name: str, out: Path) -> list[steer_gym.Run]:
     scenario = steer_gym.load_scenario("Pursuit", seeds={"test_episodes": 1}, **VARIANTS[name])
     folder = out / name
     validation = {"checks": 4, "episodes": 200}
-    settings = {"steps": STEPS, "seed": SEEDS, "validation": validation, "plain": True}
+    settings = {"steps": STEPS, "seed": SEEDS, "validation": validation, "plain": True, "network": {"ring": False}}
     return steer_gym.train(scenario, folder, resume=folder.exists(), **settings)
 
 

@@ -1,31 +1,35 @@
-"""Make finished training its task's built-in `ppo`, with a record of what it took.
+"""Make finished training one of its task's built-in networks, with a record of what it took.
 
 steer-gym train train/Pursuit.toml --out runs/Pursuit
 python train/ship.py runs/Pursuit
 """
 
 import argparse
-import shutil
+import dataclasses
 from pathlib import Path
 
 from steer_gym._files import write_json
 from steer_gym.learning.storage.writer import RunWriter
 from steer_gym.policies.loading import shipped_folder
+from steer_gym.policies.network_file import load_network, save_network
 
 
 def ship(runs: list[RunWriter]) -> None:
-    """The first seed is `ppo`, whatever its score. The others ship so that all can be published."""
-    scenario = runs[0].scenario()
+    """The first seed gets the name, whatever its score. The others ship so that all can be published."""
+    scenario, name = runs[0].scenario(), "hybrid" if runs[0].recipe().network.moves else "ppo"
     folder, records = shipped_folder(scenario), []
+    for old in folder.glob(f"other-seeds/{name}-*.npz"):
+        old.unlink()
     for run in runs:
-        seed = run.recipe().seeds[0]
-        file = "ppo.npz" if run is runs[0] else f"other-seeds/seed-{seed}.npz"
-        (folder / file).parent.mkdir(exist_ok=True)
-        shutil.copyfile(run.best_weights(), folder / file)
-        facts = {key: run.record[key] for key in ("steps", "cpu_seconds", "best", "versions")}
+        seed, record = run.recipe().seeds[0], run.record
+        file = f"{name}.npz" if run is runs[0] else f"other-seeds/{name}-{seed}.npz"
+        (folder / file).parent.mkdir(parents=True, exist_ok=True)
+        network = dataclasses.replace(load_network(run.best_weights()), training_seconds=record["cpu_seconds"])
+        save_network(network, folder / file)
+        facts = {key: record[key] for key in ("steps", "cpu_seconds", "best", "history", "versions")}
         records.append({"file": file, "seed": seed, **facts})
-    write_json(folder / "ppo.json", {"version": 1, "runs": records})
-    print(f"Shipped {runs[0].folder} as {scenario.preset}'s ppo. Now run baselines/leaderboard.py.")
+    write_json(folder / f"{name}.json", {"version": 1, "runs": records})
+    print(f"Shipped {runs[0].folder} as {scenario.preset}'s {name}. Now run baselines/leaderboard.py.")
 
 
 parser = argparse.ArgumentParser(description=__doc__)
@@ -36,5 +40,7 @@ for source in parser.parse_args().folders:
     for run in (run for runs in teams for run in runs):
         if not (run.exists and run.record["finished"] and run.recipe().algorithm == "ppo"):
             parser.error(f"{run.folder} is not a finished PPO run")
+        if run.recipe().given and not run.recipe().network.moves:
+            parser.error(f"{run.folder} had a teacher, so it is no `ppo`, and it scores no moves, so it is no `hybrid`")
     for runs in teams:
         ship(runs)

@@ -18,7 +18,7 @@ def command(
     resume: Annotated[bool, typer.Option("--resume", help="Go on with the run; more --steps extend it.")] = False,
     self_play: Annotated[bool, typer.Option("--self-play", help="Train every team in turn, for --steps each.")] = False,
     plain: Annotated[
-        bool, typer.Option("--plain", help="Train a plain network from scratch, with no teacher.")
+        bool, typer.Option("--plain", help="Learn from scratch, with no teacher and no hand-made look-ahead.")
     ] = False,
     team: common.Team = None,
     changes: common.Changes = None,

@@ -88,11 +88,11 @@ def _network(source: Any, policy: Policy) -> tuple[Any, Preprocessing, list[Laye
     if isinstance(policy, ModelPolicy) and isinstance(function := getattr(policy.model, "function", 0), TorchFunction):
         return trace(function, policy.layout.size, policy.actions.is_discrete), Preprocessing(), []
     if isinstance(policy, NetworkPolicy):
-        return policy.network, Preprocessing(policy.network.frames), []
+        return policy.network, policy.network.preprocessing, []
     if isinstance(policy, ModelPolicy) and hasattr(policy.model, "features_extractor_class"):
         from steer_gym.learning.sb3.models import lstm_of, network_without_lstm
 
-        if network := network_without_lstm(policy.model, policy.preprocessing.frames, interface_of(policy.scenario)):
+        if network := network_without_lstm(policy.model, policy.preprocessing, interface_of(policy.scenario)):
             return network, policy.preprocessing, lstm_of(policy.model)
     name = os.fspath(source) if isinstance(source, str | os.PathLike) else type(source).__name__
     raise SteerGymError(
@@ -124,8 +124,7 @@ def _metadata(scenario: Scenario, preprocessing: Preprocessing) -> dict[str, Any
         described["blocks"][name] |= {"order": "F", "low": block.low, "high": block.high}
     return {
         "observation_layout": described,
-        "frames": preprocessing.frames,
-        "padding": preprocessing.padding,
+        **preprocessing.describe(),
         "agent": scenario.agent.model_dump(mode="json"),
         "discrete_actions": as_vectors(actions.table).tolist() if actions.is_discrete else None,
         "step": scenario.world.step,

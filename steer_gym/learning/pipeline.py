@@ -63,7 +63,7 @@ def _with_choices(jobs: list[Job], request: Request, baselines: Baselines, bars:
         return jobs
     _, draft, scenario, *_ = jobs[0]
     recipe = completed(draft, request, scenario, baselines)
-    was_teacher_free = recipe.algorithm == "ppo" and "warm_start.teacher" not in dict(flatten(request.fields))
+    was_teacher_free = recipe.may_be_taught and "warm_start.teacher" not in dict(flatten(request.fields))
     bars.note(remarks.describe_recipe(recipe, scenario, baselines, was_teacher_free))
     jobs = [job._replace(recipe=recipe.model_copy(update={"seeds": job.recipe.seeds})) for job in jobs]
     return [with_teacher(job, BUILT_IN + recipe.warm_start.teacher) for job in jobs] if was_teacher_free else jobs

@@ -15,8 +15,6 @@ from steer_gym._files import Document, Format, unchanged
 from steer_gym.policies.interface import ACTION_SCALES, INTERFACE_KEY, read_interface
 from steer_gym.policies.preprocessing import Preprocessing
 
-MAX_FRAMES = 1024
-
 
 def _with_interface(metadata: Document) -> Document:
     """Earlier exports describe their inputs for other programs only. Most of an interface follows from that."""
@@ -75,9 +73,7 @@ class OnnxFunction:
             is_ours = model.producer_name == "steer_gym"
             stored = {each.key: json.loads(each.value) for each in model.metadata_props if is_ours}
             metadata = ONNX_FORMAT.migrated(stored, path)
-            frames, padding = metadata.get("frames", 1), metadata.get("padding", "zero")
-            if not (isinstance(frames, int) and 1 <= frames <= MAX_FRAMES and padding in ("zero", "first")):
-                raise ValueError("its record of stacked frames is damaged")
+            self.preprocessing = Preprocessing.described_by(metadata)
             if "interface" in metadata:
                 setattr(self, INTERFACE_KEY, read_interface(metadata["interface"], path))
         except SteerGymError:
@@ -90,7 +86,6 @@ class OnnxFunction:
             found = ", ".join(f"{each.name} ({each.type}, {each.shape})" for each in inputs)
             raise SteerGymError(f"{path} must take one input, of float32 observations, but it takes: {found}.")
         self._name, self._shape = inputs[0].name, inputs[0].shape
-        self.preprocessing = Preprocessing(frames, padding)
         self.given, self.training_seconds = metadata.get("given", ()), metadata.get("training_seconds")
 
     def __call__(self, observations: NDArray[np.float32]) -> Any:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from steer_gym._errors import SteerGymError, suggest
-from steer_gym._files import named_path, read_document
+from steer_gym._files import named_path, read_document, refuse_nav2_file
 from steer_gym._importing import import_object
 from steer_gym._presets import LENDERS
 from steer_gym.policies.adapters import (
@@ -216,6 +216,7 @@ def _from_name(name: str, scenario: Scenario) -> Policy:
         if isinstance(found, str | os.PathLike):
             raise SteerGymError(f"{name} is text, not a policy.")
         return make_policy(found, scenario)
+    refuse_nav2_file(path)
     if len(path.parts) > 1 and not path.exists():
         raise SteerGymError(f"There is no file or folder {name}.")
     refuse_other_tasks_policy(name.removeprefix(BUILT_IN), scenario)

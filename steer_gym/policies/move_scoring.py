@@ -4,16 +4,15 @@ One observation's moves go through all the layers while they are in the processo
 """
 
 import math
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from numpy import float32
 
-from steer_gym.policies.moves import Matrix
+from steer_gym.policies.kernels import LINEAR, RELU, WIDTH_STEP, Matrix, add, fill, keep_active, multiply, zeros
+from steer_gym.policies.moves import Moves
 from steer_gym.sim.compiler import entry, inline
-from steer_gym.sim.maths.simd import MOST_RAY_LANES, RAY_LANES, load, store, where
-
-WIDTH_STEP = MOST_RAY_LANES  # a layer's width is a multiple of this
 
 
 class ScoringWeights(NamedTuple):
@@ -51,28 +50,47 @@ class _Layers(NamedTuple):
     @classmethod
     def of(cls, weights: ScoringWeights, moves: int) -> "_Layers":
         first, second = weights.second.shape
-        shapes = (moves, first), (1, first), (1, second), (moves, second), moves, moves
-        return cls(*(np.empty(shape, np.float32) for shape in shapes))
+        shapes = (moves, first), (1, first), (1, second), (moves, second), (moves,), (moves,)
+        return cls(*(zeros(*shape) for shape in shapes))
 
 
-def score_moves(weights: ScoringWeights, features: Matrix) -> tuple[Matrix, Matrix]:
-    """From (batch, features, moves) to (batch, moves) scores, and to (batch, 2 * width) inputs for a critic.
+@dataclass(frozen=True, eq=False)
+class MoveLayers:
+    """Two ReLU layers that every move passes through, and a sum that gives its score."""
 
-    Those are the second layer's mean over the moves, and its mean weighted by the softmax of the scores.
-    """
-    batch, _, moves = features.shape
-    scores, pooled = np.empty((batch, moves), np.float32), np.zeros((batch, 2 * len(weights.scoring)), np.float32)
-    _forward(weights, features, _Layers.of(weights, moves), scores, pooled)
-    return scores, pooled
+    tables: Moves
+    weights: ScoringWeights
 
+    sharpness = 2.0  # its action is a blend, which weighs each move by exp(sharpness * its score)
 
-def weight_gradients(weights: ScoringWeights, features: Matrix, of_scores: Matrix, of_pooled: Matrix) -> ScoringWeights:
-    """From a loss's gradients with respect to the results of `score_moves`. The softmax counts as a constant."""
-    gradients = ScoringWeights(*map(np.zeros_like, weights))
-    backwards = weights._replace(second=weights.second.T.copy(), sharing=weights.sharing.T.copy())
-    layers, of_layers = (_Layers.of(weights, features.shape[2]) for _ in range(2))
-    _backward(weights, backwards, features, of_scores, of_pooled, layers, of_layers, gradients)
-    return gradients
+    @property
+    def actions(self) -> Matrix:
+        return self.tables.actions
+
+    def check(self, inputs: int) -> None:
+        self.tables.check(inputs)
+        self.weights.check(self.tables.width)
+
+    def features(self, inputs: Matrix) -> Matrix:
+        return self.tables.features(inputs)
+
+    def score(self, features: Matrix) -> tuple[Matrix, Matrix]:
+        """From (batch, features, moves) to (batch, moves) scores, and to (batch, 2 * width) inputs for a critic.
+
+        Those are the second layer's mean over the moves, and its mean weighted by the softmax of the scores.
+        """
+        batch, _, moves = features.shape
+        scores, pooled = zeros(batch, moves), zeros(batch, 2 * len(self.weights.scoring))
+        _forward(self.weights, features, _Layers.of(self.weights, moves), scores, pooled)
+        return scores, pooled
+
+    def gradients(self, features: Matrix, of_scores: Matrix, of_pooled: Matrix) -> ScoringWeights:
+        """From a loss's gradients with respect to the results of `score`. The softmax counts as a constant."""
+        weights, gradients = self.weights, ScoringWeights(*map(np.zeros_like, self.weights))
+        backwards = weights._replace(second=weights.second.T.copy(), sharing=weights.sharing.T.copy())
+        layers, of_layers = (_Layers.of(weights, features.shape[2]) for _ in range(2))
+        _backward(weights, backwards, features, of_scores, of_pooled, layers, of_layers, gradients)
+        return gradients
 
 
 @entry
@@ -82,8 +100,8 @@ def _forward(weights: ScoringWeights, features: Matrix, layers: _Layers, scores:
         _run(weights, features[row], layers)
         for move in range(moves):
             scores[row, move] = layers.scores[move]
-            _add(pooled[row, :width], layers.second[move], 1 / moves)
-            _add(pooled[row, width:], layers.second[move], layers.probabilities[move])
+            add(pooled[row, :width], layers.second[move], 1 / moves)
+            add(pooled[row, width:], layers.second[move], layers.probabilities[move])
 
 
 @entry
@@ -94,41 +112,38 @@ def _backward(
     moves, width = layers.second.shape
     for row in range(len(features)):
         _run(weights, features[row], layers)  # cheaper than keeping the values of a whole batch
-        _fill(of_layers.shared, of_pooled[row], 0)
-        _fill(of_layers.second, of_pooled[row], 1 / moves)
+        fill(of_layers.shared, of_pooled[row], 0)
+        fill(of_layers.second, of_pooled[row], 1 / moves)
         for move in range(moves):
-            _add(gradients.scoring, layers.second[move], of_scores[row, move])
-            _add(of_layers.second[move], weights.scoring, of_scores[row, move])
-            _add(of_layers.second[move], of_pooled[row, width:], layers.probabilities[move])
-            _keep_active(of_layers.second[move], layers.second[move])
-            _add(of_layers.shared[0], of_layers.second[move], 1)
-        _add(gradients.second_bias, of_layers.shared[0], 1)
+            add(gradients.scoring, layers.second[move], of_scores[row, move])
+            add(of_layers.second[move], weights.scoring, of_scores[row, move])
+            add(of_layers.second[move], of_pooled[row, width:], layers.probabilities[move])
+            keep_active(of_layers.second[move], of_layers.second[move], layers.second[move])
+            add(of_layers.shared[0], of_layers.second[move], 1)
+        add(gradients.second_bias, of_layers.shared[0], 1)
         _add_product(gradients.second, layers.first.T, of_layers.second)
         _add_product(gradients.sharing, layers.mean.T, of_layers.shared)
-        _fill(of_layers.mean, weights.first_bias, 0)
+        fill(of_layers.mean, weights.first_bias, 0)
         _add_product(of_layers.mean, of_layers.shared, backwards.sharing)
-        _fill(of_layers.first, of_layers.mean[0], 1 / moves)
+        fill(of_layers.first, of_layers.mean[0], 1 / moves)
         _add_product(of_layers.first, of_layers.second, backwards.second)
         for move in range(moves):
-            _keep_active(of_layers.first[move], layers.first[move])
-            _add(gradients.first_bias, of_layers.first[move], 1)
+            keep_active(of_layers.first[move], of_layers.first[move], layers.first[move])
+            add(gradients.first_bias, of_layers.first[move], 1)
         _add_product(gradients.first, features[row], of_layers.first)
 
 
 @inline
 def _run(weights: ScoringWeights, features: Matrix, layers: _Layers) -> None:
     moves, scores = len(layers.scores), layers.scores
-    _fill(layers.first, weights.first_bias, 1)
-    _add_product(layers.first, features.T, weights.first)
-    _keep_active(layers.first, layers.first)
-    _fill(layers.mean, weights.first_bias, 0)
+    fill(layers.first, weights.first_bias, 1)
+    multiply(layers.first, layers.first, features.T, weights.first, RELU)
+    fill(layers.mean, weights.first_bias, 0)
     for move in range(moves):
-        _add(layers.mean[0], layers.first[move], 1 / moves)
-    _fill(layers.shared, weights.second_bias, 1)
+        add(layers.mean[0], layers.first[move], 1 / moves)
+    fill(layers.shared, weights.second_bias, 1)
     _add_product(layers.shared, layers.mean, weights.sharing)
-    _fill(layers.second, layers.shared[0], 1)
-    _add_product(layers.second, layers.first, weights.second)
-    _keep_active(layers.second, layers.second)
+    multiply(layers.second, layers.shared, layers.first, weights.second, RELU)
     for move in range(moves):
         scores[move] = 0
     for unit in range(len(weights.scoring)):
@@ -145,43 +160,5 @@ def _run(weights: ScoringWeights, features: Matrix, layers: _Layers) -> None:
 
 
 @inline
-def _fill(out: Matrix, values: Matrix, factor: float) -> None:
-    """Every row of `out` becomes the first of the values, times the factor."""
-    for row in range(len(out)):
-        for first in range(0, out.shape[1], RAY_LANES):
-            store(out[row], first, load(values, first) * factor)
-
-
-@inline
-def _add(out: Matrix, values: Matrix, factor: float) -> None:
-    for first in range(0, len(out), RAY_LANES):
-        store(out, first, load(out, first) + load(values, first) * factor)
-
-
-@inline
-def _keep_active(out: Matrix, values: Matrix) -> None:
-    """Zero `out` wherever `values` are not positive: a ReLU, or its derivative."""
-    for first in range(0, out.size, RAY_LANES):
-        store(out, first, where(load(values, first) > 0, load(out, first), 0))
-
-
-@inline
 def _add_product(out: Matrix, left: Matrix, right: Matrix) -> None:
-    """`out += left @ right`. Four rows at a time keep the processor busy, and the last is repeated to make up four."""
-    last = len(out) - 1
-    for first in range(0, out.shape[1], RAY_LANES):
-        for a in range(0, len(out), 4):
-            b, c, d = min(a + 1, last), min(a + 2, last), min(a + 3, last)
-            sums = load(out[a], first), load(out[b], first), load(out[c], first), load(out[d], first)
-            for inner in range(len(right)):
-                values = load(right[inner], first)
-                sums = (
-                    sums[0] + values * left[a, inner],
-                    sums[1] + values * left[b, inner],
-                    sums[2] + values * left[c, inner],
-                    sums[3] + values * left[d, inner],
-                )
-            store(out[a], first, sums[0])
-            store(out[b], first, sums[1])
-            store(out[c], first, sums[2])
-            store(out[d], first, sums[3])
+    multiply(out, out, left, right, LINEAR)

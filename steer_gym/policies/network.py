@@ -1,6 +1,7 @@
 """Trained networks as plain arrays, run without torch."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,20 +10,20 @@ from numpy.typing import NDArray
 from steer_gym._errors import SteerGymError
 from steer_gym.policies.base import Policy
 from steer_gym.policies.interface import check_interface
-from steer_gym.policies.move_scoring import ScoringWeights, score_moves
-from steer_gym.policies.moves import Matrix, Moves
-from steer_gym.policies.preprocessing import stack_frames
+from steer_gym.policies.kernels import Matrix, dense
+from steer_gym.policies.move_scoring import MoveLayers
+from steer_gym.policies.preprocessing import Preprocessing
+from steer_gym.policies.ring import Ring
 from steer_gym.scenario import Scenario
-from steer_gym.sim.compiler import entry
 
 OUTPUTS = ("clip", "tanh", "argmax")
 ACTIVATIONS: dict[str, Any] = {"relu": lambda sums: np.maximum(sums, 0), "tanh": np.tanh}
-# A ray's distance d, as a share of its range, becomes NEAREST * exp(-FADING * d): small gaps matter most.
+# For ray layers, a distance d, as a share of its range, becomes NEAREST * exp(-FADING * d): small gaps matter most.
 # Stored weights depend on both.
 NEAREST = 3.0
 FADING = 4.0
-SHARPNESS = 2.0  # a blend weighs each move by exp(SHARPNESS * its score)
 Layer = tuple[Matrix, Matrix]  # weights (inputs, outputs) and biases (outputs,)
+Scorer = Ring | MoveLayers  # it scores each of a few fixed actions
 
 
 class Wiring(NamedTuple):
@@ -43,17 +44,24 @@ class RayLayers:
     layers: list[Layer]
 
     def __call__(self, inputs: Matrix) -> Matrix:
-        distances, picks, turns, pooling, rest = self.wiring
-        batch = len(inputs)
-        rays, features = picks.shape
+        distances, picks, _, pooling, rest = self.wiring
         inputs = inputs.copy()
         inputs[:, distances] = NEAREST * np.exp(-FADING * inputs[:, distances])
-        values = _products(inputs[:, picks].reshape(-1, 1, features), turns)[:, 0]
+        values = dense(inputs[:, : len(self._turning)], self._turning).reshape(-1, picks.shape[1])
         for layer in self.layers:
-            values = np.maximum(_dense(values, layer), 0)
-        width = values.shape[1]
-        sectors = _products(np.tile(pooling, (batch, 1, 1)), values.reshape(batch, rays, width))
+            values = np.maximum(dense(values, *layer), 0)
+        batch, width = len(inputs), values.shape[1]
+        by_unit = values.reshape(batch, len(picks), width).transpose(0, 2, 1).reshape(-1, len(picks))
+        sectors = dense(by_unit, pooling.T).reshape(batch, width, len(pooling)).transpose(0, 2, 1)
         return np.concatenate([inputs[:, rest], sectors.reshape(batch, len(pooling) * width)], axis=1)
+
+    @cached_property
+    def _turning(self) -> Matrix:
+        """From the inputs to every ray's features, in its own frame."""
+        picks, turns = self.wiring.picks, self.wiring.turns
+        matrix = np.zeros((picks.max() + 1, *picks.shape), np.float32)
+        np.add.at(matrix, (picks, np.arange(len(picks))[:, None]), turns)
+        return matrix.reshape(len(matrix), -1)
 
     def width_after(self, width: int) -> int:
         distances, picks, turns, pooling, rest = self.wiring
@@ -66,47 +74,31 @@ class RayLayers:
 
 
 @dataclass(frozen=True, eq=False)
-class MoveLayers:
-    """Two ReLU layers that every move passes through, and a sum that gives its score."""
-
-    moves: Moves
-    weights: ScoringWeights
-
-    def __call__(self, inputs: Matrix) -> Matrix:
-        """(batch, moves) scores."""
-        return score_moves(self.weights, self.moves.features(inputs))[0]
-
-    def blend(self, scores: Matrix) -> Matrix:
-        weights = np.exp(SHARPNESS * (scores - scores.max(axis=1, keepdims=True)))
-        sums = _products(weights[None], np.insert(self.moves.actions, 2, 1, axis=1)[None])[0]
-        return sums[:, :2] / sums[:, 2:]
-
-    def width_after(self, width: int) -> int:
-        self.moves.check(width)
-        self.weights.check(self.moves.width)
-        return len(self.moves.actions)
-
-
-@dataclass(frozen=True, eq=False)
 class Network:
-    """Optional ray layers, then dense layers with one kind of activation between them. Or else move layers alone."""
+    """A scorer alone. Or else optional ray layers, and then dense layers with one kind of activation between them."""
 
     layers: list[Layer]
-    output: str  # one of OUTPUTS, or "blend" for move layers: how the last layer becomes an action
-    frames: int  # observations in one input, oldest first
+    output: str  # one of OUTPUTS, or "blend" for a scorer: how the last layer becomes an action
+    preprocessing: Preprocessing  # how observations are stacked into one input
     interface: dict[str, Any]  # what it was trained to see and do
     activation: str = "relu"  # a key of ACTIVATIONS
     rays: RayLayers | None = None
-    moves: MoveLayers | None = None
+    scorer: Scorer | None = None
+    given: tuple[str, ...] = ()  # as a Policy has them
+    training_seconds: float | None = None
+
+    @property
+    def frames(self) -> int:
+        return self.preprocessing.frames
 
     def __call__(self, inputs: Matrix) -> NDArray[Any]:
-        if self.moves:
-            scores = self.moves(inputs)
-            return scores.argmax(axis=1) if self.output == "argmax" else self.moves.blend(scores)
+        if self.scorer:
+            scores = self.scorer.score(self.scorer.features(inputs))[0]
+            return scores.argmax(axis=1) if self.output == "argmax" else _blend(self.scorer, scores)
         values = self.rays(inputs) if self.rays else inputs
         for layer in self.layers[:-1]:
-            values = ACTIVATIONS[self.activation](_dense(values, layer))
-        values = _dense(values, self.layers[-1])
+            values = ACTIVATIONS[self.activation](dense(values, *layer))
+        values = dense(values, *self.layers[-1])
         if self.output == "argmax":
             return values.argmax(axis=1)
         return np.tanh(values) if self.output == "tanh" else np.clip(values, -1, 1)
@@ -114,10 +106,17 @@ class Network:
     def width_after(self, width: int) -> int:
         """The size of the last layer, given that of one observation. ValueError if the shapes do not fit."""
         width *= self.frames
-        if self.moves:
-            count = self.moves.width_after(width)
-            return count if self.output == "argmax" else 2
+        if self.scorer:
+            self.scorer.check(width)
+            return len(self.scorer.actions) if self.output == "argmax" else 2
         return _width_after(self.rays.width_after(width) if self.rays else width, self.layers)
+
+
+def _blend(scorer: Scorer, scores: Matrix) -> Matrix:
+    """A blend of the best actions steers more finely than the best one alone."""
+    below_best = scorer.sharpness * (scores - scores.max(axis=1, keepdims=True))
+    sums = dense(np.exp(np.maximum(below_best, -30)), np.insert(scorer.actions, 2, 1, axis=1))  # tinier ones are slow
+    return sums[:, :2] / sums[:, 2:]
 
 
 def _width_after(width: int, layers: list[Layer]) -> int:
@@ -126,30 +125,6 @@ def _width_after(width: int, layers: list[Layer]) -> int:
             raise ValueError("its layers do not fit together")
         width = len(biases)
     return width
-
-
-def _dense(inputs: Matrix, layer: Layer) -> Matrix:
-    return _products(inputs[None], layer[0][None])[0] + layer[1]
-
-
-def _products(left: Matrix, right: Matrix) -> Matrix:
-    """`left[k] @ right[k % len(right)]` for each k. BLAS would round differently for each batch size."""
-    products = np.zeros((*left.shape[:2], right.shape[2]), np.float32)
-    left, right = (np.require(each, np.float32, ["C", "W"]) for each in (left, right))
-    _accumulate(left, right, products)
-    return products
-
-
-@entry
-def _accumulate(left: Matrix, right: Matrix, products: Matrix) -> None:
-    for k in range(len(left)):
-        weights = right[k % len(right)]
-        for row in range(left.shape[1]):
-            for i in range(weights.shape[0]):
-                value = left[k, row, i]
-                if value != 0:
-                    for j in range(weights.shape[1]):
-                        products[k, row, j] += value * weights[i, j]
 
 
 class NetworkPolicy(Policy):
@@ -162,14 +137,15 @@ class NetworkPolicy(Policy):
                 raise ValueError("its last layer does not give an action")
         except ValueError as error:
             raise SteerGymError(f"{name} cannot run: {error}.") from None
-        if network.moves:
-            moves = network.moves.moves.for_body(scenario.agent.max_speed / self.agent.radius)
-            network = replace(network, moves=replace(network.moves, moves=moves))
+        if isinstance(network.scorer, MoveLayers):
+            moves = network.scorer.tables.for_body(scenario.agent.max_speed / self.agent.radius)
+            network = replace(network, scorer=replace(network.scorer, tables=moves))
         self.network = network
+        self.given, self.training_seconds = network.given, network.training_seconds
         self.name = name
 
     def _choose(self, observations: NDArray[np.float32]) -> NDArray[Any]:
-        inputs, playing = stack_frames(observations, self.network.frames, self.memory), self.memory.playing
+        inputs, playing = self.network.preprocessing(observations, self.memory), self.memory.playing
         if len(playing) == len(inputs):
             return self.network(inputs)
         chosen = self.network(inputs[playing])  # towards an evaluation's end, most rows have finished

@@ -5,36 +5,65 @@ import json
 import tokenize
 import zipfile
 import zlib
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pydantic
 
 from steer_gym._errors import SteerGymError
-from steer_gym._files import Format, atomic, unchanged
-from steer_gym.policies.interface import read_interface
-from steer_gym.policies.move_scoring import ScoringWeights
+from steer_gym._files import Document, Format, atomic, read_document, unchanged
+from steer_gym.policies.interface import read_interface, run_of
+from steer_gym.policies.kernels import Matrix
+from steer_gym.policies.move_scoring import MoveLayers, ScoringWeights
 from steer_gym.policies.moves import PLACES, Moves
-from steer_gym.policies.network import ACTIVATIONS, OUTPUTS, Layer, Matrix, MoveLayers, Network, RayLayers, Wiring
+from steer_gym.policies.network import ACTIVATIONS, OUTPUTS, Layer, Network, RayLayers, Scorer, Wiring
+from steer_gym.policies.preprocessing import Preprocessing
+from steer_gym.policies.ring import Ring, RingTables, RingWeights
+from steer_gym.policies.run_folder import RECIPE
 
-FORMAT = Format(unchanged, unchanged)  # 2 adds move layers, and 3 an interface with a version of its own
+LOOK_AHEAD, TEACHER = "hand-made look-ahead", "a teacher"  # in `given`
+# By the prefix of its arrays' names: a scorer, its two parts, and which of its tables hold whole numbers.
+SCORERS: dict[str, Any] = {
+    "move_": (MoveLayers, Moves, ScoringWeights, PLACES),
+    "ring_": (Ring, RingTables, RingWeights, ("picks", "places")),
+}
+LABELS = pydantic.TypeAdapter(tuple[tuple[str, ...], pydantic.NonNegativeFloat | None])
 MAX_BYTES = 500_000_000
-MAX_FRAMES = 1024
 # What NumPy, zipfile and json raise for a damaged file.
 DAMAGE = (OSError, EOFError, ValueError, LookupError, TypeError, RuntimeError, MemoryError, SyntaxError)
 DAMAGE_TO_ZIP = (zipfile.BadZipFile, zlib.error, tokenize.TokenError)
 
 
+def _with_labels(path: Path, has_moves: bool, header: Document) -> Document:
+    """Version 2 does not say what a network was given. Its run does, if it lies in one."""
+    taught, seconds = [f"perhaps {TEACHER}"], None
+    if run := run_of(path):
+        with suppress(SteerGymError):
+            taught = [TEACHER] * bool(read_document(run.folder / RECIPE).get("warm_start", {}).get("teacher"))
+            seconds = run.record["cpu_seconds"]
+    return {**header, "given": [LOOK_AHEAD] * has_moves + taught, "training_seconds": seconds}
+
+
+def _format(path: Path, has_moves: bool = False) -> Format:
+    return Format(unchanged, partial(_with_labels, path, has_moves))  # version 2 adds move layers
+
+
 def save_network(network: Network, path: Path) -> None:
-    header = {name: getattr(network, name) for name in ("output", "frames", "interface", "activation")}
-    arrays: dict[str, Any] = {"header": json.dumps({"version": FORMAT.version, **header})}
+    header = {
+        name: getattr(network, name) for name in ("output", "interface", "activation", "given", "training_seconds")
+    }
+    header |= network.preprocessing.describe()
+    arrays: dict[str, Any] = {"header": json.dumps({"version": _format(path).version, **header})}
     arrays |= _named(network.layers, "")
     if network.rays:
         arrays |= _named(network.rays.layers, "ray_")
         arrays |= {f"ray_{name}": part for name, part in network.rays.wiring._asdict().items()}
-    if network.moves:
-        parts = network.moves.moves._asdict() | network.moves.weights._asdict()
-        arrays |= {f"move_{name}": part for name, part in parts.items()}
+    if scorer := network.scorer:
+        prefix = next(prefix for prefix, (kind, *_) in SCORERS.items() if isinstance(scorer, kind))
+        arrays |= {prefix + name: part for name, part in (scorer.tables._asdict() | scorer.weights._asdict()).items()}
     with atomic(path) as scratch:
         np.savez_compressed(scratch, **arrays)
 
@@ -44,18 +73,17 @@ def load_network(path: Path) -> Network:
         with path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
             if sum(member.file_size for member in arrays.zip.infolist()) > MAX_BYTES:
                 raise ValueError("it is too large")
-            header = FORMAT.migrated(dict(json.loads(str(arrays["header"]))), path)
+            header = _format(path, "move_actions" in arrays).migrated(dict(json.loads(str(arrays["header"]))), path)
             layers = _layers(arrays, "")
             rays = _ray_layers(arrays) if "ray_picks" in arrays else None
-            moves = _move_layers(arrays) if "move_actions" in arrays else None
-        output = header["output"]
-        frames = header["frames"]
-        activation = header["activation"]
-        has_frames = isinstance(frames, int) and 1 <= frames <= MAX_FRAMES
-        has_output = output in ("argmax", "blend") if moves else layers and output in OUTPUTS
-        if not (has_output and has_frames and activation in ACTIVATIONS):
+            scorer = next((_scorer(arrays, prefix) for prefix in SCORERS if f"{prefix}actions" in arrays), None)
+        output, activation = header["output"], header["activation"]
+        has_output = output in ("argmax", "blend") if scorer else layers and output in OUTPUTS
+        if not (has_output and "frames" in header and activation in ACTIVATIONS):
             raise ValueError("its header is incomplete")
-        return Network(layers, output, frames, read_interface(header["interface"], path), activation, rays, moves)
+        preprocessing, interface = Preprocessing.described_by(header), read_interface(header["interface"], path)
+        labels = LABELS.validate_python((header["given"], header["training_seconds"]))
+        return Network(layers, output, preprocessing, interface, activation, rays, scorer, *labels)
     except SteerGymError:
         raise
     except (*DAMAGE, *DAMAGE_TO_ZIP) as error:
@@ -81,12 +109,14 @@ def _ray_layers(arrays: Any) -> RayLayers:
     return RayLayers(wiring, _layers(arrays, "ray_"))
 
 
-def _move_layers(arrays: Any) -> MoveLayers:
-    tables = {name: arrays[f"move_{name}"] for name in Moves._fields}
-    for name, table in tables.items():
-        tables[name] = table.astype(np.int64, order="C", casting="safe") if name in PLACES else _matrix(table)
-    weights = ScoringWeights(*(_matrix(arrays[f"move_{name}"]) for name in ScoringWeights._fields))
-    return MoveLayers(Moves(**tables), weights)
+def _scorer(arrays: Any, prefix: str) -> Scorer:
+    kind, tables, weights, whole = SCORERS[prefix]
+
+    def read(name: str) -> Any:
+        array = arrays[prefix + name]
+        return array.astype(np.int64, order="C", casting="safe") if name in whole else _matrix(array)
+
+    return kind(tables(*map(read, tables._fields)), weights(*map(read, weights._fields)))
 
 
 def _matrix(array: Any) -> Matrix:

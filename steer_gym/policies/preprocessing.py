@@ -1,10 +1,11 @@
-"""What stood between the env and a user's model in training: stacked frames and VecNormalize."""
+"""What stood between the env and a network in training: stacked frames and VecNormalize."""
 
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,17 +19,7 @@ Inputs = NDArray[np.float32]
 Padding = Literal["zero", "first"]  # what a stack holds for the steps before the episode
 DIRECTIONS = ("heading", "orientation", "target_direction")  # blocks that hold a unit vector, or zero
 COMMON_NAMES = ("vecnormalize.pkl", "vec_normalize.pkl")
-
-
-def stack_frames(observations: Inputs, frames: int, memory: Memory, padding: Padding = "zero") -> Inputs:
-    """The last observations side by side, oldest first. SB3's VecFrameStack pads with zeros."""
-    if frames == 1:
-        return observations
-    batch, size = observations.shape
-    initial = np.zeros((batch, size * frames)) if padding == "zero" else np.tile(observations, frames)
-    stack = memory.recall("frames", initial)
-    stack[:] = np.concatenate([stack[:, size:], observations], axis=1)
-    return stack.astype(np.float32)
+MAX_FRAMES = 1024
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,17 +36,53 @@ class Normaliser:
 
 @dataclass(frozen=True)
 class Preprocessing:
+    """Frames lie side by side, oldest first. In a step, each moves 1 / its span of the way to the frame after it.
+
+    So with spans of 1 they are the last observations, and a long span gives a slowly fading trace of the past.
+    """
+
     frames: int = 1
     padding: Padding = "zero"
     normaliser: Normaliser | None = None
+    spans: tuple[int, ...] = ()  # in steps, of all frames but the latest; by default 1
+
+    @classmethod
+    def described_by(cls, fields: Mapping[str, Any]) -> Self:
+        """The reverse of `describe`, for a file's fields. ValueError if they are damaged."""
+        frames, padding, spans = fields.get("frames", 1), fields.get("padding", "zero"), tuple(fields.get("spans", ()))
+        has_frames = isinstance(frames, int) and 1 <= frames <= MAX_FRAMES and len(spans) in (0, frames - 1)
+        if not (has_frames and padding in ("zero", "first") and all(type(span) is int and span > 0 for span in spans)):
+            raise ValueError("its record of stacked frames is damaged")
+        return cls(frames, padding, None, spans)
+
+    def describe(self) -> dict[str, Any]:
+        return {"frames": self.frames, "padding": self.padding, "spans": list(self.spans or [1] * (self.frames - 1))}
 
     def __call__(self, observations: Inputs, memory: Memory) -> Inputs:
         """The model's (batch, frames * size) inputs, from (batch, size) observations."""
         normaliser = self.normaliser
         if normaliser and len(normaliser.mean) == observations.shape[1]:
-            return stack_frames(normaliser(observations), self.frames, memory, self.padding)
-        stack = stack_frames(observations, self.frames, memory, self.padding)
+            return self._stacked(normaliser(observations), memory)
+        stack = self._stacked(observations, memory)
         return normaliser(stack) if normaliser else stack
+
+    def _stacked(self, observations: Inputs, memory: Memory) -> Inputs:
+        if self.frames == 1:
+            return observations
+        stack, is_new = (
+            memory.storage("frames", observations.dtype, self.frames, observations.shape[1]),
+            memory.steps == 0,
+        )
+        stack[is_new] = observations[is_new, None] if self.padding == "first" else 0
+        return self.push(stack, observations)
+
+    def push(self, stack: Inputs, observations: Inputs) -> Inputs:
+        """Move a (batch, frames, size) stack on by a step, and return a flat copy of it."""
+        for frame, span in enumerate(self.spans or [1] * (self.frames - 1)):
+            old, new = stack[:, frame], stack[:, frame + 1]
+            old[:] = new if span == 1 else old + (new - old) / span
+        stack[:, -1] = observations
+        return stack.reshape(len(stack), self.frames * stack.shape[2]).astype(np.float32)
 
 
 def find_preprocessing(
@@ -65,6 +92,8 @@ def find_preprocessing(
 
     `path` is the zip that it came from, and `statistics` a saved VecNormalize that the user gave with it.
     """
+    if (spans := getattr(getattr(model, "policy", model), "spans", None)) is not None:  # a ring
+        return Preprocessing(frames, "first", None, spans)
     name = str(path or "The model")
     padding = _padding(model, frames, name) if frames > 1 else "zero"
     if not hasattr(model, "get_vec_normalize_env"):  # not an SB3 algorithm, so it keeps no trace of its training

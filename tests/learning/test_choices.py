@@ -34,7 +34,7 @@ def test_the_best_script_teaches_and_the_choices_outlast_a_resume(tmp_path, caps
     monkeypatch.setattr(
         "matplotlib.figure.Figure.savefig", lambda figure, path: (drawn.extend(figure.axes), path.touch())
     )
-    trained = steer_gym.train("Pursuit", tmp_path, reward={"success": 500}, **SMALL)
+    trained = steer_gym.train("Pursuit", tmp_path, reward={"success": 500}, network={"moves": True}, **SMALL)
     said = capsys.readouterr().err
     assert "imitates planner (success 100.0%) for 205 steps. The learner sees rewards times 0.0039" in said
     assert "205 steps of imitation, success" in said and " 0 steps" not in said
@@ -46,6 +46,9 @@ def test_the_best_script_teaches_and_the_choices_outlast_a_resume(tmp_path, caps
     assert RunWriter(tmp_path).recipe() == recipe.model_copy(update={"steps": 4096})
     with pytest.raises(SteerGymError, match=r"started with \S+ = .*, not "):
         steer_gym.train("Pursuit", tmp_path, resume=True, plain=True)
+    for source in (trained, tmp_path / "model.zip"):
+        result = steer_gym.evaluate("Pursuit", {"it": source}, 1)
+        assert list(result.given["it"]) == ["hand-made look-ahead", "a teacher"] and result.training_seconds["it"] >= 0
     observation = make().reset(seed=0)[0]
     action = PPO.load(tmp_path / "model.zip").predict(observation, deterministic=True)[0]
     np.testing.assert_allclose(action, load_policy(trained, "Pursuit").predict(observation)[0], atol=1e-5)
@@ -54,10 +57,11 @@ def test_the_best_script_teaches_and_the_choices_outlast_a_resume(tmp_path, caps
 @pytest.mark.parametrize(
     ("fields", "words", "network"),
     [
-        ({}, [], (True, (), "planner")),
-        ({"plain": True}, ["--plain"], (False, (), "")),
-        ({"network": {"layers": [32, 32]}}, None, (True, (), "planner")),
-        ({"network": {"layers": [24]}}, None, (False, (16, 16), "planner")),
+        ({}, [], (True, False, "")),
+        ({"plain": True}, ["--plain"], (True, False, "")),
+        ({"network": {"layers": [64, 64]}}, None, (True, False, "")),
+        ({"network": {"layers": [64, 32]}}, None, (False, True, "planner")),
+        ({"network": {"layers": [24]}}, None, (False, False, "planner")),
     ],
 )
 def test_a_recipe_keywords_and_flags_mean_the_same(cli, tmp_path, monkeypatch, fields, words, network):
@@ -75,7 +79,7 @@ def test_a_recipe_keywords_and_flags_mean_the_same(cli, tmp_path, monkeypatch, f
     if words is not None:
         cli("train", "near.toml", "--steps", 5000, "--out", "run", *words)
     assert recipes == [recipes[0]] * (2 + (words is not None))
-    assert (recipes[0].network.moves, recipes[0].network.ray_layers, recipes[0].warm_start.teacher) == network
+    assert (recipes[0].network.ring, recipes[0].network.moves, recipes[0].warm_start.teacher) == network
 
 
 def test_a_copy_of_an_old_runs_recipe_leaves_nothing_to_choose():
@@ -87,22 +91,27 @@ def test_a_copy_of_an_old_runs_recipe_leaves_nothing_to_choose():
 @pytest.mark.parametrize(
     ("name", "changes", "network"),
     [
-        ("Navigate", {}, {"moves": True}),
-        ("Clutter", {}, {"moves": True, "own_route": True}),
-        ("Pursuit", {"sensor.rays": 0, "sensor.neighbours": 4}, {}),
-        ("Pursuit", {"agent.vehicle": "unicycle", "sensor.frame": "world"}, {"ray_layers": (16, 16)}),
-        ("Pursuit", {"agent.actions": "discrete", "agent.directions": 360}, {"ray_layers": (16, 16)}),
+        ("Pursuit", {}, {"ring": True}),
+        ("PursuitLidar", {}, {"ring": True, "frames": 3, "traces": (3,)}),
+        ("Search", {}, {"ring": True, "frames": 2, "traces": (4, 16, 64)}),
+        ("Navigate", {}, {"moves": True, "frames": 2}),
+        ("Navigate", {"plain": True}, {"ring": True, "frames": 3, "traces": (3,)}),
+        ("Navigate", {"set.agent.vehicle": "car"}, {"ring": True, "frames": 3, "traces": (3,)}),
+        ("Clutter", {}, {"moves": True, "own_route": True, "frames": 2}),
+        ("Clutter", {"plain": True}, {"ring": True, "frames": 2, "traces": (4, 16, 64)}),
+        ("Swap", {}, {"moves": True}),
+        ("Swap", {"set": {"agent.actions": "discrete", "agent.directions": 360}}, {"ring": True}),
+        ("Pursuit", {"initial_noise": 0.3}, {}),
     ],
 )
 def test_the_network_suits_the_sensor(name, changes, network):
-    chosen = load_recipe(name, {"set": changes})[0].network
-    assert chosen.model_dump(include={"moves", "own_route", "ray_layers"}, exclude_defaults=True) == network
+    assert load_recipe(name, changes)[0].network.model_dump(exclude={"layers"}, exclude_defaults=True) == network
 
 
 @pytest.mark.parametrize(("sign", "teacher"), [(1, "seek"), (-1, "")])
 def test_a_teacher_must_help_with_the_users_own_objective(sign, teacher):
     task = task_with(metrics=lambda state: {"pace": sign * state.speed}) | {"objective": "pace"}
-    recipe, scenario = load_recipe(load_scenario(task=task), {"validation.episodes": 16})
+    recipe, scenario = load_recipe(load_scenario(task=task), {"validation.episodes": 16, "network.moves": True})
     scores = {"seek": objective_of(scenario).score(make_policy("seek", scenario), validation_seeds(scenario, 16))}
     assert completed(recipe, Request.of(scenario, {}), scenario, scores).warm_start.teacher == teacher
 
@@ -135,7 +144,7 @@ def test_a_stall_is_a_failure_mode_that_lasts_with_no_gain():
 def test_a_stalled_run_says_so_once(tmp_path, capsys):
     hopeless = SMALL | {"steps": 4096, "num_envs": 8, "validation": {"checks": 8, "episodes": 4}}
     steer_gym.train(
-        "Pursuit", tmp_path, plain=True, world={"time_limit": 0.3}, hyperparameters={"batch_size": 512}, **hopeless
+        "Pursuit", tmp_path, plain=True, world={"time_limit": 0.3}, hyperparameters={"batch_size": 256}, **hopeless
     )
     assert capsys.readouterr().err.count("Training has stalled") == 1
 
@@ -183,8 +192,8 @@ def test_a_flag_outranks_a_lasting_stage_and_an_earlier_stage_leads_up_to_it(tmp
     assert late.reward.time == -0.5
 
 
-def test_a_collisions_cost_that_was_asked_for_is_not_tripled():
-    for changes, costs in (({}, [-3]), ({"reward.collision": -1}, [])):
+def test_only_a_presets_own_reward_is_shaped():
+    for changes, caution, progress in (({}, 4, [0.06]), ({"reward.collision": -1}, 0, [])):
         recipe, scenario = load_recipe("Pursuit", {"set": changes})
         chosen = completed(recipe, Request.of("Pursuit", {"set": changes}), scenario, {})
-        assert [stage.set["reward"]["collision"] for stage in chosen.curriculum] == costs
+        assert (chosen.caution, [stage.set["reward"]["progress"] for stage in chosen.curriculum]) == (caution, progress)

@@ -48,9 +48,10 @@ def test_a_run_is_a_policy_and_can_be_extended(tmp_path, capsys):
     assert trained.extend(4096).steps == 8192 and trained.history[:3] == before
     assert "4,096 steps, success" in capsys.readouterr().err
     optimiser = load_sb3_model(tmp_path / "latest.zip").policy.optimizer
-    assert {int(each["step"]) for each in optimiser.state.values()} == {4 * 3}
+    assert {int(each["step"]) for each in optimiser.state.values()} == {8}
     rates = EventAccumulator(str(tmp_path / "tensorboard")).Reload().Scalars("train/learning_rate")
-    assert [each.value for each in rates] == pytest.approx([5.5e-4, 1e-4, 3.25e-4, 1e-4])  # from 1e-3 to 1e-4
+    shares = [1 / 4, 2 / 4, 3 / 4, 1, 5 / 8, 6 / 8, 7 / 8, 1]  # of the run's length at that time
+    assert [each.value for each in rates] == pytest.approx([0.015 * (1 - 0.9 * share) for share in shares])
     assert steer_gym.train(scenario, tmp_path, resume=True).history == trained.history
 
 

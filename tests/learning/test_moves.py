@@ -13,7 +13,7 @@ from steer_gym.learning.move_tables import moves_of
 from steer_gym.learning.recipe import load_recipe
 from steer_gym.learning.sb3.models import network_of, new_model
 from steer_gym.policies.interface import interface_of
-from steer_gym.policies.move_scoring import ScoringWeights, score_moves, weight_gradients
+from steer_gym.policies.move_scoring import MoveLayers, ScoringWeights
 from steer_gym.policies.moves import WIDEST_GAP
 from steer_gym.policies.network_file import save_network
 
@@ -97,8 +97,8 @@ def test_scores_and_gradients_are_torchs(count):
     pooled = torch.cat([values.mean(1), (scores.detach().softmax(1)[..., None] * values).sum(1)], 1)
     ((scores * of_scores).sum() + (pooled * of_pooled).sum()).backward()
 
-    inputs = ScoringWeights(*(each.detach().numpy() for each in weights)), features.numpy()
-    found = *score_moves(*inputs), *weight_gradients(*inputs, of_scores.numpy(), of_pooled.numpy())
+    layers = MoveLayers(None, ScoringWeights(*(each.detach().numpy() for each in weights)))
+    found = *layers.score(features.numpy()), *layers.gradients(features.numpy(), of_scores.numpy(), of_pooled.numpy())
     for ours, theirs in zip(found, (scores, pooled, *(each.grad for each in weights)), strict=True):
         np.testing.assert_allclose(ours, theirs.detach(), atol=2e-4)
 
@@ -111,7 +111,9 @@ def untrained(tmp_path, name, changes):
     model = new_model(recipe, scenario, SteerVecEnv(scenario, 4), 0)
     for weights in model.policy.weights:
         weights.data *= 3  # so that the moves' scores differ
-    save_network(network_of(model.policy, recipe.network.frames, interface_of(scenario)), tmp_path / "policy.npz")
+    save_network(
+        network_of(model.policy, recipe.network.preprocessing, interface_of(scenario)), tmp_path / "policy.npz"
+    )
     return model, scenario, tmp_path / "policy.npz"
 
 
@@ -166,9 +168,11 @@ def test_damaged_tables_never_reach_the_kernel(tmp_path, name, change):
 
 def test_a_network_allows_for_another_radius_than_it_trained_with():
     trained, wider = (
-        steer_gym.load_policy("ppo", steer_gym.load_scenario("Replay", agent={"radius": r})) for r in (0.3, 0.6)
+        steer_gym.load_policy("hybrid", steer_gym.load_scenario("Replay", agent={"radius": r})) for r in (0.3, 0.6)
     )
     fresh = moves_of(wider.scenario, 1)
     for name in ("top_speed", "ray_ends", "goal_scales"):
-        np.testing.assert_allclose(getattr(wider.network.moves.moves, name), getattr(fresh, name), rtol=1e-5, atol=1e-6)
-    assert trained.network.moves.moves.top_speed == pytest.approx(2 * fresh.top_speed)
+        np.testing.assert_allclose(
+            getattr(wider.network.scorer.tables, name), getattr(fresh, name), rtol=1e-5, atol=1e-6
+        )
+    assert trained.network.scorer.tables.top_speed == pytest.approx(2 * fresh.top_speed)

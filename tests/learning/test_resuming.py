@@ -50,7 +50,7 @@ def test_flags_need_not_be_given_again_but_may_not_change():
         ({"learning_rate": 0.001}, "learning_rate = 0.002, not 0.001"),
         ({"algo": "sac"}, "algorithm = 'ppo', not 'sac'"),
         ({"seed": 0}, r"seeds = \[3\], not \[0\]"),
-        ({"curriculum": [{"until": 0.5, "set": {"obstacles.count": 1}}]}, r"curriculum = \[\]"),
+        ({"curriculum": [{"until": 0.5, "set": {"obstacles.count": 1}}]}, "started with curriculum = "),
         ({"source": "Evade"}, "preset = 'Pursuit', not 'Evade'"),
     ]:
         with pytest.raises(SteerGymError, match=message):

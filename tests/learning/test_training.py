@@ -35,7 +35,7 @@ def weights(path):
     return np.concatenate([each.detach().numpy().ravel() for each in load_sb3_model(path).policy.parameters()])
 
 
-@pytest.mark.parametrize("network", [{"moves": False}, {"moves": True}], ids=["dense", "moves"])
+@pytest.mark.parametrize("network", [{"ring": False}, {"ring": True}, {"moves": True}], ids=["dense", "ring", "moves"])
 def test_training_from_scratch_improves(tmp_path, network):
     task = {"obstacles.count": 0, "target.motion": "still", "world.time_limit": 10}
     learning = {"steps": 16_000, "hyperparameters": {"n_steps": 32, "batch_size": 256}, "validation.episodes": 100}
@@ -165,7 +165,7 @@ def test_a_stopped_run_resumes_with_its_optimiser_and_schedule(cli, tmp_path, st
     assert run.record["finished"] and history[: len(before["history"])] == before["history"]
     assert [check["steps"] for check in history] == list(range(0, 65537, 8192))
     optimiser = load_sb3_model(run.folder / "latest.zip").policy.optimizer
-    assert {int(each["step"]) for each in optimiser.state.values()} == {32 * 3}
+    assert {int(each["step"]) for each in optimiser.state.values()} == {64}
     assert optimiser.param_groups[0]["lr"] == pytest.approx(1e-4)
 
 
@@ -252,7 +252,7 @@ def test_a_whole_number_may_be_typed_with_a_point(tmp_path):
 
 
 def test_weights_that_overflow_give_a_message(tmp_path):
-    with pytest.raises(SteerGymError, match="Training failed at step 2,048"):
+    with pytest.raises(SteerGymError, match="Training failed at step 1,024"):
         trained(tmp_path, {"hyperparameters.ent_coef": 1e300})
 
 

@@ -159,7 +159,10 @@ def _stack(observation: Tensor, size: int, preprocessing: Preprocessing, memory:
         has_begun = earlier.apply("Abs").most() > 0.0
         earlier = has_begun.choose(earlier, graph.join(*[observation] * (frames - 1)))
     stack = graph.join(earlier, observation)
-    memory.kept.append(stack.columns(size, size * frames))
+    kept = stack.columns(size, size * frames)
+    if max(preprocessing.spans, default=1) > 1:
+        kept = earlier + (kept - earlier) / np.repeat(preprocessing.spans, size).astype(float)
+    memory.kept.append(kept)
     return stack
 
 

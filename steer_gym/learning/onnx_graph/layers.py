@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from steer_gym.learning.onnx_graph import moves
+from steer_gym.learning.onnx_graph import moves, ring
 from steer_gym.learning.onnx_graph.graph import Tensor
 from steer_gym.learning.onnx_graph.tracing import TracedModule
-from steer_gym.policies.network import FADING, NEAREST, SHARPNESS, Layer, Network, RayLayers
+from steer_gym.policies.move_scoring import MoveLayers
+from steer_gym.policies.network import FADING, NEAREST, Layer, Network, RayLayers
 from steer_gym.policies.preprocessing import Preprocessing
 
 
@@ -14,8 +15,10 @@ def encode(network: Network | TracedModule, preprocessing: Preprocessing, inputs
     values = _normalise(preprocessing, inputs, width)
     if isinstance(network, TracedModule):
         return values
-    if network.moves:
-        return moves.scores(network.moves.weights, moves.features(network.moves.moves, values))
+    if isinstance(network.scorer, MoveLayers):
+        return moves.scores(network.scorer.weights, moves.features(network.scorer.tables, values))
+    if network.scorer:
+        return ring.scores(network.scorer, values)
     return _ray_layers(network.rays, values, width) if network.rays else values
 
 
@@ -35,10 +38,9 @@ def choose_action(network: Network | TracedModule, values: Tensor) -> Tensor:
         values = values.apply("Gemm", *layer).apply(network.activation.title())
     if network.layers:
         values = values.apply("Gemm", *network.layers[-1])
-    if network.moves and network.output == "blend":
-        return (
-            (values * SHARPNESS).apply("Softmax", axis=1).apply("MatMul", network.moves.moves.actions, result="action")
-        )
+    if network.scorer and network.output == "blend":
+        shares = (values * network.scorer.sharpness).apply("Softmax", axis=1)
+        return shares.apply("MatMul", network.scorer.actions, result="action")
     if network.output == "argmax":
         return values.apply("ArgMax", result="action", axis=1, keepdims=0)
     if network.output == "tanh":

@@ -5,13 +5,20 @@
 
 import math
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 from steer_gym._errors import SteerGymError
 from steer_gym.learning.move_tables import missing_for_moves
-from steer_gym.learning.recipe.fields import CurriculumStage, Recipe, Validation, WarmStart, can_score_moves
+from steer_gym.learning.recipe.fields import (
+    CurriculumStage,
+    Recipe,
+    Validation,
+    WarmStart,
+    can_be_ring,
+    can_score_moves,
+)
 from steer_gym.learning.recipe.request import Request
 from steer_gym.learning.scoring.baselines import teacher_among
 from steer_gym.learning.scoring.objective import Objective, Score, objective_of
@@ -24,12 +31,12 @@ from steer_gym.scenario.teams import full_name
 DEFAULTS = Path(__file__).parent / "defaults.toml"
 OF_DENSE_NETWORK = {"network.ray_layers", "initial_noise", "hyperparameters.use_sde"}
 MOST_MOVES = 64  # discrete actions; each one adds to the cost of a step
-RAY_LAYERS = (16, 16)
-MOVES_WARM_STEPS = 30_000  # a network that scores moves has less to learn from its teacher
+SCORER_WARM_STEPS = 30_000  # a network that scores actions has less to learn from its teacher
+SHORT_TRACES, LONG_TRACES = (3,), (4, 16, 64)  # steps
 FEWEST_EPISODES = 20  # in a validation with teams
 HARD = 0.96  # a task in which no scripted policy succeeds this often
-LONGER = 3  # times the usual steps, for such a task
-CAUTION = 3.0  # times its cost, for a collision: the presets' rewards would trade a few of them for speed
+CAUTION, TEAM_CAUTION = 4.0, 10.0  # one agent's collision fails its whole team
+LEAST_PROGRESS = 0.06  # for each metre, in rewards for success: with less, a beginner hardly finds its goal
 USUAL_REWARDS = (0.25, 8.0)  # sizes of an episode's reward that need no scaling
 
 
@@ -45,19 +52,17 @@ def draft(request: Request, scenario: Scenario, team: str) -> Recipe:
     side, asked = scenario.of_team(team), dict(flatten(request.fields))
     algorithm = str(asked.get("algorithm", "ppo"))
     network = _network_for(side, asked) if algorithm == "ppo" else {}
-    has_moves = network.get("moves") is True
-    kind = ("moves-on-a-map" if side.world.map else "moves") if has_moves else algorithm
-    by_kind = tomllib.loads(DEFAULTS.read_text("utf-8"))
-    usual = merge(by_kind.get(kind, by_kind["ppo"]), {"algorithm": algorithm, "network": network})
+    scorer = next((name for name in ("moves", "ring") if network.get(name) is True), None)
+    usual = merge(_defaults(scorer or algorithm, side), {"algorithm": algorithm, "network": network})
+    usual.pop("steps_if_hard", None)
     if side.teams:
         usual = merge(usual, _sized_for_teams(usual, side))
-    # Distances alone say nothing about motion, unless several are seen at once.
-    if side.sensor.rays and "velocity" not in side.sensor.channels and algorithm != "recurrent-ppo":
-        usual["network"]["frames"] = 2 if has_moves else 4
+    if algorithm != "recurrent-ppo":
+        usual["network"] |= _memory_for(side, scorer)
     recipe = Recipe.parse(merge(usual, request.fields), request.name)
     settled: dict[str, Any] = {"curriculum": yielding_to_flags(recipe, request, scenario.team, team)}
     if algorithm == "ppo" and "warm_start.steps" not in asked:
-        steps = min(MOVES_WARM_STEPS if has_moves else WarmStart().steps, math.ceil(recipe.steps / 10))
+        steps = min(SCORER_WARM_STEPS if scorer else WarmStart().steps, math.ceil(recipe.steps / 10))
         settled["warm_start"] = WarmStart(teacher=recipe.warm_start.teacher, steps=steps)
     recipe = recipe.model_copy(update=settled)
     _check_fit(recipe, side, request.name)
@@ -71,14 +76,18 @@ def completed(recipe: Recipe, request: Request, scenario: Scenario, baselines: M
     asked = dict(flatten(request.fields))
     chosen: dict[str, Any] = {}
     wants_success = objective_of(scenario) == Objective()
-    if wants_success and recipe.network.moves and all(score.success_rate < HARD for score in baselines.values()):
-        chosen["steps"] = LONGER * recipe.steps
-    if "warm_start.teacher" not in asked:
+    is_hard = wants_success and all(score.success_rate < HARD for score in baselines.values())
+    if is_hard and (recipe.network.moves or recipe.network.ring):
+        chosen["steps"] = _defaults("moves" if recipe.network.moves else "ring", scenario)["steps_if_hard"]
+    if recipe.may_be_taught and "warm_start.teacher" not in asked:
         chosen["warm_start.teacher"] = teacher_among(baselines, scenario, recipe.validation.episodes)
-    if wants_success and _has_presets_reward(scenario) and not _names_reward(request.changes):
-        chosen["curriculum"] = [{"until": 1.0, "set": {"reward": {"collision": CAUTION * scenario.reward.collision}}}]
-    size = max((abs(score.mean_reward) for score in baselines.values()), default=0.0)
     is_trained_on = not any(_names_reward(stage.set) for stage in recipe.curriculum)
+    if wants_success and is_trained_on and _has_presets_reward(scenario) and not _names_reward(request.changes):
+        chosen["caution"] = TEAM_CAUTION if scenario.agents > 1 else CAUTION
+        least = LEAST_PROGRESS * scenario.reward.success
+        if recipe.network.ring and scenario.task.goal != "survive" and scenario.reward.progress < least:
+            chosen["curriculum"] = [{"until": 1.0, "set": {"reward": {"progress": least}}}]
+    size = max((abs(score.mean_reward) for score in baselines.values()), default=0.0)
     if is_trained_on and size and not USUAL_REWARDS[0] <= size <= USUAL_REWARDS[1]:
         chosen["reward_scale"] = 2.0 ** round(math.log2(2 / size))
     kept = {field: value for field, value in chosen.items() if field not in asked}
@@ -101,16 +110,39 @@ def yielding_to_flags(recipe: Recipe, request: Request, in_play: str, team: str)
     )
 
 
+def _defaults(kind: str, scenario: Scenario) -> dict[str, Any]:
+    by_kind = tomllib.loads(DEFAULTS.read_text("utf-8"))
+    usual = by_kind.get(kind, by_kind["ppo"])
+    on_a_map = usual.pop("on_a_map", {})
+    return merge(usual, on_a_map if scenario.world.map else {})
+
+
 def _network_for(scenario: Scenario, asked: Mapping[str, Any]) -> dict[str, Any]:
-    """It scores moves, unless the sensor, the vehicle or something that was asked for needs a dense one."""
-    agent = scenario.agent
-    suits_body = not missing_for_moves(scenario) and (agent.actions != "discrete" or agent.directions < MOST_MOVES)
-    layers = asked.get("network.layers")
+    """The first that suits the scenario and all that was asked: moves where they learn sooner, the ring, or dense."""
+    agent, layers = scenario.agent, asked.get("network.layers")
     are_numbers = isinstance(layers, list | tuple) and all(isinstance(width, int) for width in layers)
-    suits_request = not asked.keys() & OF_DENSE_NETWORK and (not are_numbers or can_score_moves(layers or ()))
-    if asked.get("network.moves", suits_body and suits_request):
+
+    def suits_request(can_have: Callable[[Any], bool]) -> bool:
+        return not asked.keys() & OF_DENSE_NETWORK and (not are_numbers or can_have(layers))
+
+    is_ring = asked.get("network.ring", suits_request(can_be_ring))
+    prefers_moves = not is_ring or "network.own_route" in asked or scenario.world.map or scenario.teams
+    suits_body = not missing_for_moves(scenario) and (agent.actions != "discrete" or agent.directions < MOST_MOVES)
+    names_ring = asked.keys() & {"network.ring", "network.traces"}
+    if asked.get("network.moves", prefers_moves and suits_body and suits_request(can_score_moves) and not names_ring):
         return {"moves": True, "own_route": bool(scenario.world.map) and can_find_route(scenario)}
-    return {"ray_layers": RAY_LAYERS if scenario.sensor.rays else ()}
+    return {"ring": is_ring}
+
+
+def _memory_for(scenario: Scenario, scorer: str | None) -> dict[str, Any]:
+    """Distances alone say nothing of motion, unless several are seen at once. Only a ring has longer traces."""
+    sensor = scenario.sensor
+    needs_frames = sensor.rays and "velocity" not in sensor.channels
+    if scorer != "ring":
+        return {"frames": 2 if scorer else 4} if needs_frames else {}
+    if (scenario.world.map and not sensor.route) or sensor.sight != "always" or scenario.task.cells:
+        return {"frames": 2, "traces": LONG_TRACES}  # for dead ends, a lost target, and places visited
+    return {"frames": 3, "traces": SHORT_TRACES} if needs_frames else {}
 
 
 def _sized_for_teams(usual: dict[str, Any], scenario: Scenario) -> dict[str, Any]:

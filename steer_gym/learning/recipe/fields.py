@@ -7,8 +7,10 @@ from pydantic import AfterValidator, Field, PositiveInt, model_validator
 
 from steer_gym._files import Document, Format, unchanged
 from steer_gym.policies.interface import check_interface, inputs_of
-from steer_gym.policies.move_scoring import WIDTH_STEP
+from steer_gym.policies.kernels import WIDTH_STEP
+from steer_gym.policies.network_file import LOOK_AHEAD, TEACHER
 from steer_gym.policies.own_route import with_route
+from steer_gym.policies.preprocessing import Preprocessing
 from steer_gym.scenario import Scenario, load_scenario
 from steer_gym.scenario.settings import Settings, merge
 
@@ -16,7 +18,8 @@ from steer_gym.scenario.settings import Settings, merge
 def _spelled_out(document: Document) -> Document:
     """A run's own recipe left out the fields that it did not use, and they would now be chosen for a copy of it."""
     is_a_runs = document.keys() >= {"set", "num_envs", "initial_noise", "curriculum", "warm_start", "validation"}
-    unused = {"network": {"moves": False, "own_route": False}, "reward_scale": 1.0, "self_play": False}
+    network = {"moves": False, "own_route": False, "ring": False, "traces": []}
+    unused = {"network": network, "reward_scale": 1.0, "caution": 0.0, "self_play": False}
     return merge(unused, document) if is_a_runs else document
 
 
@@ -35,10 +38,20 @@ Seeds = Annotated[tuple[Annotated[int, Field(ge=0, lt=2**32)], ...], Field(min_l
 class NetworkShape(Settings):
     layers: Annotated[tuple[Annotated[int, Field(ge=1, le=4096)], ...], Field(max_length=16)]
     ray_layers: Annotated[tuple[Annotated[int, Field(ge=1, le=256)], ...], Field(max_length=4)] = ()
+    ring: bool = False  # whether `layers` are the same in each of 16 directions
     moves: bool = False  # whether `layers` score each of a few fixed moves
     own_route: bool = False  # whether it also sees a route that is found on a map made from the rays
     frames: Annotated[int, Field(ge=1, le=32)] = 1
     memory: Annotated[int, Field(ge=1, le=2048)] = 64  # LSTM units of recurrent PPO
+    traces: Annotated[tuple[Annotated[int, Field(ge=2, le=10_000)], ...], Field(max_length=8)] = ()  # steps
+
+    @property
+    def preprocessing(self) -> Preprocessing:
+        """A ring's traces stand before its frames, the slowest first."""
+        if not self.ring:
+            return Preprocessing(self.frames)
+        spans = (*sorted(self.traces, reverse=True), *[1] * (self.frames - 1))
+        return Preprocessing(len(spans) + 1, "first", None, spans)
 
 
 class CurriculumStage(Settings):
@@ -66,6 +79,7 @@ class Recipe(Settings):
     hyperparameters: dict[str, int | float | bool | str]  # passed to the SB3 class
     initial_noise: Annotated[float, Field(gt=0, le=10)] = 0.6  # PPO's standard deviation of actions
     reward_scale: Annotated[float, Field(gt=0)] = 1.0  # the learner sees rewards times this
+    caution: Annotated[float, Field(ge=0, le=1000)] = 0.0  # the most that a collision costs, in rewards for success
     curriculum: tuple[CurriculumStage, ...] = ()
     warm_start: WarmStart = Field(default_factory=WarmStart)
     validation: Validation = Field(default_factory=Validation)
@@ -89,20 +103,37 @@ class Recipe(Settings):
             raise ValueError('network.memory needs algorithm = "recurrent-ppo"')
         if self.scripted_share != Recipe.model_fields["scripted_share"].default and not self.self_play:
             raise ValueError("scripted_share needs self_play")
-        if self.network.moves:
-            self._check_moves()
-        elif self.network.own_route:
+        if self.network.own_route and not self.network.moves:
             raise ValueError("network.own_route needs network.moves")
+        if self.network.traces and not self.network.ring:
+            raise ValueError("network.traces needs network.ring")
+        if self.network.moves or self.network.ring:
+            self._check_scorer("network.moves" if self.network.moves else "network.ring")
         return self
 
-    def _check_moves(self) -> None:
+    def _check_scorer(self, name: str) -> None:
+        network = self.network
         if self.algorithm != "ppo":
-            raise ValueError('network.moves needs algorithm = "ppo"')
-        if not can_score_moves(self.network.layers):
-            raise ValueError(f"network.moves needs two layers, each a multiple of {WIDTH_STEP} wide")
+            raise ValueError(f'{name} needs algorithm = "ppo"')
+        if network.moves and network.ring:
+            raise ValueError("network.moves cannot be combined with network.ring")
+        if network.moves and not can_score_moves(network.layers):
+            raise ValueError(f"{name} needs two layers, each a multiple of {WIDTH_STEP} wide")
+        if network.ring and not can_be_ring(network.layers):
+            raise ValueError(f"{name} needs two layers or more, all of one width that is a multiple of {WIDTH_STEP}")
         has_noise = self.initial_noise != Recipe.model_fields["initial_noise"].default
-        if self.network.ray_layers or has_noise or self.hyperparameters.get("use_sde"):
-            raise ValueError("network.moves cannot be combined with ray_layers, initial_noise or use_sde")
+        if network.ray_layers or has_noise or self.hyperparameters.get("use_sde"):
+            raise ValueError(f"{name} cannot be combined with ray_layers, initial_noise or use_sde")
+
+    @property
+    def given(self) -> tuple[str, ...]:
+        """What its network has beyond the observation. A route's search is named where it is played."""
+        return (LOOK_AHEAD,) * self.network.moves + (TEACHER,) * bool(self.warm_start.teacher)
+
+    @property
+    def may_be_taught(self) -> bool:
+        """Whether a teacher is chosen for it, if none is named. A ring learns as soon without."""
+        return self.algorithm == "ppo" and not self.network.ring
 
     @property
     def imitation_steps(self) -> int:
@@ -125,6 +156,10 @@ class Recipe(Settings):
             end = self.steps if stage.until == 1 else round(stage.until * (first_length or self.steps))
             stages.append((end, changed))
         return [*stages, (self.steps, scenario)]
+
+
+def can_be_ring(layers: Sequence[int]) -> bool:
+    return len(layers) >= 2 and len(set(layers)) == 1 and not layers[0] % WIDTH_STEP
 
 
 def can_score_moves(layers: Sequence[int]) -> bool:

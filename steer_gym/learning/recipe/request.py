@@ -18,12 +18,7 @@ from steer_gym.scenario import Scenario, ScenarioSource, load_scenario
 from steer_gym.scenario.settings import Settings, flatten, merge
 
 FILE_FIELDS = re.compile(r"scenario|set\.(obstacles\.recording|world\.map|teams\.[^.]+\.policy)|warm_start\.teacher")
-PLAIN = {
-    "network": {"moves": False, "own_route": False, "ray_layers": []},
-    "warm_start": {"teacher": ""},
-    "curriculum": [],
-    "reward_scale": 1.0,
-}
+PLAIN = {"network": {"moves": False, "own_route": False}, "warm_start": {"teacher": ""}}
 
 
 class _Outer(Settings):

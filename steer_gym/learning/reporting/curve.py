@@ -23,13 +23,18 @@ def save_curve(
         return 100 * value if is_share else value
 
     figure, (axes,) = plots.chart(width=7.5)
+    minutes = sum(run.record["cpu_seconds"] for run in runs) / len(runs) / 60
+    given = [*recipe.given, *["a route search"] * recipe.network.own_route]
+    label = "\n".join(
+        [recipe.algorithm, *([f"with {each}" for each in given] or ["from scratch"]), f"{minutes:.1f} CPU minutes"]
+    )
     for run in runs:
         history = run.record["history"]
         steps = [(recipe.imitation_steps + check["steps"]) / 1e6 for check in history]
         values = [height(objective.value_in(check)) for check in history]
-        axes.plot(steps, values, color=palette.BLUE, marker=".", label=recipe.algorithm if run is runs[0] else None)
+        axes.plot(steps, values, color=palette.BLUE, marker=".", label=label if run is runs[0] else None)
     if recipe.imitation_steps:
-        teacher = printable(Path(recipe.warm_start.teacher).name).replace("$", r"\$")
+        teacher = plots.literal(printable(Path(recipe.warm_start.teacher).name))
         axes.axvspan(
             0, recipe.imitation_steps / 1e6, color=palette.BLUE, alpha=0.15, lw=0, label=f"imitating {teacher}"
         )

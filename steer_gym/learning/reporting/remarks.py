@@ -13,12 +13,15 @@ def describe_recipe(recipe: Recipe, scenario: Scenario, baselines: Mapping[str, 
     objective, network, teacher = objective_of(scenario), recipe.network, recipe.warm_start.teacher
     if network.moves:
         kind = "a network that scores each move by where it leads among the rays' hits"
+    elif network.ring:
+        kind = "the same layers in each of 16 directions"
     else:
-        kind = "layers that all rays share" if network.ray_layers else "a plain network"
+        kind = "layers that all rays share" if network.ray_layers else "dense layers"
     whose = f" for {scenario.team}" if scenario.teams else ""
     parts = [
         f"Training{whose} takes {recipe.steps:,} steps, with {kind}"
-        + (f", on {network.frames} frames." if network.frames > 1 else ".")
+        + (f", on {network.frames} frames" if network.frames > 1 else "")
+        + (" and a fading trace of earlier ones." if network.traces else ".")
     ]
     if network.own_route:
         parts.append("It also sees a route, found on a map that the rays fill in.")
@@ -31,12 +34,17 @@ def describe_recipe(recipe: Recipe, scenario: Scenario, baselines: Mapping[str, 
         parts.append(f"It starts from scratch: no script beats chance or doing nothing in {objective.label.lower()}.")
     else:
         parts.append("It starts from scratch.")
-    if (collision := recipe.stages(scenario)[0][1].reward.collision) != scenario.reward.collision:
-        parts.append(f"A collision costs {-collision:g} in training, not {-scenario.reward.collision:g}.")
+    own, first = scenario.reward, recipe.stages(scenario)[0][1].reward
+    if recipe.caution:
+        parts.append(f"A collision costs more as collisions grow rare, up to {recipe.caution * first.success:g}.")
+    elif first.collision != own.collision:
+        parts.append(f"A collision costs {-first.collision:g} in training, not {-own.collision:g}.")
+    if first.progress != own.progress:
+        parts.append(f"Progress earns {first.progress:g} in training, not {own.progress:g}.")
     if recipe.reward_scale != 1:
         parts.append(f"The learner sees rewards times {recipe.reward_scale:g}.")
-    if recipe.algorithm == "ppo" and (teacher or network.moves or network.ray_layers):
-        parts.append("For plain PPO from scratch, add --plain.")
+    if recipe.given:
+        parts.append("To learn from the observation alone, add --plain.")
     return " ".join(parts)
 
 

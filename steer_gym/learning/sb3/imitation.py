@@ -9,11 +9,10 @@ from numpy.typing import NDArray
 
 from steer_gym._errors import SteerGymError
 from steer_gym.evaluation.rollout import Rollout
-from steer_gym.learning.move_policy import MovePolicy
+from steer_gym.learning.choice_policy import ChoicePolicy
 from steer_gym.learning.recipe import Recipe
 from steer_gym.policies import Policy
 from steer_gym.policies.own_route import RouteFinder
-from steer_gym.policies.preprocessing import stack_frames
 from steer_gym.sim.maths.formulas import episode_seed
 from steer_gym.steering.memory import Memory
 
@@ -74,7 +73,7 @@ class _Collector:
         for _ in range(steps):
             is_playing.append(simulation.stats["outcome"] == 0)
             seen = self.finder.observe(observations, self.memory) if self.finder else observations.copy()
-            inputs.append(stack_frames(seen, self.recipe.network.frames, self.memory))
+            inputs.append(self.recipe.network.preprocessing(seen, self.memory))
             self.memory.end_step()
             labels.append(self._ask_teacher())
             actions = student.predict(inputs[-1], deterministic=True)[0] if does_student_drive else labels[-1]
@@ -120,7 +119,7 @@ def _fit(student: Any, optimiser: Any, samples: Demonstrations) -> None:
 
 def _mismatch(student: Any, inputs: torch.Tensor, labels: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
     """The actor's loss, and the critic's values."""
-    if isinstance(student, MovePolicy):
+    if isinstance(student, ChoicePolicy):
         scores, values = student.scores_and_values(inputs)
         return student.imitation_loss(scores, labels), values
     loss: Any = torch.nn.functional.mse_loss if labels.ndim == 2 else torch.nn.functional.cross_entropy

@@ -4,6 +4,7 @@ import math
 import random
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -30,14 +31,14 @@ from steer_gym.learning.storage.writer import RunWriter
 from steer_gym.policies import Policy
 from steer_gym.policies.adapters import ModelPolicy
 from steer_gym.policies.interface import interface_of
-from steer_gym.policies.network import NetworkPolicy
+from steer_gym.policies.network import Network, NetworkPolicy
 from steer_gym.policies.network_file import save_network
 from steer_gym.policies.own_route import finding_route
-from steer_gym.policies.preprocessing import Preprocessing
 from steer_gym.policies.run_folder import CHECKPOINT, MODEL, POOL, WEIGHTS, Check
 from steer_gym.scenario import Scenario
 from steer_gym.sim.maths.formulas import episode_seed
 
+LAST_ENTROPY = 0.1  # of a ring's `ent_coef`, to which it falls linearly
 OnProgress = Callable[[int, list[dict[str, Any]]], None]  # takes the steps done, and the validations
 
 
@@ -153,6 +154,9 @@ class Learner:
             on_progress(model.num_timesteps, self.history)
             if gradient_steps is not None:
                 model.gradient_steps = gradient_steps if model.num_timesteps >= self.refill_until else 0
+            if recipe.network.ring:
+                share = 1 - (1 - LAST_ENTROPY) * min(model.num_timesteps / recipe.steps, 1)
+                model.ent_coef = share * float(recipe.hyperparameters.get("ent_coef", 0))
             if model.num_timesteps >= stop:
                 raise _Pause
 
@@ -184,13 +188,17 @@ class Learner:
         drawn = int(episode_seed(origin, np.uint64(0), np.uint64(steps_done))[0])
         # World i starts at this seed plus i, which is far from every validation and test seed.
         env.seed(drawn - drawn % 2**32 + 2**31)
-        return wrapped(env, self.recipe)
+        return wrapped(env, self.recipe, self.history[-1]["success_rate"] if self.history else 0.0)
+
+    def _network(self) -> Network | None:
+        network = network_of(self.model.policy, self.recipe.network.preprocessing, self.interface)
+        return network and replace(network, given=self.recipe.given, training_seconds=round(self.cpu_seconds, 1))
 
     def _policy(self) -> Policy:
-        frames, interface = self.recipe.network.frames, self.interface
-        if network := network_of(self.model.policy, frames, interface):
-            return finding_route(self.scenario, interface, partial(NetworkPolicy, network=network, name="The network"))
-        return ModelPolicy(self.scenario, self.model, Preprocessing(frames), interface)
+        if network := self._network():
+            make = partial(NetworkPolicy, network=network, name="The network")
+            return finding_route(self.scenario, self.interface, make)
+        return ModelPolicy(self.scenario, self.model, self.recipe.network.preprocessing, self.interface)
 
     def _save_checkpoint(self) -> None:
         model = self.model
@@ -206,7 +214,7 @@ class Learner:
         self.history.append(check | self.objective.recorded(score))
         history = tuple(Check(**each) for each in self.history)
         progress = RunProgress(first_length=self.first_length, history=history, cpu_seconds=self.cpu_seconds)
-        save_checkpoint(model, self.interface, progress, self.checkpoint)
+        save_checkpoint(model, self.interface, self.recipe.given, progress, self.checkpoint)
         self._publish()
 
     def _publish(self) -> None:
@@ -218,7 +226,7 @@ class Learner:
         if best is last:
             weights = self.run.folder / MODEL
             write_bytes(weights, self.checkpoint.read_bytes())
-            if network := network_of(self.model.policy, self.recipe.network.frames, self.interface):
+            if network := self._network():
                 weights = self.run.folder / WEIGHTS
                 save_network(network, weights)
             if self.recipe.self_play:

@@ -1,5 +1,6 @@
 """Stable-Baselines3 models: making one from a recipe, and copying its weights out."""
 
+import copy
 import math
 import warnings
 from typing import Any
@@ -14,12 +15,16 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from steer_gym._errors import SteerGymError
 from steer_gym.envs.sb3 import SteerVecEnv
+from steer_gym.learning.choice_policy import ChoicePolicy
 from steer_gym.learning.move_policy import MovePolicy
 from steer_gym.learning.move_tables import moves_of
 from steer_gym.learning.rays import RayEncoder, wiring_of
 from steer_gym.learning.recipe import Recipe
+from steer_gym.learning.ring_policy import RingPolicy
+from steer_gym.learning.ring_tables import ring_tables
 from steer_gym.learning.sb3.hyperparameters import check_hyperparameters
-from steer_gym.policies.network import Layer, MoveLayers, Network, RayLayers, Wiring
+from steer_gym.policies.network import Layer, Network, RayLayers, Wiring
+from steer_gym.policies.preprocessing import Preprocessing
 from steer_gym.scenario import Scenario
 from steer_gym.sim.simulation import layout_of
 
@@ -43,6 +48,10 @@ def new_model(recipe: Recipe, scenario: Scenario, env: VecEnv, seed: int, device
     if recipe.network.moves:
         policy = MovePolicy
         shape = {"net_arch": shape["net_arch"], "moves": moves_of(scenario, recipe.network.frames)._asdict()}
+    if recipe.network.ring:
+        policy, stack = RingPolicy, recipe.network.preprocessing
+        tables = ring_tables(scenario, stack.frames)._asdict()
+        shape = {"net_arch": shape["net_arch"], "tables": tables, "spans": list(stack.spans)}
     fixed = {
         "policy": policy,
         "env": env,
@@ -72,9 +81,9 @@ def check_model(recipe: Recipe, scenario: Scenario) -> None:
     new_model(recipe, scenario, SteerVecEnv(scenario, recipe.num_envs), 0)
 
 
-def network_of(policy: Any, frames: int, interface: dict[str, Any]) -> Network | None:
+def network_of(policy: Any, stack: Preprocessing, interface: dict[str, Any]) -> Network | None:
     """An SB3 policy's deterministic action as plain arrays, or None if it has layers that a Network cannot run."""
-    return None if hasattr(policy, "lstm_actor") else network_without_lstm(policy, frames, interface)
+    return None if hasattr(policy, "lstm_actor") else network_without_lstm(policy, stack, interface)
 
 
 def lstm_of(policy: Any) -> list[Layer]:
@@ -86,10 +95,10 @@ def lstm_of(policy: Any) -> list[Layer]:
     return layers
 
 
-def network_without_lstm(policy: Any, frames: int, interface: dict[str, Any]) -> Network | None:
-    if isinstance(policy, MovePolicy):
+def network_without_lstm(policy: Any, stack: Preprocessing, interface: dict[str, Any]) -> Network | None:
+    if isinstance(policy, ChoicePolicy):
         output = "blend" if policy.action_space.shape else "argmax"
-        return Network([], output, frames, interface, moves=MoveLayers(policy.moves, policy.arrays()))
+        return Network([], output, stack, interface, scorer=copy.deepcopy(policy.scorer()))
     actor = _actor_of(policy)
     if actor is None or getattr(policy, "use_sde", False):
         return None
@@ -103,7 +112,7 @@ def network_without_lstm(policy: Any, frames: int, interface: dict[str, Any]) ->
     rays = None
     if isinstance(encoder, RayEncoder):
         rays = RayLayers(Wiring(*map(np.asarray, encoder.wiring)), _arrays(encoder.layers))
-    return Network(_arrays(dense), output, frames, interface, activation, rays)
+    return Network(_arrays(dense), output, stack, interface, activation, rays)
 
 
 def _actor_of(policy: Any) -> tuple[Any, list[Any], str] | None:

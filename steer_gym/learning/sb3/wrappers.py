@@ -3,19 +3,83 @@
 from typing import Any
 
 import numpy as np
+from gymnasium import spaces
 from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper, VecFrameStack
 
 from steer_gym.envs.sb3 import SteerVecEnv
 from steer_gym.learning.recipe import Recipe
 from steer_gym.policies.own_route import RouteFinder
+from steer_gym.policies.preprocessing import Preprocessing
 from steer_gym.steering.memory import Memory
 
+RECENT = 1000  # episodes, over which the shares of outcomes are kept
+FIRST_COST = 0.5  # of a collision while every episode ends in one, in rewards for success
+TIMEOUT_WEIGHT = 3.0
 
-def wrapped(bare: SteerVecEnv, recipe: Recipe) -> VecEnv:
+
+def wrapped(bare: SteerVecEnv, recipe: Recipe, success_rate: float = 0.0) -> VecEnv:
+    """`success_rate` is the policy's, as far as that is known."""
     env: VecEnv = _OwnRoute(bare) if recipe.network.own_route else bare
+    if recipe.caution:
+        env = Caution(env, bare.scenario.reward.success, recipe.caution, success_rate)
     if recipe.reward_scale != 1:
         env = _ScaledRewards(env, recipe.reward_scale)
-    return VecFrameStack(env, recipe.network.frames) if recipe.network.frames > 1 else env
+    stack = recipe.network.preprocessing
+    if stack.frames == 1:
+        return env
+    return _FadingFrames(env, stack) if recipe.network.ring else VecFrameStack(env, stack.frames)
+
+
+class Caution(VecEnvWrapper):
+    """A collision costs more as collisions grow rare, and less as episodes run out of time.
+
+    A beginner that fears collisions learns to hide, and an expert that does not trades them for speed. With this cost,
+    collisions never take more than half of what the episodes that end in time could earn.
+    """
+
+    def __init__(self, env: VecEnv, unit: float, most: float, success_rate: float) -> None:
+        super().__init__(env)
+        self._unit, self._most = unit, most
+        self._failures, self._timeouts = 1 - success_rate, 0.0  # shares of recent episodes, apart from each other
+
+    @property
+    def cost(self) -> float:
+        setbacks = self._failures + TIMEOUT_WEIGHT * self._timeouts
+        return self._unit * min(FIRST_COST * (1 - self._timeouts) / max(setbacks, 1e-9), self._most)
+
+    def reset(self) -> Any:
+        return self.venv.reset()
+
+    def step_wait(self) -> Any:
+        observations, rewards, dones, infos = self.venv.step_wait()
+        for row in np.flatnonzero(dones):
+            if outcome := infos[row].get("episode", {}).get("outcome"):  # a parked row has none
+                if outcome == "collision":
+                    rewards[row] -= self.cost + infos[row]["reward_collision"]
+                self._failures += ((outcome not in ("success", "timeout")) - self._failures) / RECENT
+                self._timeouts += ((outcome == "timeout") - self._timeouts) / RECENT
+        return observations, rewards, dones, infos
+
+
+class _FadingFrames(VecEnvWrapper):
+    def __init__(self, env: VecEnv, preprocessing: Preprocessing) -> None:
+        one: Any = env.observation_space
+        super().__init__(env, spaces.Box(*(np.tile(bound, preprocessing.frames) for bound in (one.low, one.high))))
+        self._preprocessing = preprocessing
+
+    def reset(self) -> Any:
+        first: Any = self.venv.reset()
+        self._stack = np.repeat(first[:, None], self._preprocessing.frames, axis=1)
+        return self._preprocessing.push(self._stack, first)
+
+    def step_wait(self) -> Any:
+        results: Any = self.venv.step_wait()
+        observations, rewards, dones, infos = results
+        for row in np.flatnonzero(dones):
+            final = self._preprocessing.push(self._stack[row : row + 1], infos[row]["terminal_observation"])
+            infos[row]["terminal_observation"] = final[0]
+            self._stack[row] = observations[row]
+        return self._preprocessing.push(self._stack, observations), rewards, dones, infos
 
 
 class _ScaledRewards(VecEnvWrapper):

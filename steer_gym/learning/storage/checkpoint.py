@@ -1,6 +1,7 @@
 """A checkpoint: an ordinary SB3 zip that also holds the run's progress, so that the two can never disagree."""
 
 import copy
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -37,10 +38,13 @@ class RunProgress(Settings):
         return [check.model_dump(exclude_unset=True) for check in self.history]
 
 
-def save_checkpoint(model: Any, interface: dict[str, Any], progress: RunProgress, path: Path) -> None:
+def save_checkpoint(
+    model: Any, interface: dict[str, Any], given: Sequence[str], progress: RunProgress, path: Path
+) -> None:
     stored = copy.copy(model)  # SB3 stores every attribute
     document = {"version": FORMAT.version, **progress.model_dump(), "history": progress.checks}
     vars(stored).update({INTERFACE_KEY: interface, PROGRESS_KEY: document})
+    stored.given, stored.training_seconds = list(given), round(progress.cpu_seconds, 1)  # as a Policy has them
     with atomic(path) as scratch:
         stored.save(scratch)
 
