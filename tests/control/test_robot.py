@@ -192,7 +192,7 @@ def test_a_policy_that_needs_more_than_a_robot_has_is_refused():
         load_controller(untrained(scenario)).act(np.ones(1081), BEAMS, **AT_REST)
 
 
-@pytest.mark.parametrize(("policy", "route"), [("planner", True), ("ppo", True), ("ppo", False)])
+@pytest.mark.parametrize(("policy", "route"), [("planner", True), ("ppo", True), ("hybrid", False)])
 def test_act_needs_no_map(policy, route, tmp_path):
     (tmp_path / "robot.toml").write_text('extends = "Navigate"\nworld.map = "gone.yaml"')
     controller = load_controller(policy, tmp_path / "robot.toml", sensor={"route": route})

@@ -188,10 +188,10 @@ def test_navigates_shipped_model_stops_on_a_dead_lidar(tmp_path):
 
 
 def test_a_network_that_finds_its_own_route_takes_one_as_an_input(tmp_path):
-    steer_gym.export("ppo", tmp_path / "si.onnx", "Navigate", units="si", sensor={"route": False})
+    steer_gym.export("hybrid", tmp_path / "si.onnx", "Navigate", units="si", sensor={"route": False})
     assert "route" in {each.name for each in onnxruntime.InferenceSession(tmp_path / "si.onnx").get_inputs()}
     with pytest.raises(SteerGymError, match="route=true"):
-        steer_gym.export("ppo", tmp_path / "scaled.onnx", "Navigate", sensor={"route": False})
+        steer_gym.export("hybrid", tmp_path / "scaled.onnx", "Navigate", sensor={"route": False})
 
 
 def test_the_command_line_and_its_mistakes(cli, tmp_path):

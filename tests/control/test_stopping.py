@@ -43,7 +43,7 @@ def always(action, changes=UNICYCLE, scenario="Pursuit"):
     return load_controller(lambda observation: action, scenario, **changes)
 
 
-@pytest.mark.parametrize("policy", ["planner", "dwa", "ppo"])
+@pytest.mark.parametrize("policy", ["planner", "dwa", "hybrid"])
 @pytest.mark.parametrize(
     ("reading", "status"), [(np.nan, "blind"), (0, "blind"), (0.007, "blind"), (-np.inf, "blocked")]
 )
@@ -53,7 +53,7 @@ def test_a_robot_whose_lidar_fails_stops(policy, reading, status):
     assert abs(places[-1] - places[0]) > 0.5 and places[-1] == pytest.approx(places[-30])
 
 
-@pytest.mark.parametrize("policy", ["planner", "ppo"])
+@pytest.mark.parametrize("policy", ["planner", "hybrid"])
 def test_it_drives_on_after_an_outage_and_stays_at_the_goal(policy):
     status, places = cross_room(policy, lambda scans: np.zeros(360) if 15 < len(scans) < 35 else scans[-1], 160)
     assert status == "arrived"
@@ -63,7 +63,7 @@ def test_it_drives_on_after_an_outage_and_stays_at_the_goal(policy):
 @pytest.mark.parametrize(("code", "options"), [(0.007, {}), (0.1, {"range_min": 0.12}), (np.nan, {})])
 def test_a_few_invalid_readings_leave_the_course_alone(code, options):
     def commands(ranges):
-        controller = load_controller("ppo", "Navigate")
+        controller = load_controller("hybrid", "Navigate")
         return [controller.act(ranges, FAN, (6, 0), (0.5, 0), route=(2, 0), **options) for _ in range(5)]
 
     clear = np.full(1081, np.inf)

@@ -82,7 +82,7 @@ def test_a_network_that_finds_its_own_route_plays_where_the_simulator_has_none()
     fenced = EMPTY._replace(centres=barn.GOAL + 2 * np.column_stack([np.cos(angles), np.sin(angles)]))
     with pytest.raises(steer_gym.SteerGymError, match="reach"):
         play(fenced, "seek", route=True)
-    assert play(fenced, "ppo")["it"]["success"] == 0
+    assert play(fenced, "hybrid")["it"]["success"] == 0
 
 
 def test_the_program_reads_a_clone(tmp_path):

@@ -101,7 +101,7 @@ def test_a_name_that_is_both_built_in_and_a_run_is_refused(cli, tmp_path):
     shutil.copytree(FROZEN / "version-2" / "moves", tmp_path / "ppo")
     status, _, message = cli("eval", "Pursuit", "ppo")
     assert status == 2 and "Write ./ppo or built-in:ppo" in message
-    assert load_policy("./ppo", "Pursuit").network.moves and not load_policy("built-in:ppo", "Pursuit").network.moves
+    assert load_policy("./ppo", "Pursuit").given and not load_policy("built-in:ppo", "Pursuit").given
 
 
 class Smooth:

@@ -49,7 +49,7 @@ def test_otherwise_steers_only_without_a_route():
     assert fled["path_length"] == alone["path_length"]
 
 
-@pytest.mark.parametrize("name", ["planner", "ppo"])
+@pytest.mark.parametrize("name", ["planner", "hybrid"])
 def test_a_detour_is_planned_for_the_body_that_was_drawn(name):
     given, drawn = (
         steer_gym.evaluate("Clutter", name, 4, world={"time_limit": 8}, **changes).episodes[name]["path_length"]

@@ -26,7 +26,7 @@ def outcomes(scenario, policy, episodes):
     return list(steer_gym.evaluate(scenario, {"it": policy}, episodes, 1_000_000).episodes["it"]["outcome"])
 
 
-@pytest.mark.parametrize("policy", ["dwa", "planner", "reynolds", "ppo"])
+@pytest.mark.parametrize("policy", ["dwa", "planner", "reynolds", "hybrid"])
 def test_a_robot_turns_to_look_before_it_goes_back(policy):
     episode = steer_gym.rollout(robot([2, 0], [-3, 0], 0, [[1, 0, 0.15]], sensor={"route": False}), policy)
     assert episode.outcome == "success" and np.array(episode.actions)[:, 0].min() >= 0
