@@ -18,7 +18,9 @@ out = parser.parse_args().out
 
 rows = [["`--algo`", "Steps", "CPU time (s)", "Success (%)", "`seek` on the same episodes (%)"]]
 for name in ("ppo", "sac", "dqn", "recurrent-ppo"):
-    run = steer_gym.train("Pursuit", out / name, algo=name, plain=True, network={"ring": False}, resume=(out / name).exists())
+    run = steer_gym.train(
+        "Pursuit", out / name, algo=name, plain=True, network={"ring": False}, resume=(out / name).exists()
+    )
     rates = [figure(run.result.policies[who]["success_rate"], "%") for who in (str(run), "seek")]
     seconds = run.history[-1]["cpu_seconds"]
     rows.append([f"`{name}`", f"{run.steps / 1e6:.1f} million", f"{seconds:.0f}", *rates])

@@ -2,12 +2,12 @@
 
 python baselines/defaults.py [--seeds N...] [--out DIR] [COMMAND...]
 
-Only the named commands, such as "Navigate --plain", and seeds are run. The other cells come from defaults.json.
+Only the named commands, such as "Navigate --plain", are run, and they go on from what DIR already holds. The other
+rows come from defaults.json.
 """
 
 import argparse
 import json
-import os
 import subprocess
 import sys
 from pathlib import Path
@@ -18,43 +18,25 @@ from steer_gym._files import write_json
 from steer_gym.evaluation.comparison import compare
 from steer_gym.policies.run_folder import RunFolder
 
-COMMANDS = ("Pursuit", "PursuitHard", "Navigate", "Navigate --plain", "Clutter", "Swap")
+COMMANDS = ("Pursuit --plain", "PursuitHard --plain", "Navigate --plain", "Navigate")
 RECORD = Path(__file__).with_name("defaults.json")
-HEADER = ["`steer-gym train`", "Given", "Success (%), each seed", "Best scripted policy"]
-HEADER += ["Training (CPU s)", "Whole command (CPU s)"]
+HEADER = ["`steer-gym train`", "Given", "Success (%), each seed", "Best scripted policy", "CPU seconds, each seed"]
 
 
-def timed(*words: object) -> float:
-    """The CPU seconds of a whole command."""
-    before = os.times()
-    subprocess.run([sys.executable, "-m", "steer_gym", "train", *map(str, words)], check=True)
-    after = os.times()
-    return after.children_user + after.children_system - before.children_user - before.children_system
-
-
-def figures(folder: Path, seconds: float) -> dict:
-    """From the comparison that ends the command, in which the run comes last."""
+def row(command: str, folder: Path) -> list[str]:
+    """From the comparison that ends the command, in which the best script comes first."""
     result = steer_gym.load_result(folder / "results.json")
-    rates = {name: each["success_rate"]["value"] for name, each in result.policies.items()}
-    *scripted, run = rates
-    best = max(scripted, key=rates.__getitem__)
-    verdict = compare(result.episodes[run], result.episodes[best])["success_rate"]["verdict"]
-    facts = {"success": rates[run], "best": best, "best_success": rates[best], "verdict": verdict}
-    training = round(RunFolder(folder).record["cpu_seconds"])
-    return facts | {"given": ", ".join(result.given[run]), "training": training, "seconds": round(seconds)}
-
-
-def publish(record: dict) -> None:
-    rows = [HEADER]
-    for command in filter(record.__contains__, COMMANDS):
-        runs = [record[command][seed] for seed in sorted(record[command])]
-        marks = ["**" if run["verdict"] == "worse" else "" for run in runs]
-        rates = [f"{mark}{100 * run['success']:.1f}{mark}" for run, mark in zip(runs, marks, strict=True)]
-        best = f"`{runs[0]['best']}`: {100 * runs[0]['best_success']:.1f}"
-        costs = (", ".join(str(run[key]) for run in runs) for key in ("training", "seconds"))
-        rows.append([f"`{command}`", runs[0]["given"] or "nothing", ", ".join(rates), best, *costs])
-    write_json(RECORD, record)
-    replace_section("docs/training.md", "defaults", rows)
+    rates = {name: f"{100 * each['success_rate']['value']:.1f}" for name, each in result.policies.items()}
+    runs, best = [name for name in rates if Path(name).is_dir()], next(iter(rates))
+    verdicts = (compare(result.episodes[run], result.episodes[best], family=len(runs)) for run in runs)
+    marks = ("**" if each["success_rate"]["verdict"] == "worse" else "" for each in verdicts)
+    return [
+        f"`{command}`",
+        ", ".join(result.given[runs[0]]) or "nothing",
+        ", ".join(mark + rates[run] + mark for run, mark in zip(runs, marks, strict=True)),
+        f"`{best}`: {rates[best]}",
+        ", ".join(f"{RunFolder(Path(run)).record['cpu_seconds']:.0f}" for run in runs),
+    ]
 
 
 def main() -> None:
@@ -68,12 +50,15 @@ def main() -> None:
     record = json.loads(RECORD.read_text("utf-8"))
     for command in arguments.commands or COMMANDS:
         words = command.split()
-        folder = arguments.out / "".join(words)
-        timed(*words, "--steps", 1, "--set", "seeds.test_episodes=1", "--out", folder / "compiling")
-        for seed in arguments.seeds:
-            seconds = timed(*words, "--seed", seed, "--out", folder / f"run-{seed}")
-            record.setdefault(command, {})[str(seed)] = figures(folder / f"run-{seed}", seconds)
-            publish(record)
+        folder, seeds = arguments.out / "".join(words), [f"--seed={seed}" for seed in arguments.seeds]
+        subprocess.run(
+            [sys.executable, "-m", "steer_gym", "train", *words, *seeds, "--resume", "--out", folder], check=True
+        )
+        record[command] = row(command, folder)
+        write_json(RECORD, record)
+        replace_section(
+            "docs/training.md", "defaults", [HEADER, *(record[each] for each in COMMANDS if each in record)]
+        )
 
 
 if __name__ == "__main__":

@@ -59,7 +59,7 @@ class Grid(steer_gym.Task):
         return {"grid": np.sin(state.time[:, None, None] + np.arange(6).reshape(2, 3)), "late": state.time / 10}
 
 
-@pytest.mark.parametrize("name", ["Pursuit", "Search", "CrowdNav"])
+@pytest.mark.parametrize("name", ["Pursuit", "Search", "CrowdNav", "PursuitLidar"])
 def test_a_shipped_policy_reproduces_its_episodes(name, tmp_path):
     env = make(name)
     assert_drives_as("ppo", env, Model("ppo", env.scenario, tmp_path).drive, 1, steps=25)
