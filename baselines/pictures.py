@@ -1,11 +1,11 @@
-"""The manual's gallery, its diagram of frames and rays, and its picture of each behaviour.
+"""The manual's gallery, its diagram of frames and rays, and its pictures of each behaviour and of bodies at a door.
 
 python baselines/pictures.py
 """
 
 import gymnasium as gym
 import numpy as np
-from matplotlib.patches import Circle
+from matplotlib.patches import Circle, Polygon
 
 import steer_gym
 from pages import ROOT
@@ -113,6 +113,28 @@ def behaviours() -> None:
     figure.savefig(IMAGES / "behaviours.png", dpi=90)
 
 
+def bodies() -> None:
+    """Each robot of baselines/robots/ drives along a corridor, and turns into a door of 1 m."""
+    figure, panels = chart(3, 1, width=12, height=3.4)
+    walls = [[(-4, -0.8), (2.5, -0.8)], [(-4, 0.8), (-0.5, 0.8)], [(0.5, 0.8), (2.5, 0.8)]]
+    world = {"map": "", "width": 8, "height": 8, "walls": walls}
+    places = {
+        "agent": {"start": (-3, 0), "heading": 0, "clearance": 0.1},
+        "target": {"start": (-0.6, 2.8), "min_distance": 0},
+    }
+    for axes, name in zip(panels, ("long", "quick", "car"), strict=True):
+        robot = ROOT / "baselines" / "robots" / f"{name}.toml"
+        episode = steer_gym.rollout(robot, "planner", 0, world=world, obstacles={"count": 0}, **places)
+        for state in episode.states[::4]:
+            corners = complex(*state.agent.position) + episode.scenario.agent.corners * np.exp(1j * state.heading)
+            axes.add_patch(Polygon(np.c_[corners.real, corners.imag], fill=False, color=palette.AGENT, lw=0.7))
+        for wall in walls:
+            axes.plot(*np.transpose(wall), color=palette.INK, lw=2)
+        axes.set(aspect="equal", xlim=(-3.7, 1.7), ylim=(-1, 3.2), title=f"{name}.toml, every 0.4 s")
+        axes.axis("off")
+    figure.savefig(IMAGES / "bodies.png", dpi=90)
+
+
 def frames_and_rays() -> None:
     figure, (axes,) = chart(width=7.2, height=5)
     env = gym.make("SteerGym/Pursuit-v0", obstacles={"count": 1}, sensor={"rays": 12, "range": 4}).unwrapped
@@ -157,4 +179,5 @@ def frames_and_rays() -> None:
 if __name__ == "__main__":
     frames_and_rays()
     behaviours()
+    bodies()
     gallery()
