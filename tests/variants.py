@@ -30,7 +30,11 @@ VARIANTS = {
     "replay-sliding": {"scenario": "Replay", "task": {"on_collision": "slide"}, "groups": {"more": {"count": 3}}},
     "polygons": {"world": {"polygons": POLYGONS}},
     "discs": {"world": {"discs": [[0, 0, 1.5], [5, -5, 0.4], [-6, 4, 1.0]]}, "obstacles": {"count": 5}},
-    "many-walls": {"world": {"walls": MANY_WALLS}, "obstacles": {"count": 6}, "sensor": {"sight": 9.0}},
+    "many-walls": {
+        "world": {"walls": MANY_WALLS},
+        "obstacles": {"count": 6},
+        "sensor": {"sight": 9.0, "sees_past_obstacles": True},
+    },
     "unwalled": {"world": {"walled": False, "width": 30, "height": 14}},
     "long-steps": {"world": {"step": 0.25}, "obstacles": {"count": 8}},
     "sliding": {"task": {"on_collision": "slide"}, "world": {"walls": WALLS, "polygons": POLYGONS}},

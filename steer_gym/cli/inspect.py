@@ -1,12 +1,12 @@
 import json
 import math
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from steer_gym._errors import SteerGymError
-from steer_gym._files import named_path
+from steer_gym._files import named_path, printable
 from steer_gym._presets import PRESETS, VERSIONED_NAMES
 from steer_gym.cli import common
 
@@ -14,16 +14,17 @@ if TYPE_CHECKING:
     from steer_gym.maps import OccupancyMap
     from steer_gym.scenario import Scenario
 
-FILE_HELP = (
-    "A map (a ROS .yaml, an image or a MovingAI .map), a scenario with a map, or a recording of people's tracks."
-)
+FILE_HELP = "A map (a ROS .yaml, an image, a MovingAI .map or a Tiled level), a scenario with one, or a recording."
 
 
 def command(
     file: Annotated[str, typer.Argument(metavar="FILE", help=FILE_HELP)],
     fps: Annotated[float | None, typer.Option(help="Frames a second, if a recording counts frames.")] = None,
     as_json: common.Json = False,
-    resolution: Annotated[float | None, typer.Option(help="Metres per cell, for an image or a MovingAI map.")] = None,
+    resolution: Annotated[float | None, typer.Option(help="Metres per pixel or cell, except for a ROS map.")] = None,
+    solid: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="What blocks in a Tiled level. Give it once for each.")
+    ] = None,
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="Draw the map in a .png, .svg or .pdf.")] = None,
     force: common.Force = False,
     seed: common.FirstSeed = None,
@@ -35,19 +36,19 @@ def command(
 
     is_scenario = Path(file).suffix.lower() == ".toml" or file.split("SteerGym/")[-1] in (*PRESETS, *VERSIONED_NAMES)
     if is_scenario:
-        if fps is not None or resolution is not None:
-            raise SteerGymError("--fps and --resolution do not go with a scenario. Use --set.")
+        if fps is not None or resolution is not None or solid:
+            raise SteerGymError("--solid, --fps and --resolution do not go with a scenario. Use --set.")
         _describe_scenario(common.scenario_from(file, changes, team), seed, as_json, out, force)
         return
     if seed is not None or changes or team is not None:
         raise SteerGymError("--seed, --set and --team are for a scenario.")
-    is_map = Path(file).suffix.lower() in SUFFIXES or resolution is not None or out is not None
+    is_map = Path(file).suffix.lower() in SUFFIXES or resolution is not None or out is not None or solid
     if not is_map:
         _describe_recording(file, fps, as_json)
     elif fps is not None:
         raise SteerGymError("--fps is for a recording. A map, --resolution and --out do not go with it.")
     else:
-        _describe_map(read_map(file, resolution), named_path(file).name, as_json, out, force, {})
+        _describe_map(read_map(file, resolution, solid or None), named_path(file).name, as_json, out, force, {})
 
 
 def _describe_scenario(scenario: "Scenario", seed: int | None, as_json: bool, out: Path | None, force: bool) -> None:
@@ -88,10 +89,10 @@ def _describe_map(
         common.note(f"Wrote {out}")
     rows, columns = grid.cells.shape
     low, high = grid.bounds
-    regions = grid.region_areas()
+    regions, level = grid.region_areas(), grid.level
     if as_json:
         names = ("width", "height", "free_area", "occupied_area", "unknown_area")
-        facts = {name: _tidy(getattr(grid, name)) for name in names} | {
+        facts: dict[str, Any] = {name: _tidy(getattr(grid, name)) for name in names} | {
             "segments": len(grid.segments),
             "regions": len(regions),
             "largest_region_area": _tidy(regions[0]),
@@ -102,6 +103,10 @@ def _describe_map(
             "format": grid.format,
             "digest": grid.digest,
         }
+        if level.pixel:
+            facts["solid"] = level.solid
+            for key, named in ("places", level.places), ("patrols", level.patrols):
+                facts[key] = {name: [[_tidy(each.real), _tidy(each.imag)] for each in named[name]] for name in named}
         typer.echo(json.dumps(facts | more_facts))
         return
     turn = f", turned by {math.degrees(grid.yaw):.1f} degrees" if grid.yaw else ""
@@ -118,6 +123,13 @@ def _describe_map(
         f"Wall segments  {len(grid.segments):,}\n"
         f"Digest         {grid.digest}"
     )
+    if level.pixel:
+        places = [
+            f"{name} ({len(at)})" if len(at) > 1 else f"{name} at ({at[0].real:.2f}, {at[0].imag:.2f})"
+            for name, at in level.places.items()
+        ]
+        for label, names in ("Solid", level.solid), ("Places", places), ("Patrols", level.patrols):
+            typer.echo(printable(f"{label:15}{', '.join(names) or 'none'}"))
 
 
 def _tidy(number: float) -> float:

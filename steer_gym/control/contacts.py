@@ -1,4 +1,4 @@
-"""Correcting a game's velocities, so that one frame's straight move parts overlapping agents and enters no wall.
+"""Correcting a game's velocities, so that one frame's straight move parts overlapping agents and enters nothing.
 
 The team's `dt` is the frame's length, and the world's is the scenario's step.
 """
@@ -68,7 +68,7 @@ def keep_outlines_out(model: Model, scratch: Scratch, world: World) -> None:
 
 @inline
 def _keep_out(model: Model, scratch: Scratch, world: World, shaped: Shaped) -> None:
-    """Turn each move that would enter a wall, or in a long frame a disc, so that it ends sliding along it."""
+    """Turn each move that would enter a wall, a team-mate or, in a long frame, a disc, so that it ends sliding along it."""
     team = world.teams[0]
     for number in range(team.count):
         agent = world.agents[number]
@@ -106,6 +106,14 @@ def _first_contact(
             share = disc_contact(offset, travel, agent.radius + world.bodies.radius[index])
             if share < first and index < first_agent_body(world):
                 first, away, lever = share, offset + travel * share, 0j
+    if shaped is None and agent.is_solid:  # each may take half of the gap, so two never overlap whatever both do
+        for index in bodies_near(scratch, world, agent.position, reach + length(travel)):
+            offset, other = agent.position - world.bodies.position[index], index - first_agent_body(world)
+            closing = -dot(travel, unit(offset, 0j))
+            if closing > 0 and 0 <= other < world.teams[0].count:
+                share = max(length(offset) - 2 * agent.radius, 0.0) / (2 * closing)
+                if share < first:
+                    first, away = share, offset
     agent.velocity = velocity
     if cross(away, lever - travel * first) * agent.swing > 0:
         agent.swing = 0.0

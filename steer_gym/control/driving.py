@@ -23,11 +23,14 @@ def enqueue_each(body: Array, queues: Array, chosen: Array, actions: Array, fram
 
 @entry
 def drive_frame(body: Array, rows: Array, queues: Array, dt: float) -> None:
-    """Advance each row's velocity by a game's frame. What a knock-back has added fades, and is not cut off."""
+    """Advance each row's velocity by a game's frame. What a knock-back has added fades, and is not cut off.
+
+    `body` is given each row's top speed in turn.
+    """
     own, fading = body[0], body[0].max_acceleration * dt
     steps, share = split_delay(own.delay, own.dt)
     for number, row in enumerate(rows):
-        velocity, heading = row.velocity, row.heading
+        velocity, heading, own.max_speed = row.velocity, row.heading, row.max_speed
         take_action(own, dt, row, in_effect(queues[number], steps, share))
         if has_wheels(own):
             slip = cross(heading, velocity)

@@ -143,7 +143,7 @@ class OutsideWorld:
         teams["task"]["survive_steps"] = scenario.world.steps_in(scenario.task.duration)
         teams["sensor"]["noise"] = teams["sensor"]["dropout"] = 0
         if not self._has_surroundings:
-            teams["sensor"]["sight"] = math.inf
+            teams["sensor"]["sight"] = teams["sensor"]["sight_angle"] = math.inf
         self._capacity = agents, discs, walls
         self._world = build_worlds(EpisodeSettings(params, teams, groups), list(self._models), 1)
         self._agents = self._world.agents[0]

@@ -3,7 +3,7 @@
 import cmath
 import hashlib
 import struct
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from steer_gym._errors import SteerGymError
 from steer_gym._files import atomic, write_text
+from steer_gym.maps.level import Level
 
 FREE, OCCUPIED, UNKNOWN = 0, 1, 2
 MAX_CELLS = 25_000_000
@@ -33,6 +34,7 @@ class OccupancyMap:
     yaw: float = 0.0  # radians, anticlockwise about the origin
     format: str = "array"  # in words, for `steer-gym inspect`
     files: tuple[Path, ...] = ()  # that it was read from
+    level: Level = field(default_factory=Level)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "cells", _read_only(np.array(self.cells, np.uint8, order="C")))
@@ -45,7 +47,7 @@ class OccupancyMap:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Copies go through the constructor, so they are read-only too and carry no cached arrays."""
-        return type(self), (self.cells, self.resolution, self.origin, self.yaw, self.format, self.files)
+        return type(self), (self.cells, self.resolution, self.origin, self.yaw, self.format, self.files, self.level)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, OccupancyMap) and self.digest == other.digest
@@ -55,10 +57,11 @@ class OccupancyMap:
 
     @cached_property
     def digest(self) -> str:
-        """The SHA-256 of the cells and their place in the world, in hexadecimal. The file's format plays no part."""
+        """The SHA-256 of the cells, their place in the world and any patrols, in hexadecimal, whatever the format."""
         geometry = (self.resolution, self.origin.real, self.origin.imag, self.yaw)
         header = struct.pack("<2q4d", *self.cells.shape, *(each + 0.0 for each in geometry))  # -0.0 + 0.0 is 0.0
-        return hashlib.sha256(header + self.cells.tobytes()).hexdigest()
+        patrols = b"".join((line + 0j).tobytes() for line in self.level.patrols.values())
+        return hashlib.sha256(header + self.cells.tobytes() + patrols).hexdigest()
 
     @cached_property
     def free(self) -> np.ndarray:
@@ -154,6 +157,10 @@ class OccupancyMap:
             "occupied_thresh": ROS_OCCUPIED_THRESHOLD,
             "free_thresh": ROS_FREE_THRESHOLD,
         }
+        if self.level.patrols:  # ROS ignores the key
+            fields["patrols"] = {
+                name: np.c_[line.real, line.imag].tolist() for name, line in self.level.patrols.items()
+            }
         write_text(path, yaml.safe_dump(fields, sort_keys=False, default_flow_style=None, allow_unicode=True))
 
 

@@ -14,6 +14,7 @@ from steer_gym._errors import SteerGymError
 from steer_gym._files import named_path, read_text, refuse_nav2_file
 from steer_gym._yaml import read_yaml
 from steer_gym.maps.images import DARKNESS, OPAQUE, read_pixels, trinary
+from steer_gym.maps.level import Level
 from steer_gym.maps.occupancy import FREE, MAX_RESOLUTION, MIN_RESOLUTION, OCCUPIED, ROS_GREYS, UNKNOWN, OccupancyMap
 
 SOLID_PERCENT = 50  # in the scale and raw modes, a cell is solid when it is as likely to be occupied as not
@@ -35,6 +36,7 @@ class MapFile(BaseModel):
     negate: bool = False
     occupied_thresh: Share = 1
     free_thresh: Share = 0
+    patrols: dict[str, Annotated[list[tuple[Coordinate, Coordinate]], Field(min_length=1)]] = {}  # in a level's copy
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -72,7 +74,8 @@ def read_ros_map(path: Path) -> OccupancyMap:
     if alpha is not None and file.mode != "raw":
         cells[alpha < OPAQUE] = UNKNOWN
     x, y, yaw = file.origin
-    return OccupancyMap(cells, file.resolution, complex(x, y), yaw, f"ROS map, {file.mode}", (image_path,))
+    level = Level(patrols={name: np.array([complex(*point) for point in line]) for name, line in file.patrols.items()})
+    return OccupancyMap(cells, file.resolution, complex(x, y), yaw, f"ROS map, {file.mode}", (image_path,), level)
 
 
 def _read_table(path: Path) -> dict[Any, Any]:

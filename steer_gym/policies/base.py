@@ -28,6 +28,7 @@ class Policy(ABC):
     privileged = False  # whether it reads the true state, not just the observation
     is_batched = True  # whether it can play several episodes at once
     plans_for_body = False  # whether it must know each episode's own body
+    knows_level = False  # whether it is told the map and its own place
     given: tuple[str, ...] = ()  # what it had beyond its observation, in short phrases
     training_seconds: float | None = None  # of CPU time
 
@@ -95,7 +96,7 @@ class Policy(ABC):
     @property
     def needs_whole_batch(self) -> bool:
         """Whether its rows must be those of the simulation that it watches."""
-        return self.privileged or bool(self._drawn)
+        return self.privileged or self.knows_level or bool(self._drawn)
 
     def act(self, observations: NDArray[np.float32]) -> NDArray[Any]:
         if self._watched is not None:

@@ -40,6 +40,7 @@ SHIPPED = Path(__file__).parent / "shipped"
 POLICY_SUFFIXES = (".onnx", ".zip", ".npz", ".toml")
 IMPORT_NAME = re.compile(r"[\w.]+:[\w.]+")  # module:object
 WITH_STATISTICS = re.compile(r"(.+\.zip)\+(.+)")  # a model and its VecNormalize
+GUARD = "guard"  # for games, and no baseline of any task
 BUILT_IN = "built-in:"  # before a name that a run in the working folder has too
 
 
@@ -232,6 +233,8 @@ def refuse_other_tasks_policy(name: str, scenario: Scenario) -> None:
         return
     task = f"the team {scenario.team} in {scenario.preset}" if scenario.teams else scenario.preset
     others = f"The built-in policies are {', '.join(built_in_names(scenario))}."
+    if name == GUARD:
+        raise SteerGymError(f'{GUARD} needs a target, and a task.goal of "catch" or "none", as in Pursuit. {others}')
     if any(name == path.stem for path in SHIPPED.rglob("*.npz")):
         raise SteerGymError(f"No trained '{name}' comes with {task}; steer-gym train makes one. {others}")
     if any(name == path.stem for path in SHIPPED.glob("*/**/*.toml")):
@@ -248,7 +251,9 @@ def shipped_folder(preset: Scenario) -> Path:
 
 def _shipped_files(scenario: Scenario) -> dict[str, Path]:
     folders = [SHIPPED] * scenario.has_target + [shipped_folder(_nearest_preset(scenario))]  # `seek` needs a target
-    return {path.stem: path for folder in folders for path in sorted([*folder.glob("*.toml"), *folder.glob("*.npz")])}
+    files = {path.stem: path for folder in folders for path in sorted([*folder.glob("*.toml"), *folder.glob("*.npz")])}
+    guard = files.pop(GUARD, None)
+    return files | ({GUARD: guard} if guard and scenario.task.goal in ("catch", "none") else {})
 
 
 def _nearest_preset(scenario: Scenario) -> Scenario:

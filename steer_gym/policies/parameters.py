@@ -34,10 +34,10 @@ def _arguments_of(behaviour: Steering) -> list[Any]:
     return [getattr(behaviour, name, None) for name in parameters_of(type(behaviour))]
 
 
-def is_privileged(value: Any) -> bool:
-    """Whether `value` is a behaviour that reads the true state, or holds one among its parameters."""
+def holds(value: Any, kinds: type | tuple[type, ...]) -> bool:
+    """Whether `value` is a behaviour of these kinds, or holds one among its parameters."""
     if isinstance(value, list | tuple):
-        return any(map(is_privileged, value))
+        return any(holds(each, kinds) for each in value)
     if not isinstance(value, Steering):
         return False
-    return isinstance(value, PRIVILEGED) or is_privileged(_arguments_of(value))
+    return isinstance(value, kinds) or holds(_arguments_of(value), kinds)

@@ -16,7 +16,7 @@ from steer_gym import steering
 from steer_gym._errors import SteerGymError, suggest
 from steer_gym._files import Format, write_bytes, write_text
 from steer_gym._importing import import_object, own_sources, search_folders
-from steer_gym.policies.parameters import PRIVILEGED, is_privileged, parameters_of
+from steer_gym.policies.parameters import PRIVILEGED, parameters_of
 from steer_gym.policies.scripted import RESPONSE_TIME, ScriptedPolicy
 from steer_gym.scenario import Scenario
 from steer_gym.scenario.settings import Settings, explain
@@ -125,7 +125,7 @@ class PolicyFile:
         file = PolicyFields.parse(self.document, self.source)
         built: list[Steering] = []  # a user's combinator may keep its parts where nothing else can find them
         behaviour = self._behaviour(file.steering, "steering", built)
-        return ScriptedPolicy(scenario, behaviour, file.response_time, is_privileged(built))
+        return ScriptedPolicy(scenario, behaviour, file.response_time, built)
 
     def tunables(self) -> list[Tunable]:
         """The numbers that the file spells out and that have a range. Leaving one out holds it fixed."""

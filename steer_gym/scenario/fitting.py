@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from steer_gym.maps import KINDS
-from steer_gym.maps.reading import ROS_SUFFIXES
+from steer_gym.maps.reading import ROS_SUFFIXES, TILED_SUFFIXES
 from steer_gym.scenario.free_space import FreeSpace, given_places, measure, site_of
 from steer_gym.scenario.scenario import Scenario
 from steer_gym.scenario.sections.world import GENERATOR_FIELDS
@@ -50,6 +50,8 @@ def without_layout(base: Scenario, preset: Scenario, given: Mapping[str, Any]) -
         changes["world.region"] = "auto"
     if not new_map or new_map in KINDS or Path(new_map).suffix.lower() in ROS_SUFFIXES:
         changes["world.resolution"] = "auto"
+    if Path(new_map).suffix.lower() not in TILED_SUFFIXES:
+        changes["world.solid"] = "auto"
     if base.obstacles.motion == preset.obstacles.motion == "orca":
         changes["obstacles.motion"] = "route"
     for name, team in preset.teams.items():

@@ -34,7 +34,16 @@ def _with_straight_progress(document: Document) -> Document:
     return document
 
 
-FORMAT = Format(unchanged, _with_straight_progress)
+def _with_plain_sight(document: Document) -> Document:
+    """Before version 3, sight went all round, and only walls blocked it."""
+    with suppress(LookupError, TypeError, AttributeError):
+        for table in (document, *document.get("teams", {}).values()) if document["preset"] else ():
+            if table.get("sensor", {}).get("sight", "always") != "always":
+                table["sensor"] = {"sight_angle": 360.0, "sees_past_obstacles": True} | table["sensor"]
+    return document
+
+
+FORMAT = Format(unchanged, lambda document: _with_plain_sight(_with_straight_progress(document)))
 
 
 def load_scenario(source: ScenarioSource = "Pursuit", /, **changes: Any) -> Scenario:

@@ -22,7 +22,7 @@ from steer_gym.scenario.task import Task, make_task
 # What is read from files, and the fields that say which.
 _READ_FROM = {
     "recording": lambda scenario: (scenario.obstacles.recording, scenario.obstacles.fps),
-    "map": lambda scenario: (scenario.world.map, scenario.world.resolution),
+    "map": lambda scenario: (scenario.world.map, scenario.world.resolution, scenario.world.solid),
     "task_folder": lambda scenario: [each.task.type for each in scenario.teams.values() or [scenario]],
     "own_task": lambda scenario: (scenario.task.type, scenario.task.options),
 }
@@ -52,7 +52,8 @@ class Scenario(ScenarioTables):
         world = self.world
         if not world.has_map_file:
             return None
-        return read_map(world.map, None if world.resolution == "auto" else world.resolution)
+        resolution = None if world.resolution == "auto" else world.resolution
+        return read_map(world.map, resolution, None if world.solid == "auto" else world.solid)
 
     def map_of(self, seed: int) -> OccupancyMap | None:
         """The map of the episode with this seed, if the scenario has any."""

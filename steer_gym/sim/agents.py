@@ -21,7 +21,7 @@ _BYTES = np.dtype((np.void, EpisodeStats.dtype.itemsize))
 
 
 class TrueState(Protocol):
-    """What a policy is lent. Any may know its own body, and a privileged one consults the rest."""
+    """What a policy is lent. Any may know its own body, a guard its place, and a privileged one consults the rest."""
 
     scenario: Scenario
     size: int
@@ -29,6 +29,7 @@ class TrueState(Protocol):
     members: int
 
     def own_params(self) -> Array: ...
+    def own_places(self) -> tuple[Array, Array, Array]: ...
     def consult(self, function: Callable[..., Any], *arguments: Any) -> None: ...
 
 
@@ -71,6 +72,11 @@ class Agents(Copyable):
         """(rows,) TeamParams: each agent's settings in its present episode, as they were drawn."""
         params = self._batch.worlds.teams[:, self._team, None]
         return np.broadcast_to(params, (self.size, self.members)).reshape(-1)
+
+    def own_places(self) -> tuple[Array, Array, Array]:
+        """(rows,) each agent's position and the x axis of its observation, as x + yj, and its episode's seed."""
+        agents, seeds = self._batch.worlds.agents[self._own], self._batch.worlds.episode["seed"]
+        return agents["position"].flatten(), agents["frame"].flatten(), seeds.repeat(self.members)
 
     def new_observations(self) -> Observations:
         return np.empty((self.size * self.members, self.layout.size), np.float32)

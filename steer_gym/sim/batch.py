@@ -103,9 +103,13 @@ class Batch(Copyable):
             vars(self).pop("scratch", None)
 
     def copy_from(self, other: "Batch") -> None:
-        """Its scenario may differ in the sensors only."""
+        """Its scenario may differ in the sensors and, if nothing is drawn, in speeds and accelerations."""
+        kept = () if self.scenario.randomize else (self.worlds.params, self.worlds.teams)
         for ours, theirs in zip(self.worlds.arrays(), other.worlds.arrays(), strict=True):
-            ours[...] = theirs
+            if not any(ours is settings for settings in kept):
+                ours[...] = theirs
+        if kept and self.scenario.target.speed != other.scenario.target.speed:
+            self.worlds.targets.speed[:, 0] = self.scenario.target.speed
         if self.scenario.world.is_generated:
             self.choose_maps(np.arange(len(self.worlds.agents)))
         for model, their_model in zip(self.models, other.models, strict=True) if is_arena_drawn(self.scenario) else ():

@@ -174,7 +174,7 @@ class Simulation(Agents):
             self._run(self._observe, self.rows, out)
 
     def take_over(self, other: "Simulation", out: Observations) -> None:
-        """Go on with another simulation's episodes. Its scenario may differ in the sensors only."""
+        """Go on with another simulation's episodes. `Batch.copy_from` says how its scenario may differ."""
         self._batch.copy_from(other._batch)
         for hooks, theirs in zip(self._python.tasks, other._python.tasks, strict=True):
             hooks.take_over(theirs)

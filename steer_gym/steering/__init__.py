@@ -6,8 +6,9 @@ from steer_gym.steering.combinators import Blend, Budget, Priority, Switch
 from steer_gym.steering.context import Context
 from steer_gym.steering.detour import Detour
 from steer_gym.steering.groups import Align, Cohere, FollowLeader, Surround
+from steer_gym.steering.guarding import Guard
 from steer_gym.steering.planner import Dwa, Planner
-from steer_gym.steering.roaming import Contain, FollowPath, FollowWall, Stop, Wander
+from steer_gym.steering.roaming import Contain, FollowPath, FollowWall, Stop, Stroll, Wander
 from steer_gym.steering.social_force import SocialForce
 from steer_gym.steering.targeting import (
     Arrive,
@@ -41,6 +42,7 @@ __all__ = [
     "FollowPath",
     "FollowRoute",
     "FollowWall",
+    "Guard",
     "Hide",
     "Interpose",
     "MatchVelocity",
@@ -54,6 +56,7 @@ __all__ = [
     "SocialForce",
     "Steering",
     "Stop",
+    "Stroll",
     "Surround",
     "Switch",
     "Tune",

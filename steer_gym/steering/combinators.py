@@ -8,7 +8,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from steer_gym._errors import suggest
 from steer_gym.steering.base import Situation, Steering, Tune, parameters
-from steer_gym.steering.vectors import Floats, length, limit
+from steer_gym.steering.vectors import Floats, as_complex, as_vectors, length, limit, scale, unit
 
 CONDITIONS = ("target-visible", "target-within", "obstacle-within")
 
@@ -69,6 +69,7 @@ class Budget(Combinator):
 class Switch(Steering):
     """`then` while a condition holds and for `hold` seconds after, else `otherwise`.
 
+    While it holds, `then` takes a target that has gone out of sight to stand where it was last seen.
     In Python, `when` may also be a function from the Situation to (batch,) booleans.
     """
 
@@ -87,7 +88,21 @@ class Switch(Steering):
     def get_steering(self, obs: Situation) -> Floats:
         since = obs.memory(self, np.inf)
         since[:] = np.where(self._holds(obs), 0.0, since + obs.body.dt)
-        return np.where((since <= self.hold + 1e-9)[:, None], obs.steer(self.then), obs.steer(self.otherwise))
+        remembers = self.hold > 0 and "target_visible" in obs.layout
+        then = self._steer_by_sighting(obs) if remembers else obs.steer(self.then)
+        return np.where((since <= self.hold + 1e-9)[:, None], then, obs.steer(self.otherwise))
+
+    def _steer_by_sighting(self, obs: Situation) -> Floats:
+        offset, has_seen = obs.memory(self, np.zeros((obs.batch, 2)), "offset"), obs.memory(self, 0.0, "has seen")
+        carried = as_vectors(as_complex(offset) * obs._odometry["rotation"] - obs._odometry["travel"])
+        offset[:] = np.where(obs.target_visible[:, None], obs.target_offset, scale(carried, has_seen))
+        has_seen[obs.target_visible] = 1
+        recalled = {"offset": offset.copy(), "direction": unit(offset), "distance": length(offset), "visible": has_seen > 0}
+        sensed = {f"target_{name}": getattr(obs, f"target_{name}") for name in recalled}
+        vars(obs).update(zip(sensed, recalled.values(), strict=True))
+        force = obs.steer(self.then)
+        vars(obs).update(sensed)
+        return force
 
     def _holds(self, obs: Situation) -> Any:
         if callable(self.when):

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from steer_gym._errors import SteerGymError
 from steer_gym.sim.maths.formulas import combine, unit_interval
+from steer_gym.steering.whereabouts import Whereabouts
 
 Constant = TypeVar("Constant")
 
@@ -21,6 +22,8 @@ class Memory:
         self.moves: NDArray[np.complex128] | None = None
         self.params: NDArray[Any] | None = None  # each row's TeamParams, where its body is drawn for each episode
         self.keeps_to_seen_space = False  # whether a behaviour remembers where the scanner has looked, and goes by that
+        self.whereabouts: Whereabouts | None = None  # lent to guards
+        self.modes: NDArray[Any] = np.zeros(1, np.int64)  # a guard's latest, for each row, as in `guarding.MODES`
         self._arrays: dict[Hashable, NDArray[Any]] = {}
         self._constants: dict[Hashable, Any] = {}
         self._recalled: set[Hashable] = set()

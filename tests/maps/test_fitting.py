@@ -250,7 +250,6 @@ def test_crowdnav20_says_that_it_takes_no_map():
         ({"world.width": 500}, "width of a floor-plan map"),
         ({"randomize": {"world.width": [10, 20]}}, "cannot be drawn"),
         ({"target.motion": "wander", "task.goals": 2}, "task.goals needs"),
-        ({"sensor.sight": 4}, "hidden target"),
         ({"sensor.sectors": True, "sensor.angles": [0, 5]}, "evenly spaced"),
     ],
 )

@@ -37,7 +37,7 @@ def test_the_published_episodes_still_come_out_as_published(task):
     first = leaderboard.replayed(load_scenario(task))
     published = json.loads((ROOT / "baselines" / "leaderboard.json").read_text())[f"successes_in_first_{first}"][task]
     policies = leaderboard.policies_of(load_scenario(task))
-    assert set(published) == set(policies) >= set(built_in_names(load_scenario(task)))
+    assert set(published) == set(policies) >= set(built_in_names(load_scenario(task))) - {"guard"}
     for name, wins in published.items():
         # Another machine rounds differently, which redraws long episodes: allow three standard errors.
         allowance = 2 + 3 * (wins * (1 - wins / first)) ** 0.5

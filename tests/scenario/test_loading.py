@@ -181,6 +181,8 @@ EFFECTS = {
         "noise": 0.1,
         "dropout": 0.5,
         "sight": 4,
+        "sight_angle": (10, {"sensor.sight": 30}),
+        "sees_past_obstacles": (True, {"sensor.sight": 30}),
         "neighbours": 1,
         "pose": True,
         "clock": True,
@@ -214,7 +216,7 @@ EFFECTS = {
 }
 TESTED_ELSEWHERE = {"obstacles.recording", "obstacles.fps", "reward.discount", "name", "preset", "description"}
 TESTED_ELSEWHERE |= {"task.type", "task.objective", "reward.failure"}  # in tests/tasks
-TESTED_ELSEWHERE |= {"world.resolution", "world.layouts", "world.region"}  # in tests/maps
+TESTED_ELSEWHERE |= {"world.resolution", "world.solid", "world.layouts", "world.region"}  # in tests/maps
 TESTED_ELSEWHERE |= {f"agent.{name}" for name in ("footprint", "length", "width", "wheelbase", "max_steering_angle")}
 TESTED_ELSEWHERE |= {"agent.max_braking", "agent.lag", "sensor.mount", "sensor.body", "sensor.waiting_actions"}
 TESTED_ELSEWHERE |= {"team", "sensor.mates", "sensor.mate_range"}  # in the tests of teams and of groups

@@ -23,9 +23,9 @@ from steer_gym.scenario.settings import flatten, merge
 from steer_gym.scenario.task import ONLY_IN_PYTHON
 from steer_gym.scenario.teams import SECTIONS, full_name
 
-# A field that names a file, and the field with which that file is read.
-READ_WITH = {"world.map": "world.resolution", "obstacles.recording": "obstacles.fps"}
-INESSENTIAL = ("name", "description", "seeds.test", "seeds.test_episodes", *READ_WITH.values())
+# A field that names a file, and the fields with which that file is read.
+READ_WITH = {"world.map": ("world.resolution", "world.solid"), "obstacles.recording": ("obstacles.fps",)}
+INESSENTIAL = ("name", "description", "seeds.test", "seeds.test_episodes", *sum(READ_WITH.values(), ()))
 
 
 def runs_in(folder: Path) -> list[RunWriter]:
@@ -49,11 +49,12 @@ def with_first_flags(request: Request, folder: Path, runs: list[RunWriter]) -> R
     stored = dict(flatten({**recipe, "set": run.scenario().model_dump(mode="json")}))
     first = {name: stored[name] for name in run.record["flags"] if name in stored}
     again = dict(flatten(request.flags))
-    for field, partner in READ_WITH.items():
+    for field, partners in READ_WITH.items():
+        together = {f"set.{each}" for each in (field, *partners)}
         name, copy = again.get(f"set.{field}"), stored[f"set.{field}"]
         has_gone = "." in str(name) and "." in copy and not named_path(str(name)).exists()
-        if has_gone or (name is None and first.keys() & {f"set.{field}", f"set.{partner}"}):
-            again |= {f"set.{field}": copy, f"set.{partner}": stored[f"set.{partner}"]}
+        if has_gone or (name is None and first.keys() & together):
+            again |= {each: stored[each] for each in together}
     return dataclasses.replace(request, flags=merge({}, first | again))
 
 

@@ -118,7 +118,7 @@ class RunWriter(RunFolder):
             scenario = scenario.model_copy(update={"obstacles": obstacles})
         if scenario.map is not None:
             scenario.map.save(self.folder / MAP)
-            world = scenario.world.model_copy(update={"map": MAP, "resolution": "auto"})
+            world = scenario.world.model_copy(update={"map": MAP, "resolution": "auto", "solid": "auto"})
             scenario = scenario.model_copy(update={"world": world})
         return scenario
 

@@ -136,8 +136,14 @@ class SensorSettings(Settings):
     noise: Amount = setting(0.0, "m", "The standard deviation of the Gaussian noise on a hit's distance.")
     dropout: Annotated[float, Field(ge=0, le=1)] = setting(0.0, "", "The chance that a hit reads as a miss.")
     sight: Literal["always"] | Size = setting(
-        "always", "m", "The distance within which the target is seen, if no wall is between."
+        "always", "m", "The distance within which the target is [seen](environments.md#sight), if nothing is between."
     )
+    sight_angle: Literal["auto"] | Annotated[float, Field(gt=0, le=360)] = setting(
+        "auto",
+        "°",
+        "The width of the cone in which the target is seen, with a limited `sight`. By default it is `fov`.",
+    )
+    sees_past_obstacles: bool = setting(False, "", "Whether only walls hide the target, with a limited `sight`.")
     neighbours: Annotated[int, Field(ge=0, le=MAX_NEIGHBOURS)] = setting(
         0, "", "How many of the nearest obstacles are observed by their true state.", is_fixed=True
     )
@@ -164,6 +170,11 @@ class SensorSettings(Settings):
         return np.linspace(-self.fov / 2, self.fov / 2, self.rays)
 
     @property
+    def cone(self) -> float:
+        """The degrees within which the target can be seen."""
+        return self.fov if self.sight_angle == "auto" else self.sight_angle
+
+    @property
     def ray_ranges(self) -> NDArray[np.float64]:
         """(rays,) metres."""
         return np.full(self.rays, self.range)
@@ -179,8 +190,6 @@ class SensorSettings(Settings):
             raise ValueError('frame = "target" would give a hidden target away; it needs sight = "always"')
         if any(self.mount) and self.frame != "heading":
             raise ValueError('mount needs frame = "heading", as the rays of any other frame do not turn with the body')
-        if self.route and self.sight != "always":
-            raise ValueError('route would give a hidden target away; it needs sight = "always"')
         if self.sectors and (self.angles or self.rays == 1):
             raise ValueError("sectors needs two or more evenly spaced rays: give rays and fov, not angles")
         return self

@@ -40,7 +40,10 @@ class WorldSettings(Settings):
         '"clutter" and "grid", which each episode generates at the arena\'s size.',
     )
     resolution: Literal["auto"] | Size = setting(
-        "auto", "m", "The side of a cell, for an image or a MovingAI map.", is_fixed=True
+        "auto", "m", "The side of a pixel of an image or a Tiled level, or of a MovingAI map's cell.", is_fixed=True
+    )
+    solid: Literal["auto"] | tuple[str, ...] = setting(
+        "auto", "", "What blocks in a [Tiled level](maps.md#tiled-levels): a list of layers, names or classes."
     )
     region: Literal["auto"] | Point = setting(
         "auto",
@@ -93,6 +96,11 @@ class WorldSettings(Settings):
                 raise ValueError("give a list of lists of [x, y] points, such as [[[-5, 3], [4, 3], [4, 8]]]")
         return lines
 
+    @field_validator("solid", mode="before")
+    @classmethod
+    def _list_one_name(cls, names: Any) -> Any:
+        return [names] if isinstance(names, str) and names != "auto" else names
+
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.steps_in(self.time_limit) > MAX_STEPS:
@@ -103,8 +111,10 @@ class WorldSettings(Settings):
             raise ValueError("walls and polygons need at least two different points each")
         if self.has_map_file and "." not in self.map:
             raise ValueError(f"map is neither a file's name nor a kind to generate. {suggest(self.map, KINDS)}")
-        if self.resolution != "auto" and not self.has_map_file:
-            raise ValueError("resolution needs a map that is an image or a MovingAI file")
+        if self.resolution != "auto" and self.is_generated:  # with no map, it is the scale of a game's pixels
+            raise ValueError("resolution needs a map that is an image, a Tiled level or a MovingAI file")
+        if self.solid != "auto" and not self.has_map_file:
+            raise ValueError("solid needs a map that is a Tiled level")
         for name in GENERATOR_FIELDS:
             if getattr(self, name) != "auto" and not self.is_generated:
                 raise ValueError(f"{name} needs a generated map: one of {', '.join(KINDS)}")

@@ -31,8 +31,8 @@ COMFORT = 0.4  # metres beyond the margin within which a route would rather not 
 WALL_WEIGHT = 1.5  # the extra cost of a step right at the margin, as a share of a plain one
 PEOPLES_SPACING = 0.85  # the most between their nodes, as a share of their radius
 NO_GRID, NO_WEIGHTS = ClearanceGrid(0j, 1, np.zeros((0, 0), np.float32), 0), np.zeros((0, 0), np.uint8)
-_COMPILED: dict[Any, Callable[..., None]] = {}
-_search_memory, _SEARCHING = functools.lru_cache(maxsize=2)(new_search), threading.Lock()
+_COMPILED: dict[Any, Callable[..., Any]] = {}
+search_memory, _SEARCHING = functools.lru_cache(maxsize=2)(new_search), threading.Lock()
 
 
 def plain_walls(world: sections.WorldSettings, is_arena_drawn: bool) -> dict[str, Any]:
@@ -100,6 +100,12 @@ def _build(site: Site, walker_radius: float) -> dict[str, Any]:
     return build_tree(np.concatenate([ends, edges]), polygon_edges, len(edges), False) | {"floor": floor}
 
 
+def whole_floor(grid: ClearanceGrid, radius: float, room: float) -> model.Floor:
+    """All regions are open, and so is any gap that the body fits. Routes keep `room` from walls where they can."""
+    inside = np.pad(np.ones(np.subtract(grid.clearance.shape, 2), bool), 1)
+    return _floor(grid, _weights(grid, grid.fits(radius) & inside, _squeezable(grid, radius) & inside, room))
+
+
 def _nodes(grid: ClearanceGrid, weights: Array) -> dict[str, Any]:
     rows, columns = weights.shape
     lattice = model.Lattice.one(grid, per_axis=1 / grid.axis, columns=columns, rows=rows)
@@ -126,7 +132,7 @@ def _with_goal(floor: model.Floor, position: complex, start: complex | None, sit
     radius, nodes = 0 if start is None else site.radius, len(floor.weights)
     goal = GivenGoal.one(position=position, start=start or 0, radius=radius, shortest=0).reshape(1)
     lengths, directions = np.empty(nodes, np.float32), np.empty(nodes, np.uint8)
-    _call(plan_goal, floor, _search_memory(nodes), goal, site.room, lengths, directions)
+    call_search(plan_goal, floor, search_memory(nodes), goal, site.room, lengths, directions)
     return floor.replaced(goal=goal, goal_lengths=lengths, goal_directions=directions)
 
 
@@ -186,14 +192,14 @@ def _peoples_floor(agents_grid: ClearanceGrid, agents_reach: Array, radius: floa
     clearances = np.sort(grid.clearance[walkable])
     roomy = np.flatnonzero(walkable & (grid.clearance >= clearances[len(clearances) // 2]))
     nodes, directions = np.empty(PLACES, np.int64), np.empty((PLACES, weights.size), np.uint8)
-    _call(plan_places, _search_memory(weights.size), weights.ravel(), weights.shape[1], roomy, nodes, directions)
+    call_search(plan_places, search_memory(weights.size), weights.ravel(), weights.shape[1], roomy, nodes, directions)
     places = grid.points(*np.unravel_index(nodes, weights.shape))
     return model.Floor(places=places, directions=directions, **_nodes(grid, weights))
 
 
-def _call(entry: Any, *arguments: Any) -> None:
+def call_search(entry: Any, *arguments: Any) -> Any:
     """Working out the arguments' types anew would cost as much as the search."""
     with _SEARCHING:  # all threads share the searches' memory
         if entry not in _COMPILED:
             _COMPILED[entry] = specialise(entry, *arguments)
-        _COMPILED[entry](*arguments)
+        return _COMPILED[entry](*arguments)

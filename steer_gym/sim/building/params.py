@@ -87,6 +87,7 @@ def team_params(scenario: Scenario, first: int = 0) -> Array:
             range=sensor.ray_ranges.max(initial=0),
             fov=math.radians(sensor.fov),
             sight=math.inf if sensor.sight == "always" else sensor.sight,
+            sight_angle=math.radians(sensor.cone),
         ),
         task=model.TaskParams.one(
             task,

@@ -182,6 +182,8 @@ class SensorParams(Record):
     range: float  # the longest
     fov: float
     sight: float
+    sight_angle: float
+    sees_past_obstacles: bool
 
 
 class TaskParams(Record):

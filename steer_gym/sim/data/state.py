@@ -100,7 +100,9 @@ class Agent(Record):
     # Its route
     route_point: complex  # the farthest that it can go straight to
     looked_from: complex  # where it was when that point was found, or NOWHERE if it must be found anew
-    route_end: complex  # where the target was when the route was planned
+    last_seen: complex  # the target's place, as far as the agent knows it
+    has_seen: bool  # until then, `last_seen` is where the target began, and the route is not shown
+    route_end: complex  # `last_seen` when the route was planned
     route_left: float
 
 

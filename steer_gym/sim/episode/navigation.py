@@ -17,6 +17,7 @@ from steer_gym.sim.maths.geometry import length
 from steer_gym.sim.maths.rng import FIRST_GOAL_STREAM
 from steer_gym.sim.maths.simd import part
 from steer_gym.sim.phases import agent_phase
+from steer_gym.sim.sensing.sight import sees_target
 from steer_gym.sim.space import routes
 from steer_gym.sim.space.search import UNREACHED
 
@@ -34,6 +35,7 @@ def navigate(model: Model, scratch: Scratch, world: World, number: int) -> None:
     if stats.steps == 0:
         _begin_leg(model, scratch, world, number)
     else:
+        _watch_target(model, scratch, world, number)
         _follow_route(model, scratch, world, number)
         if _passes_goal(world, number):
             stats.goals_passed += 1
@@ -50,11 +52,21 @@ def _room(world: World, number: int) -> float:
 
 
 @kernel
+def _watch_target(model: Model, scratch: Scratch, world: World, number: int) -> None:
+    """A route that is observed leads to where the target was last seen, so that it gives nothing away."""
+    at, agent = model.sensor.at, world.agents[number]
+    if at.target_visible < 0 or at.route_point < 0 or sees_target(model, scratch, world, number):
+        agent.last_seen, agent.has_seen = target_of(world, number).position, True
+
+
+@kernel
 def _look_along_route(model: Model, scratch: Scratch, world: World, number: int) -> None:
     """The last point stands until the agent has moved enough to change it."""
-    agent, end, floor = world.agents[number], target_of(world, number).position, model.floor
+    agent, end, floor = world.agents[number], world.agents[number].last_seen, model.floor
     enough = min(LOOK_AGAIN, 0.1 * length(agent.route_point - agent.position))
-    if end != agent.route_end or length(agent.position - agent.looked_from) >= enough:
+    if not agent.has_seen:
+        agent.route_point = agent.position
+    elif end != agent.route_end or length(agent.position - agent.looked_from) >= enough:
         room, directions = _room(world, number) + ROUTE_GAP, world.route_directions[number]
         agent.looked_from = agent.position
         agent.route_point = routes.point_ahead(
@@ -68,7 +80,9 @@ def trace_route(models: ArraysList, worlds: World, scratch: Scratch, index: int,
     world = worlds[index]
     floor, agent, path = models[world.agents[number].model].floor, world.agents[number], scratch.search.path
     directions = world.route_directions[number]
-    count = routes.trace(floor, path, directions, agent.position, target_of(world, number).position, len(floor.weights))
+    if not agent.has_seen:
+        return 0
+    count = routes.trace(floor, path, directions, agent.position, agent.last_seen, len(floor.weights))
     routes.tighten(floor, path, count, _room(world, number))
     return count
 
@@ -78,7 +92,7 @@ def _follow_route(model: Model, scratch: Scratch, world: World, number: int) -> 
     agent = world.agents[number]
     if not team_of(world, number).plans_routes:
         return
-    if length(target_of(world, number).position - agent.route_end) > REPLAN:
+    if length(agent.last_seen - agent.route_end) > REPLAN:
         _plan(model, scratch, world, number)
     left = routes.length_from(model.floor, world.route_lengths[number], agent.position)
     if (
@@ -134,6 +148,8 @@ def _begin_leg(model: Model, scratch: Scratch, world: World, number: int) -> Non
     team, agent = team_of(world, number), world.agents[number]
     stats, target = world.stats[number], target_of(world, number)
     stats.target_distance = shortest = length(target.position - agent.position)
+    agent.last_seen, agent.has_seen = target.position, False
+    _watch_target(model, scratch, world, number)
     if team.plans_routes:
         _plan(model, scratch, world, number)
         agent.route_left = routes.length_from(model.floor, world.route_lengths[number], agent.position)
@@ -151,6 +167,6 @@ def _plan(model: Model, scratch: Scratch, world: World, number: int) -> None:
     """If the target is where the agent cannot go, there is no route, and the agent is sent straight at it."""
     agent, nodes = world.agents[number], len(model.floor.weights)
     lengths, directions = part(world.route_lengths[number], 0, nodes), part(world.route_directions[number], 0, nodes)
-    agent.route_end, room = target_of(world, number).position, _room(world, number)
+    agent.route_end, room = agent.last_seen, _room(world, number)
     agent.looked_from = NOWHERE
     routes.plan(model.floor, scratch.search, agent.route_end, room, lengths, directions)

@@ -13,8 +13,8 @@ from steer_gym.sim.data.state import Agent, Body, World, first_agent_body, targe
 from steer_gym.sim.maths.geometry import clip, length, limit, norm2, unit
 from steer_gym.sim.phases import sensing_phase
 from steer_gym.sim.sensing.layout import LENGTH_SCALE, MAX_LENGTH, MAX_SPEED, MAX_TIME, TIME_SCALE
+from steer_gym.sim.sensing.sight import sees_target
 from steer_gym.sim.space.neighbours import find_nearest, offer
-from steer_gym.sim.space.walls import is_blocked
 
 
 @sensing_phase
@@ -65,10 +65,7 @@ def _put_target(model: Model, scratch: Scratch, world: World, number: int, out: 
     offset, into_frame = target.position - agent.position, agent.frame.conjugate()
     seen = 1.0 if target.present else 0.0  # a team that is a target may have left
     if at.target_visible >= 0:
-        if length(offset) > team_of(world, number).sensor.sight or is_blocked(
-            model, scratch, agent.position, target.position
-        ):
-            seen = 0.0
+        seen = 1.0 if sees_target(model, scratch, world, number) else 0.0
         out[at.target_visible] = seen
     put_vector(out, at.target_direction, 1, unit(offset, agent.frame) * into_frame * seen, 1.0)
     out[at.target_distance] = min(length(offset) * (seen / LENGTH_SCALE), MAX_LENGTH)

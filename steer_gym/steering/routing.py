@@ -1,0 +1,167 @@
+"""Routes for many agents to many places, among walls that are given as segments.
+
+A search of the whole floor for each of them would take too long. So a route leads to an anchor: a node of a coarse
+grid from which the place can be reached in a straight line. Places that lie close together share one search.
+"""
+
+import math
+from collections import Counter
+
+import cachetools
+import numpy as np
+
+from steer_gym._errors import SteerGymError
+from steer_gym.maps.clearance import MAX_NODES, ClearanceGrid, node_spacing
+from steer_gym.scenario import Scenario
+from steer_gym.scenario.sections.world import wall_segments
+from steer_gym.sim.building.layouts import COMFORT, call_search, search_memory, whole_floor
+from steer_gym.sim.compiler import entry, kernel
+from steer_gym.sim.data.model import Floor, Lattice
+from steer_gym.sim.data.records import Array
+from steer_gym.sim.episode.navigation import ROUTE_GAP, ROUTE_HOPS
+from steer_gym.sim.maths.geometry import clip, closest_approach, length, unit
+from steer_gym.sim.space.floor import clearance_at, is_open, nearest_open, place_of, spot_of
+from steer_gym.sim.space.routes import BEYOND_ROOM, point_ahead
+from steer_gym.sim.space.search import Search, search
+from steer_gym.steering.vectors import Floats, as_complex, as_vectors
+
+ANCHORS_APART = (16, 8, 4, 2)  # nodes; the first grid that has a fitting anchor is taken
+KEPT_BYTES = 64 * 2**20  # of searches, at one for each node
+FARTHEST_LOOK = 200.0  # metres; a wall that is farther along a straight way does not count yet
+STRAIGHT = -1  # in place of an anchor
+
+
+def walls_of(scenario: Scenario, seed: int | None) -> Floats:
+    """(walls, 4) in the episode with this seed, or with None, without the map's."""
+    grid = None if seed is None else scenario.map_of(seed)
+    typed = np.array(wall_segments(scenario.world)[0], float).reshape(-1, 4)
+    return typed if grid is None else np.concatenate([typed, as_vectors(grid.segments).reshape(-1, 4)])
+
+
+class Router:
+    """For the scenario's agent, round these walls and `world.discs`. Points are x + yj.
+
+    While `allowance` lasts, a route depends on nothing but its two ends.
+    """
+
+    def __init__(self, scenario: Scenario, walls: Floats, previous: "Router | None" = None) -> None:
+        """Routes of the `previous` walls stand in until there is time to search anew."""
+        self.walls = walls.copy()
+        self.allowance = math.inf  # nodes that may still be searched; the last search may overdraw it
+        self._radius = scenario.largest.agent.half_width
+        self._room = self._radius + scenario.agent.margin + ROUTE_GAP
+        discs = np.reshape(scenario.world.discs, (-1, 3))
+        ends = as_complex(np.concatenate([walls, discs[:, [0, 1, 0, 1]]]).reshape(-1, 2, 2))
+        self._floor = self._measure(ends, np.append(np.zeros(len(walls)), discs[:, 2])) if len(ends) else None
+        nodes = len(self._floor.weights) if self._floor else 1
+        self._searched: cachetools.LRUCache[int, Array] = cachetools.LRUCache(KEPT_BYTES // nodes)
+        self._stale: dict[int, Array] = {}
+        if previous and previous._floor and self._floor and previous._floor.lattice == self._floor.lattice:
+            self._stale = dict([*previous._stale.items(), *previous._searched.items()][-(KEPT_BYTES // nodes) :])
+
+    def points_ahead(self, starts: Array, ends: Array) -> Array:
+        """(n,) as far along each route as the agent can go straight. One that must wait for its search gets its start.
+
+        Where there is no route, the point is the end.
+        """
+        floor, points = self._floor, ends.copy()
+        if floor is None:
+            return points
+        starts, nears, anchors = starts.copy(), ends.copy(), np.empty(len(ends), np.int64)
+        call_search(_choose_anchors, floor, self._radius, self._room, starts, nears, anchors)
+        rows = np.flatnonzero(anchors != STRAIGHT)
+        routes = {anchor: self._route_to(floor, anchor) for anchor, _ in Counter(anchors[rows].tolist()).most_common()}
+        path = np.empty(ROUTE_HOPS + 3, complex)
+        for row, anchor in zip(rows.tolist(), anchors[rows].tolist(), strict=True):
+            route, start, near = routes[anchor], complex(starts[row]), complex(nears[row])
+            points[row] = start if route is None else call_search(_look, floor, path, route, start, near, self._room)
+        return points
+
+    def _route_to(self, floor: Floor, anchor: int) -> Array | None:
+        if anchor not in self._searched and self.allowance > 0:
+            nodes = len(floor.weights)
+            self.allowance -= nodes
+            self._searched[anchor] = directions = np.empty(nodes, np.uint8)
+            call_search(_search, floor, search_memory(nodes), anchor, directions)
+        return self._searched.get(anchor, self._stale.get(anchor))
+
+    def _measure(self, ends: Array, thicknesses: Array) -> Floor:
+        """The floor reaches so far beyond the walls that a way leads all round them."""
+        reach, corners = self._room + COMFORT, as_vectors(ends).reshape(-1, 2)
+        low, size = corners.min(axis=0), np.ptp(corners, axis=0)
+        border = reach + thicknesses.max() + 4 * self._radius
+        spacing = node_spacing(np.prod(size + 2 * border), self._radius)
+        columns, rows = np.ceil((size + 2 * border) / spacing).astype(int).tolist()
+        if rows * columns > MAX_NODES:
+            raise SteerGymError(
+                f"The walls span {size[0]:,.0f} x {size[1]:,.0f} m, which is too large to find routes in for a radius "
+                f"of {self._radius:g} m. Give metres, or load the controller with units='pixels'."
+            )
+        clearance, origin = np.full((rows, columns), reach, np.float32), complex(*low - border)
+        _add_walls(clearance, (ends - origin) / spacing, thicknesses, spacing, reach)
+        return whole_floor(ClearanceGrid(origin, complex(spacing), clearance, reach), self._radius, self._room)
+
+
+@entry
+def _add_walls(clearance: Array, ends: Array, thicknesses: Array, spacing: float, reach: float) -> None:
+    """As `ClearanceGrid.add_wall`, but quick enough for a frame in which a door shuts. `ends` are counted in nodes."""
+    for number in range(len(ends)):
+        start, end, pad = ends[number, 0], ends[number, 1], (reach + thicknesses[number]) / spacing
+        for row in range(int(min(start.imag, end.imag) - pad) + 1, int(max(start.imag, end.imag) + pad) + 1):
+            for column in range(int(min(start.real, end.real) - pad) + 1, int(max(start.real, end.real) + pad) + 1):
+                distance = length(closest_approach(start - complex(column, row), end - start)) * spacing
+                clearance[row, column] = min(clearance[row, column], max(distance - thicknesses[number], 0.0))
+
+
+@entry
+def _choose_anchors(floor: Floor, radius: float, room: float, starts: Array, ends: Array, anchors: Array) -> None:
+    """An end that has an anchor is moved to where the agent fits on the floor."""
+    lattice = floor.lattice
+    for row in range(len(starts)):
+        end, anchors[row] = ends[row], STRAIGHT
+        last = nearest_open(floor, _inside(lattice, end), room + BEYOND_ROOM)
+        if last < 0:
+            continue
+        if clearance_at(floor, end) < radius:
+            end = place_of(lattice, last)
+        if _is_clear(floor, starts[row], end, radius, room):
+            continue
+        ends[row], anchors[row] = _inside(lattice, end), last
+        for apart in ANCHORS_APART:
+            line = min(last // lattice.columns // apart * apart + apart // 2, lattice.rows - 1)
+            node = line * lattice.columns + min(last % lattice.columns // apart * apart + apart // 2, lattice.columns - 1)
+            if clearance_at(floor, place_of(lattice, node)) >= room and is_open(floor, node) and _is_clear(floor, place_of(lattice, node), ends[row], radius, room):
+                anchors[row] = node
+                break
+
+
+@entry
+def _search(floor: Floor, work: Search, anchor: int, directions: Array) -> None:
+    search(work, floor.weights, floor.lattice.columns, floor.lattice.spacing, anchor, work.lengths, directions)
+
+
+@entry
+def _look(floor: Floor, path: Array, directions: Array, start: complex, end: complex, room: float) -> complex:
+    return point_ahead(floor, path, directions, _inside(floor.lattice, start), end, room, ROUTE_HOPS)
+
+
+@kernel
+def _inside(lattice: Lattice, point: complex) -> complex:
+    """The nearest point that lies within the floor's solid rim."""
+    spot = spot_of(lattice, point)
+    inner = complex(clip(spot.real, 1.0, lattice.columns - 2.0), clip(spot.imag, 1.0, lattice.rows - 2.0))
+    return point if inner == spot else lattice.origin + lattice.axis * inner
+
+
+@kernel
+def _is_clear(floor: Floor, start: complex, end: complex, radius: float, room: float) -> bool:
+    """Whether a straight way keeps `room` from the walls, or as much as its ends have. It may leave the floor."""
+    spacing, way = floor.lattice.spacing, unit(end - start, 0j)
+    least = max(min(room, clearance_at(floor, start), clearance_at(floor, end)), radius) - 0.2 * spacing
+    gone = 0.5 * spacing
+    while gone < min(length(end - start), FARTHEST_LOOK):
+        spare = clearance_at(floor, start + way * gone) - least
+        if spare < 0:
+            return False
+        gone += max(spare, 0.5 * spacing)
+    return True
