@@ -128,8 +128,8 @@ def _describe_map(
             f"{name} ({len(at)})" if len(at) > 1 else f"{name} at ({at[0].real:.2f}, {at[0].imag:.2f})"
             for name, at in level.places.items()
         ]
-        for label, names in ("Solid", level.solid), ("Places", places), ("Patrols", level.patrols):
-            typer.echo(printable(f"{label:15}{', '.join(names) or 'none'}"))
+        for label, listed in ("Solid", level.solid), ("Places", places), ("Patrols", level.patrols):
+            typer.echo(printable(f"{label:15}{', '.join(listed) or 'none'}"))
 
 
 def _tidy(number: float) -> float:

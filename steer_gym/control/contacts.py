@@ -68,7 +68,7 @@ def keep_outlines_out(model: Model, scratch: Scratch, world: World) -> None:
 
 @inline
 def _keep_out(model: Model, scratch: Scratch, world: World, shaped: Shaped) -> None:
-    """Turn each move that would enter a wall, a team-mate or, in a long frame, a disc, so that it ends sliding along it."""
+    """Turn each move that would enter a wall, a team-mate or, in a long frame, a disc, so that it slides along."""
     team = world.teams[0]
     for number in range(team.count):
         agent = world.agents[number]

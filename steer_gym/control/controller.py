@@ -10,10 +10,10 @@ from numpy.typing import ArrayLike, NDArray
 from steer_gym._errors import SteerGymError
 from steer_gym.control import inputs, level
 from steer_gym.control.game import Frame, Game
-from steer_gym.control.runner import Row
-from steer_gym.control.units import Units
 from steer_gym.control.robot import Robot
+from steer_gym.control.runner import Row
 from steer_gym.control.stopping import Status
+from steer_gym.control.units import Units
 from steer_gym.policies import Policy, make_policy
 from steer_gym.policies.loading import own_scenario
 from steer_gym.policies.sb3_files import trusting
@@ -24,7 +24,13 @@ from steer_gym.steering.vectors import Floats, as_complex, as_vectors
 
 
 def load_controller(
-    policy: Any, scenario: ScenarioSource | None = None, *, seed: int = 0, trust: bool = False, units: str = "metres", **sections: Any
+    policy: Any,
+    scenario: ScenarioSource | None = None,
+    *,
+    seed: int = 0,
+    trust: bool = False,
+    units: str = "metres",
+    **sections: Any,
 ) -> "Controller":
     """Any policy that is not privileged, ready for a robot or a game.
 
@@ -127,8 +133,8 @@ class Controller:
         row (x, y, vx, vy, radius), and a wall a row (x1, y1, x2, y2) or a pygame.Rect; both default to the
         scenario's own. `ids` names the agents, so that each keeps its memory as others come and go. By default,
         targets' velocities and agents' headings follow from earlier calls. The agents are each other's team-mates,
-        and `rivals` are discs that they sense as another team's agents. `patrols` has a line of points, or None, for each
-        guard, and `max_speeds` each agent's top speed. No move of velocity * dt enters a wall or a team-mate.
+        and `rivals` are discs that they sense as another team's agents. `patrols` has a line of points, or None, for
+        each guard, and `max_speeds` each agent's top speed. No move of velocity * dt enters a wall or a team-mate.
         """
         self._game = self._game or Game(self._policy, self._seed, self._trips, self._units)
         frame = Frame(

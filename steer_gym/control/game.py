@@ -119,7 +119,9 @@ class Game:
             raise SteerGymError("This policy has a target. Pass targets: one (x, y), or a row for each agent.")
         return (
             units.points_in(inputs.one_or_each((0, 0) if targets is None else targets, "targets", count)),
-            None if velocities is None else units.vectors_in(inputs.one_or_each(velocities, "target_velocities", count)),
+            None
+            if velocities is None
+            else units.vectors_in(inputs.one_or_each(velocities, "target_velocities", count)),
             None if routes is None else units.points_in(inputs.one_or_each(routes, "routes", count)),
         )
 

@@ -138,7 +138,9 @@ class PolicyRunner:
         step, is_new = self.step, self.rows["is_new"]
         for shift in self._due(dt):
             if len(shift.rows):
-                self._choose(shift.policy, shift.rows, look, max(step, dt) if is_new[shift.rows].all() else shift.waited)
+                self._choose(
+                    shift.policy, shift.rows, look, max(step, dt) if is_new[shift.rows].all() else shift.waited
+                )
             shift.waited = 0.0
         if 0 < np.count_nonzero(is_new) <= SHIFT_SIZE:
             # A few newcomers need not wait for their shift's next decision, with which their memory begins.

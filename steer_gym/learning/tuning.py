@@ -39,7 +39,7 @@ class TunedPolicy(ScriptedPolicy):
 
     def __init__(self, scenario: Scenario, policy_file: PolicyFile, before: Score, after: Score) -> None:
         built = policy_file.build(scenario)
-        super().__init__(scenario, built.steering, built.response_time, built.privileged)
+        super().__init__(scenario, built.steering, built.response_time, built.parts)
         self.policy_file = policy_file
         self.objective = objective_of(scenario).metric
         self.before = before.value

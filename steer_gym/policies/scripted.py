@@ -11,8 +11,8 @@ from steer_gym.policies.parameters import PRIVILEGED, holds
 from steer_gym.scenario import Scenario
 from steer_gym.sim.agents import TrueState
 from steer_gym.steering import Guard, Situation, Steering
-from steer_gym.steering.whereabouts import SimulatedLevel
 from steer_gym.steering.conversion import to_action
+from steer_gym.steering.whereabouts import SimulatedLevel
 
 RESPONSE_TIME = 0.2  # seconds
 
@@ -31,8 +31,8 @@ class ScriptedPolicy(Policy):
         super().__init__(scenario)
         self.steering = steering
         self.response_time = response_time
-        self._parts = parts or [steering]
-        self.privileged, self.knows_level = holds(self._parts, PRIVILEGED), holds(self._parts, Guard)
+        self.parts = parts or [steering]
+        self.privileged, self.knows_level = holds(self.parts, PRIVILEGED), holds(self.parts, Guard)
         self.given = ("the map and its own place",) * self.knows_level
         self._level: SimulatedLevel | None = None
 
@@ -47,4 +47,4 @@ class ScriptedPolicy(Policy):
         return to_action(obs.steer(self.steering), obs, self.actions, self.response_time)
 
     def for_scenario(self, scenario: Scenario) -> Policy:
-        return ScriptedPolicy(scenario, self.steering, self.response_time, self._parts)
+        return ScriptedPolicy(scenario, self.steering, self.response_time, self.parts)

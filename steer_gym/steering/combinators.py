@@ -97,7 +97,12 @@ class Switch(Steering):
         carried = as_vectors(as_complex(offset) * obs._odometry["rotation"] - obs._odometry["travel"])
         offset[:] = np.where(obs.target_visible[:, None], obs.target_offset, scale(carried, has_seen))
         has_seen[obs.target_visible] = 1
-        recalled = {"offset": offset.copy(), "direction": unit(offset), "distance": length(offset), "visible": has_seen > 0}
+        recalled = {
+            "offset": offset.copy(),
+            "direction": unit(offset),
+            "distance": length(offset),
+            "visible": has_seen > 0,
+        }
         sensed = {f"target_{name}": getattr(obs, f"target_{name}") for name in recalled}
         vars(obs).update(zip(sensed, recalled.values(), strict=True))
         force = obs.steer(self.then)

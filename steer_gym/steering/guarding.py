@@ -75,7 +75,9 @@ class Guard(Steering):
         paces = np.array([self.pace, 1.0, self.search_pace, self.pace])[mode]
         wanted = _along(obs, aims, paces, (points == ends) & ((mode != PATROL) | (self.pause > 0)))
         gaze = duty["gaze"] * np.exp(2j * np.pi * duty["stayed"] / self.search_time) / where.frames
-        wanted = np.where(stays, gaze * np.minimum(LOOKING_SPEED, paces * obs.body.max_speed) * (mode == SEARCH), wanted)
+        wanted = np.where(
+            stays, gaze * np.minimum(LOOKING_SPEED, paces * obs.body.max_speed) * (mode == SEARCH), wanted
+        )
         force = np.where(is_idle[:, None], obs.steer(self.idle), as_vectors(wanted) - obs.velocity)
         return np.where(((mode == CHASE) & (points == ends))[:, None], obs.steer(self.chase), force)
 

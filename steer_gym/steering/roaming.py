@@ -9,7 +9,20 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
 from steer_gym.sim.maths.formulas import drift
 from steer_gym.steering.base import Situation, Steering, Tune, parameters
 from steer_gym.steering.targeting import MaxForce, Point, approach, towards
-from steer_gym.steering.vectors import Floats, as_complex, as_vectors, at_angle, dot, left_of, length, pick, rotate, scale, unit, unrotate
+from steer_gym.steering.vectors import (
+    Floats,
+    as_complex,
+    as_vectors,
+    at_angle,
+    dot,
+    left_of,
+    length,
+    pick,
+    rotate,
+    scale,
+    unit,
+    unrotate,
+)
 
 Pace = Annotated[float, Field(gt=0, le=1), Tune(0.5, 1.0)]  # a share of top speed
 WalkingPace = Annotated[float, Field(gt=0, le=1), Tune(0.1, 1.0)]
@@ -85,7 +98,9 @@ class Stroll(Steering):
     def _swerve(self, obs: Situation, way: NDArray[np.complex128]) -> Floats:
         """From -1 for hard right to 1. The freer side is chosen, and kept until the way is clear."""
         hits, radius = as_complex(obs.ray_points) / way[:, None], obs.body.radius[:, None]
-        nearness = np.clip(1 - (obs.ray_distance - 2 * radius) / self.look_ahead, 0, 1) * (obs.ray_hit & (hits.real > 0))
+        nearness = np.clip(1 - (obs.ray_distance - 2 * radius) / self.look_ahead, 0, 1) * (
+            obs.ray_hit & (hits.real > 0)
+        )
         urgency = (nearness * (np.abs(hits.imag) < 1.5 * radius)).max(axis=1)
         side, freer = obs.memory(self, 0.0, "side"), np.where((nearness * np.sign(hits.imag)).sum(axis=1) > 0, -1, 1)
         side[:] = np.where(side, side, freer) * (urgency > 0)

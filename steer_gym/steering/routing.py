@@ -129,8 +129,14 @@ def _choose_anchors(floor: Floor, radius: float, room: float, starts: Array, end
         ends[row], anchors[row] = _inside(lattice, end), last
         for apart in ANCHORS_APART:
             line = min(last // lattice.columns // apart * apart + apart // 2, lattice.rows - 1)
-            node = line * lattice.columns + min(last % lattice.columns // apart * apart + apart // 2, lattice.columns - 1)
-            if clearance_at(floor, place_of(lattice, node)) >= room and is_open(floor, node) and _is_clear(floor, place_of(lattice, node), ends[row], radius, room):
+            node = line * lattice.columns + min(
+                last % lattice.columns // apart * apart + apart // 2, lattice.columns - 1
+            )
+            if (
+                clearance_at(floor, place_of(lattice, node)) >= room
+                and is_open(floor, node)
+                and _is_clear(floor, place_of(lattice, node), ends[row], radius, room)
+            ):
                 anchors[row] = node
                 break
 

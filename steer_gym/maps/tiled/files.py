@@ -159,7 +159,7 @@ class Files:
 def _parse_tileset(node: Any, folder: Path) -> Tileset:
     if isinstance(node, Element):
         return xml_tileset.parse(node, 1, "utf-8", folder)
-    return json_tileset.parse(JSON_DEFAULTS | node, 1, "utf-8", folder)  # type: ignore[arg-type]
+    return json_tileset.parse(JSON_DEFAULTS | node, 1, "utf-8", folder)
 
 
 def _is_needed(node: Element) -> bool:

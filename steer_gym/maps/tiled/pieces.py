@@ -83,7 +83,8 @@ class Pieces:
     def _of_tiles(self, layer: TileLayer, setting: Setting) -> Iterator[Piece]:
         blocks: Any = [(each.coordinates, each.size, each.data) for each in layer.chunks or ()]
         numbers, places, cell = [np.zeros(0, np.int64)], [np.zeros(0, complex)], self.tile_size
-        for (x, y), (width, height), data in blocks if self.is_infinite else [((0, 0), layer.size, layer.data or [])]:
+        whole: Any = [((0, 0), layer.size, layer.data or [])]
+        for (x, y), (width, height), data in blocks if self.is_infinite else whole:
             if [len(row) for row in data] != [width] * min(int(height), len(data) + 1):
                 raise ValueError(f"the layer {layer.name!r} does not hold its {width} x {height} tiles")
             grid = np.array(data, np.int64)
