@@ -1,86 +1,84 @@
-"""A small game on `Controller.steer`. Enemies chase you round the rocks, and a flock scatters as you come near.
+"""A small game on a Tiled level. Fetch the gold from the far room, and keep out of the guards' sight.
 
-Move with the arrow keys or WASD, and leave with Escape. The game owns the world; steer_gym only chooses velocities.
+Move with the arrow keys or WASD, shut and open the gate with Space, and leave with Escape. The game owns the world;
+steer_gym only chooses velocities, in the level's own pixels.
 
 python baselines/chase_game.py [POLICY]
 """
 
 import argparse
-import itertools
+from pathlib import Path
 
 import numpy as np
 import pygame
 
 import steer_gym
-from steer_gym.steering import Align, AvoidObstacles, Blend, Cohere, Flee, Separate, Wander
 
-SCALE = 32  # pixels in a metre
-WIDTH, HEIGHT = 30.0, 20.0  # metres
-WALLS = [(0, 0, WIDTH, 0), (WIDTH, 0, WIDTH, HEIGHT), (WIDTH, HEIGHT, 0, HEIGHT), (0, HEIGHT, 0, 0)]
-ROCKS = np.array([(7, 5, 1.4), (8, 14, 1.8), (15, 16, 1.0), (15, 4, 1.2), (22, 13, 1.5), (23, 6, 1.0)])  # x, y, radius
-DISCS = np.insert(ROCKS, [2, 2], 0, axis=1)  # they stand still
-DOORS = np.array([(1, 1), (WIDTH - 1, HEIGHT - 1), (1, HEIGHT - 1), (WIDTH - 1, 1)])
-RADIUS, BIRD_RADIUS = 0.3, 0.15
-PLAYER_SPEED = 5.0
-BIRDS, MOST_ENEMIES, ENEMY_INTERVAL = 60, 6, 3.0  # when one more enemy comes, the oldest leaves
-FLOCKING = Blend(
-    [Align(), Cohere(), Separate(0.7), Wander(), Flee(panic_radius=4.0), AvoidObstacles(ignores_mates=True)],
-    [5.0, 3.0, 6.0, 2.0, 25.0, 25.0],
-)
-BIRD_SENSOR = {"rays": 16, "channels": ["distance", "normal", "team"], "mates": 7}
+LEVEL = {"map": Path(__file__).with_name("manor.tmx"), "resolution": 1 / 32, "solid": ["walls"]}
+SIZE, RADIUS, SIGHT, CONE = (960, 640), 0.3 * 32, 6 * 32, 100  # pixels, but for the cone's degrees
+PLAYER_SPEED = 125
+COLOURS = {"patrol": "seagreen", "chase": "red3", "search": "orange2", "return": "steelblue", "": "red3"}
 
 
 class Game:
     def __init__(self, policy: str) -> None:
-        self.chase = steer_gym.load_controller(policy, "Pursuit")
-        self.flock = steer_gym.load_controller(FLOCKING, "Flock", agent={"radius": BIRD_RADIUS}, sensor=BIRD_SENSOR)
-        self.names = itertools.count()
-        self.enemies: dict[int, np.ndarray] = {}  # each is a position and a velocity
-        self.birds = np.random.default_rng(0).uniform((2, 7), (7, 12), (BIRDS, 2))
-        self.bird_velocities = np.tile([2.0, 0.0], (BIRDS, 1))
-        self.player = np.array([WIDTH, HEIGHT]) / 2
-        self.time = self.best = 0.0
+        sensor = {"sight": SIGHT / 32, "sight_angle": CONE}
+        self.guards = steer_gym.load_controller(policy, "Pursuit", units="pixels", world=LEVEL, sensor=sensor)
+        self.gate = pygame.Rect(0, 0, 32, 64).move_to(center=self.guards.places["gate"][0])
+        corners = np.array([self.gate.topleft, self.gate.topright, self.gate.bottomright, self.gate.bottomleft])
+        self.walls_with_gate = np.vstack([self.guards.walls, np.hstack([corners, np.roll(corners, 1, axis=0)])])
+        self.gold = self.guards.places["gold"][0]
+        self.restart("Fetch the gold. The arrow keys move you, and Space works the gate.")
+
+    def restart(self, news: str) -> None:
+        self.guards.reset()
+        self.player, self.positions = self.guards.places["player"][0], self.guards.places["guard"]
+        self.velocities = np.zeros_like(self.positions)
+        self.news, self.is_shut = news, False
+
+    @property
+    def walls(self) -> np.ndarray:
+        return self.walls_with_gate if self.is_shut else self.guards.walls
+
+    def work_gate(self) -> None:
+        doorway = self.gate.inflate(2 * RADIUS, 2 * RADIUS)
+        self.is_shut = not self.is_shut and not any(map(doorway.collidepoint, [self.player, *self.positions]))
 
     def update(self, direction: np.ndarray, dt: float) -> None:
-        self.player = kept_clear(self.player[None] + direction * PLAYER_SPEED * dt, RADIUS)[0]
-        if not self.enemies or self.time % ENEMY_INTERVAL + dt >= ENEMY_INTERVAL:
-            name = next(self.names)
-            self.enemies[name] = np.array([DOORS[name % len(DOORS)], (0, 0)], float)
-            self.enemies.pop(name - MOST_ENEMIES, None)
-        self.time += dt
-        self.best = max(self.best, self.time)
-
-        positions, velocities = np.stack(list(self.enemies.values()), axis=1)
-        velocities = self.chase.steer(positions, velocities, self.player, DISCS, WALLS, dt=dt, ids=self.enemies)
-        positions = kept_clear(positions + velocities * dt, RADIUS)
-        self.enemies = dict(zip(self.enemies, np.stack([positions, velocities], axis=1), strict=True))
-        if np.linalg.norm(positions - self.player, axis=1).min() < 2 * RADIUS:
-            self.enemies, self.time = {}, 0.0
-
-        self.bird_velocities = self.flock.steer(self.birds, self.bird_velocities, self.player, DISCS, WALLS, dt=dt)
-        self.birds = kept_clear(self.birds + self.bird_velocities * dt, BIRD_RADIUS)
+        if np.linalg.norm(self.positions - self.player, axis=1).min() < 2 * RADIUS:
+            self.restart("Caught! Try again.")
+        elif np.linalg.norm(self.gold - self.player) < 2 * RADIUS:
+            self.restart("You have the gold!")
+        self.player = kept_clear(self.player + direction * PLAYER_SPEED * dt, self.walls)
+        self.velocities = self.guards.steer(self.positions, self.velocities, self.player, walls=self.walls, dt=dt)
+        self.positions += self.velocities * dt
 
     def draw(self, screen: pygame.Surface, font: pygame.font.Font) -> None:
-        screen.fill("gray10")
-        for x, y, radius in ROCKS:
-            pygame.draw.circle(screen, "gray40", (x * SCALE, y * SCALE), radius * SCALE)
-        for (x, y), heading in zip(self.birds, self.flock.headings, strict=True):
-            corners = (complex(x, y) + np.exp(1j * heading) * np.array([0.25, -0.15 + 0.12j, -0.15 - 0.12j])) * SCALE
-            pygame.draw.polygon(screen, "skyblue", [(corner.real, corner.imag) for corner in corners])
-        for position, _ in self.enemies.values():
-            pygame.draw.circle(screen, "tomato", position * SCALE, RADIUS * SCALE)
-        pygame.draw.circle(screen, "gold", self.player * SCALE, RADIUS * SCALE)
-        news = "Caught!" if self.time < min(self.best, 1.5) else f"Free for {self.time:.0f} s."
-        text = f"{news} Best: {self.best:.0f} s. Move with the arrow keys."
-        screen.blit(font.render(text, True, "white"), (10, 10))
+        screen.fill("antiquewhite")
+        for position, heading, mode in zip(self.positions, self.guards.headings, self.guards.modes, strict=True):
+            for angle in heading + np.radians([-CONE / 2, CONE / 2]):
+                pygame.draw.aaline(
+                    screen, COLOURS[mode], position, position + 40 * np.array([np.cos(angle), np.sin(angle)])
+                )
+            pygame.draw.aacircle(screen, COLOURS[mode], position, RADIUS)
+            screen.blit(font.render(mode, True, COLOURS[mode]), np.add(position, (12, -24)))
+        for x1, y1, x2, y2 in self.walls:
+            pygame.draw.line(screen, "gray25", (x1, y1), (x2, y2), 3)
+        pygame.draw.rect(screen, "saddlebrown", self.gate, 0 if self.is_shut else 1)
+        pygame.draw.aacircle(screen, "gold", self.gold, RADIUS)
+        pygame.draw.aacircle(screen, "purple", self.player, RADIUS)
+        screen.blit(font.render(self.news, True, "black"), (36, 8))
 
 
-def kept_clear(positions: np.ndarray, radius: float) -> np.ndarray:
-    """The game's own physics: (n, 2) positions pushed out of the rocks and the walls."""
-    offsets = positions[:, None] - ROCKS[:, :2]
-    distances = np.maximum(np.linalg.norm(offsets, axis=2), 1e-9)
-    pushes = np.maximum(ROCKS[:, 2] + radius - distances, 0) / distances
-    return np.clip(positions + (offsets * pushes[..., None]).sum(axis=1), radius, (WIDTH - radius, HEIGHT - radius))
+def kept_clear(position: np.ndarray, walls: np.ndarray) -> np.ndarray:
+    """The game's own physics: the player is pushed out of the nearest wall, and in a corner out of the next."""
+    starts, sides = walls[:, :2], walls[:, 2:] - walls[:, :2]
+    for _ in range(2):
+        shares = np.clip(((position - starts) * sides).sum(axis=1) / (sides**2).sum(axis=1), 0, 1)
+        offsets = position - starts - shares[:, None] * sides
+        nearest = offsets[np.linalg.norm(offsets, axis=1).argmin()]
+        position = position + nearest * max(RADIUS / np.linalg.norm(nearest) - 1, 0)
+    return position
 
 
 def wanted_direction() -> np.ndarray:
@@ -90,21 +88,23 @@ def wanted_direction() -> np.ndarray:
     return np.array([x, y]) / max(np.hypot(x, y), 1)
 
 
-def is_quit(event: pygame.Event) -> bool:
-    return event.type == pygame.QUIT or (event.type == pygame.KEYDOWN and event.key == pygame.K_ESCAPE)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("policy", nargs="?", default="velocity-obstacle", help="the enemies': any policy for Pursuit")
+    parser.add_argument("policy", nargs="?", default="guard", help="the guards': a built-in name or a policy file")
     game = Game(parser.parse_args().policy)
-    game.update(np.zeros(2), 0.0)  # the first call may compile, so it comes before the window
+    game.update(np.zeros(2), 0.001)  # the first call may compile, so it comes before the window
     pygame.font.init()
     pygame.display.set_caption("Chase")
-    screen = pygame.display.set_mode((int(WIDTH * SCALE), int(HEIGHT * SCALE)))
-    font, clock = pygame.font.Font(None, 28), pygame.time.Clock()
-    while not any(map(is_quit, pygame.event.get())):
-        game.update(wanted_direction(), min(clock.tick(60) / 1000, 0.1))
+    screen = pygame.display.set_mode(SIZE)
+    font, clock = pygame.font.Font(None, 24), pygame.time.Clock()
+    while True:
+        for event in pygame.event.get():
+            key = event.key if event.type == pygame.KEYDOWN else None
+            if event.type == pygame.QUIT or key == pygame.K_ESCAPE:
+                return
+            if key == pygame.K_SPACE:
+                game.work_gate()
+        game.update(wanted_direction(), min(clock.tick(60) / 1000, 0.05))
         game.draw(screen, font)
         pygame.display.flip()
 

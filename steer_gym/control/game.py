@@ -19,7 +19,8 @@ from steer_gym.steering.vectors import Floats, as_complex, as_vectors, limit
 from steer_gym.steering.whereabouts import Whereabouts
 
 JUMP = 4.0  # times the top speed of agent or target; a target that seems faster has been put somewhere else
-SEARCH_RATE = 4e6  # nodes that routes may search for each second of the game: about 1 ms of work in a frame at 60 Hz
+FRAMES_TO_A_FLOOR = 12  # while walls keep moving
+SEARCH_RATE = 3e6  # nodes that routes may search for each second of the game: about 1 ms of work in a frame at 60 Hz
 
 
 class Frame(NamedTuple):
@@ -53,6 +54,7 @@ class Game:
         self._world = OutsideWorld(scenario, self.runner.layout, has_surroundings=True)
         self._units = units
         self._router: Router | None = None
+        self._changes = 0  # frames in a row whose walls were not the router's
 
     def steer(self, given: Frame) -> Floats:
         runner, units = self.runner, self._units
@@ -152,10 +154,15 @@ class Game:
         return level.own_walls(self.runner.scenario)
 
     def _router_among(self, walls: Floats, dt: float) -> Router:
-        if self._router is None or not np.array_equal(walls, self._router.walls):
-            self._router = Router(self.runner.scenario, walls, self._router)
-        self._router.allowance = min(self._router.allowance, 0) + SEARCH_RATE * max(dt, 1e-3)
-        return self._router
+        """Other walls cost this frame their tree, and the next their floor. Only then do searches go on."""
+        router = self._router or Router(self.runner.scenario, walls)
+        self._changes = 0 if np.array_equal(walls, router.walls) else self._changes + 1
+        if self._changes % FRAMES_TO_A_FLOOR == 2:
+            router = Router(self.runner.scenario, walls, router)
+        is_busy = self._changes % FRAMES_TO_A_FLOOR in (1, 2)
+        router.allowance = min(router.allowance, 0) + (0 if is_busy else SEARCH_RATE * max(dt, 1e-3))
+        self._router = router
+        return router
 
     def _note_sightings(self, observations: Array, targets: Array, rows: Array) -> None:
         kept, block = self.runner.rows, self.runner.layout.blocks.get("target_visible")

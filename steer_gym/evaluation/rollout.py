@@ -47,7 +47,7 @@ class Rollout:
         self.policy.memory.restart(self.simulation.agent_rows(rows), self.simulation.policy_seeds(rows))
 
     def take_over(self, other: "Rollout") -> None:
-        """Go on with another rollout's episodes. Its scenario may differ in the sensor only."""
+        """Go on with another rollout's episodes. Its scenario may differ in the sensor and the speeds."""
         self.simulation.take_over(other.simulation, self.observations)
         self.policy.memory.steps[:] = other.policy.memory.steps
 

@@ -1,6 +1,8 @@
 """Maps as images: their pixels, the thresholds that turn greys into cells, and images that come with no YAML file."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -53,16 +55,33 @@ def read_pixels(path: Path, turn_upright: bool) -> tuple[np.ndarray, np.ndarray 
 
     `turn_upright` applies the rotation that a camera noted in the file.
     """
-    from PIL import Image, ImageOps, UnidentifiedImageError
+    from PIL import ImageOps
+
+    with _opened(path) as image:
+        if turn_upright:
+            ImageOps.exif_transpose(image, in_place=True)
+        grey, alpha = _channels(image, path)
+    return grey[::-1], None if alpha is None else alpha[::-1]
+
+
+def read_colours(path: Path) -> np.ndarray:
+    """(rows, columns, 4) uint8 RGBA, with row 0 at the top."""
+    if not path.is_file():
+        raise SteerGymError(f"Cannot read {path}: there is no such file.")
+    with _opened(path) as image:
+        return np.array(image.convert("RGBA"))
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator["Image"]:
+    from PIL import Image, UnidentifiedImageError
 
     try:
         # Pillow warns of sizes that are refused here, and of damage to metadata that no map needs.
         with warnings.catch_warnings(action="ignore"), Image.open(path, formats=FORMATS) as image:
             if image.width * image.height > MAX_CELLS:
                 raise too_large(path, f"{image.width:,} x {image.height:,}")
-            if turn_upright:
-                ImageOps.exif_transpose(image, in_place=True)
-            grey, alpha = _channels(image, path)
+            yield image
     except SteerGymError:
         raise
     except Image.DecompressionBombError:
@@ -72,7 +91,6 @@ def read_pixels(path: Path, turn_upright: bool) -> tuple[np.ndarray, np.ndarray 
     except Exception as error:  # Pillow's decoders report damage with errors of many types
         cause = getattr(error, "strerror", None) or f"the image is damaged ({error})"
         raise SteerGymError(f"Cannot read {path}: {cause}.") from None
-    return grey[::-1], None if alpha is None else alpha[::-1]
 
 
 def _channels(image: "Image", path: Path) -> tuple[np.ndarray, np.ndarray | None]:

@@ -27,7 +27,7 @@ class App:
         self.is_open, self.is_paused, self.has_overlay, self.speed = True, False, True, 1.0
         self.progress = 0.0  # through the step that is on show
         self.message = ""
-        self.viewer = Viewer(session.scenario, ARENA)
+        self.viewer = Viewer(session.scenario, ARENA, is_live=True)
         self.arena = pygame.Rect((0, 0), self.viewer.painter.size)
         size = max(self.arena.width, ARENA) + PANEL, max(self.arena.height, 500) + FOOTER
         try:
@@ -121,6 +121,7 @@ class App:
         session = self.session
         if self.is_paused:
             session.before = session.now
+        self.viewer.painter.scenario = session.scenario  # a slider may have changed it
         self.viewer.title, self.viewer.legend = session.title, session.legend
         marks = session.rollout.policy.marks if self.has_overlay else None
         self.screen.fill(palette.PAGE)

@@ -22,6 +22,7 @@ from steer_gym.scenario import Scenario, load_scenario, save_scenario
 from steer_gym.scenario.saving import seen_from
 from steer_gym.sim.data.scene import Disc, Snapshot
 from steer_gym.steering import Situation, Steering
+from steer_gym.steering.guarding import MODES
 from steer_gym.steering.vectors import Floats
 
 DRIVES = ("nothing", "target", "agent")
@@ -71,7 +72,14 @@ class Session:
         drivers = labels_of(name_opponents(self.scenario, simulation.policies, names))
         if self.steers_agent and (team := simulation.scenario.team):
             drivers[team] = f"you and {drivers[team]}" if team in drivers else "you"
-        return Legend(drivers, self.steers_agent)
+        modes = {
+            team: np.array(MODES)[np.broadcast_to(policy.memory.modes, len(policy.memory.steps))].tolist()
+            for team, policy in {simulation.scenario.team: self.rollout.policy, **simulation.policies}.items()
+            if policy.knows_level
+        }
+        if self.steers_agent and simulation.scenario.team in modes:
+            modes[simulation.scenario.team][0] = ""
+        return Legend(drivers, self.steers_agent, self.drive == "target" and not self.steers_agent, modes)
 
     def restart(self) -> None:
         self.rollout = self._new_rollout()
@@ -135,6 +143,7 @@ class Session:
 
     def tunables(self) -> list[Tunable]:
         sensor, tunables = self.scenario.sensor, self.policy_file.tunables() if self.policy_file else []
+        tunables = self._scenario_tunables() + tunables
         if sensor.rays > FEW_RAYS:
             reach = float(sensor.ray_ranges.max())
             return [
@@ -151,8 +160,32 @@ class Session:
             )
         return tunables
 
+    def _scenario_tunables(self) -> list[Tunable]:
+        """A game's bodies are often far quicker than a task's, so these have wide ranges."""
+        scenario = self.scenario
+        agent, sensor, target = scenario.agent, scenario.sensor, scenario.target
+        fields = [("agent.max_speed", "top speed", agent.max_speed, 0.1, 50.0)]
+        if agent.vehicle != "velocity":
+            fields.append(("agent.max_acceleration", "acceleration", agent.max_acceleration, 0.5, 500.0))
+        if scenario.target_kind in scenario.teams:
+            name, speed = scenario.target_kind, scenario.teams[scenario.target_kind].agent.max_speed
+            fields.append((f"teams.{name}.agent.max_speed", "target's speed", speed, 0.1, 50.0))
+        elif scenario.has_target and not scenario.has_still_target and target.speed:
+            fields.append(("target.speed", "target's speed", target.speed, 0.1, 50.0))
+        if sensor.sight != "always":
+            fields.append(("sensor.sight", "sight", sensor.sight, 0.5, 50.0))
+            fields.append(("sensor.sight_angle", "sight's angle", sensor.cone, 40.0, 360.0))
+        return [
+            Tunable(("scenario", name), label, value, min(low, value), max(high, value))
+            for name, label, value, low, high in fields
+            if name not in scenario.randomize
+        ]
+
     def set_value(self, tunable: Tunable, value: float) -> None:
-        """Change one number without disturbing the episode."""
+        """Change one number without disturbing the episode, unless that has drawn its settings."""
+        if tunable.address[0] == "scenario":
+            scenario = self.scenario.changed({str(tunable.address[1]): value}, tunable.label)
+            return self._change(scenario=scenario, keep_scene=not scenario.randomize)
         if tunable.address[0] != "sensor" and self.policy_file:
             return self._change(policy_file=self.policy_file.with_values({tunable.address: value}))
         _, field, *ray = tunable.address

@@ -5,11 +5,13 @@ from numpy.typing import ArrayLike
 
 from steer_gym.maps import FREE, OCCUPIED, UNKNOWN, OccupancyMap
 from steer_gym.render import palette
+from steer_gym.render.art import draw_art
 from steer_gym.render.backend import pygame
 from steer_gym.render.view import Viewport
 
 OUTLINE = 3  # a state beside those of the cells
 COLOURS = {FREE: palette.FLOOR, OCCUPIED: palette.OBSTACLE_EDGE, UNKNOWN: palette.PAGE, OUTLINE: palette.WALL}
+SPARE = 100  # pixels
 DASH = 5  # pixels, and as many between two dashes
 OVERVIEW_SHARE = 0.27  # of the picture's longer side
 
@@ -21,6 +23,18 @@ class MapLayer:
         self.grid = grid
         self._edges = grid.to_world(*np.nonzero(~grid.free & _grown(grid.free)))  # the cells that face free ones
         self._overview: tuple[Viewport, pygame.Surface] | None = None
+        self._art = draw_art(grid)
+        self._drawn: tuple[Viewport, pygame.Surface] | None = None
+
+    def draw(self, surface: pygame.Surface, view: Viewport, will_move: bool) -> None:
+        """A level's art, or else the cells. For a view that will move, more is drawn than shows, and kept."""
+        if self._drawn is None or not _holds(self._drawn[0], view):
+            spare = 2 * SPARE * will_move
+            wider = view._replace(size=(view.size[0] + spare, view.size[1] + spare))
+            self._drawn = wider, self._art.seen_in(wider) if self._art else self.surface(wider)
+        wider, picture = self._drawn
+        x, y = view.to_screen(wider.centre)
+        surface.blit(picture, (round(x - wider.size[0] / 2), round(y - wider.size[1] / 2)))
 
     def surface(self, view: Viewport) -> pygame.Surface:
         """Free space is transparent."""
@@ -76,6 +90,11 @@ def draw_route(surface: pygame.Surface, view: Viewport, route: ArrayLike, is_das
     for start, end in zip(points[::stride].tolist(), points[1::stride].tolist(), strict=False):
         if -DASH < start.real < view.size[0] + DASH and -DASH < start.imag < view.size[1] + DASH:
             pygame.draw.aaline(surface, palette.ROUTE, (start.real, start.imag), (end.real, end.imag), 2)
+
+
+def _holds(wider: Viewport, view: Viewport) -> bool:
+    shift, spare = view.centre - wider.centre, wider.half - view.half
+    return wider.scale == view.scale and abs(shift.real) <= spare.real and abs(shift.imag) <= spare.imag
 
 
 def _grown(mask: np.ndarray) -> np.ndarray:

@@ -3,7 +3,7 @@
 Points are x + yj in metres from the agent, in the observation's frame.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 
@@ -33,7 +33,9 @@ Mark = Force | Path | Ring | Spot
 
 
 class Legend(NamedTuple):
-    """What a picture of teams says beyond their names."""
+    """What a picture says beyond the snapshot."""
 
     drivers: Mapping[str, str]  # by team
     has_player: bool = False  # whether a person steers the snapshot's own agent
+    has_driven_target: bool = False  # whether a person steers the target, which a moving view then follows
+    modes: Mapping[str, Sequence[str]] = {}  # of the guards, by team

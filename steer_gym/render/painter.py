@@ -14,6 +14,7 @@ from steer_gym.render.backend import pygame
 from steer_gym.render.canvas import Canvas
 from steer_gym.render.map_layer import MapLayer, draw_route
 from steer_gym.render.marks import Force, Legend, Mark, Path, Ring, Spot
+from steer_gym.render.sights import SightLayer
 from steer_gym.render.teams import TeamLayer, leader_of, legend_height, subject_of
 from steer_gym.render.trail import Trail
 from steer_gym.render.view import MARGIN, Viewport
@@ -25,22 +26,29 @@ STATUS_HEIGHT = 30  # pixels
 # A video follows the agent over a map that is wider than so many of its radii, if it would be drawn smaller than so.
 WIDEST_VIEW, LEAST_RADIUS = 150, 3  # radii, pixels
 FOLLOWING_VIEW = 110  # radii that it then shows
+LIVE_VIEW = 90  # the most radii of a map that the play window shows
 BORDER = 2 + 2j  # metres that are shown round whole paths, on such a map
 TRAIL_SECONDS = 4.0
 FORCE_LENGTH = 0.7  # metres drawn for each m/s of steering
 LONGEST_FORCE = 3.0  # metres
 
 
+def _followed(snapshot: Snapshot, legend: Legend) -> complex:
+    if legend.has_driven_target and snapshot.target:
+        return complex(*snapshot.target.position)
+    return complex(*(snapshot.agent if legend.has_player else leader_of(snapshot)).position)
+
+
 class Painter(Canvas):
-    def __init__(self, scenario: Scenario, size: int) -> None:
-        """`size` is the arena's longer side in pixels, with its margins."""
-        self.scenario = scenario
+    def __init__(self, scenario: Scenario, size: int, is_live: bool = False) -> None:
+        """`size` is the arena's longer side in pixels, with its margins. A live view is closer, and glides."""
+        self.scenario, self._is_live = scenario, is_live
         low, high = scenario.largest.bounds
         span, room = high - low, size - 2 * MARGIN
-        widest = scenario.largest.agent.outer_radius * max(WIDEST_VIEW, room / LEAST_RADIUS)
+        widest = scenario.largest.agent.outer_radius * (LIVE_VIEW if is_live else max(WIDEST_VIEW, room / LEAST_RADIUS))
         self._follows = bool(scenario.world.map) and max(span.real, span.imag) > widest
         if self._follows:
-            shown = scenario.largest.agent.outer_radius * FOLLOWING_VIEW
+            shown = scenario.largest.agent.outer_radius * (LIVE_VIEW if is_live else FOLLOWING_VIEW)
             span = complex(min(span.real, shown), min(span.imag, shown))
         scale = room / max(span.real, span.imag)
         # Even sides, as video codecs want; wide enough for the status line.
@@ -64,7 +72,7 @@ class Painter(Canvas):
     ) -> pygame.Surface:
         """The surface is reused by the next call."""
         if self._follows:
-            self.view = self._view_of_trail(trail) if whole_trail else self._view_of_agent(snapshot)
+            self.view = self._view_of_trail(trail) if whole_trail else self._view_of_leader(snapshot, legend)
         self._prepare(snapshot)
         self.surface.blit(self._floor, (0, 0))
         for corner in trail.cells:
@@ -73,6 +81,8 @@ class Painter(Canvas):
         # Among many agents, one's rays only clutter the picture, so they come with the overlay.
         if not whole_trail and is_sensing and (marks is not None or not snapshot.members):
             self._draw_rays(snapshot)
+        if not whole_trail:
+            SightLayer(self, self.scenario).draw_cones(snapshot, legend, self._walls, marks is not None)
         for obstacle in snapshot.obstacles:
             self.draw_body(obstacle, palette.OBSTACLE, palette.OBSTACLE_EDGE)
         self._draw_walls()
@@ -89,10 +99,11 @@ class Painter(Canvas):
         else:
             self.draw_target(snapshot.target, self.scenario.task)
             self._draw_agent(snapshot)
+        SightLayer(self, self.scenario).draw_modes(snapshot, legend)
         if marks is not None and is_sensing:
             self._draw_overlay(snapshot, marks)
         if self._map and self._follows and not whole_trail:
-            self._draw_overview(snapshot, self._map)
+            self._draw_overview(snapshot, legend, self._map)
         self._draw_status(snapshot, title)
         if snapshot.members:
             TeamLayer(self, self.scenario).draw_legend(snapshot, legend, self._floor_height + STATUS_HEIGHT)
@@ -113,7 +124,7 @@ class Painter(Canvas):
         self._floor = self._draw_floor(low, high)
         if grid is not None:
             self._map = self._map if self._map and self._map.grid == grid else MapLayer(grid)
-            self._floor.blit(self._map.surface(self.view), (0, 0))
+            self._map.draw(self._floor, self.view, self._follows and self._is_live)
         size = {"width": (high - low).real, "height": (high - low).imag}
         self._walls = wall_segments(self.scenario.world.model_copy(update=size))[0]
 
@@ -125,10 +136,12 @@ class Painter(Canvas):
         view = Viewport.of_box(low - BORDER, high + BORDER, self.view.size)
         return view._replace(scale=min(view.scale, self._usual_view.scale)).following(view.centre, *self._bounds)
 
-    def _view_of_agent(self, snapshot: Snapshot) -> Viewport:
-        agent = complex(*leader_of(snapshot).position)
+    def _view_of_leader(self, snapshot: Snapshot, legend: Legend) -> Viewport:
+        place = _followed(snapshot, legend)
         goes_on = snapshot.steps > 0 and self.view.scale == self._usual_view.scale
-        return (self.view if goes_on else self._usual_view._replace(centre=agent)).following(agent, *self._bounds)
+        return (self.view if goes_on else self._usual_view._replace(centre=place)).following(
+            place, *self._bounds, self._is_live
+        )
 
     def _draw_floor(self, low: complex, high: complex) -> pygame.Surface:
         self.surface.fill(palette.PAGE)
@@ -153,13 +166,13 @@ class Painter(Canvas):
         else:
             self.draw_trail(trail.target, palette.TARGET_TRAIL, steps)
 
-    def _draw_overview(self, snapshot: Snapshot, layer: MapLayer) -> None:
-        """In the upper right corner, or the lower left one if the agent is near that."""
+    def _draw_overview(self, snapshot: Snapshot, legend: Legend, layer: MapLayer) -> None:
+        """In the upper right corner, or the lower left one if whom it follows is near that."""
         agent = complex(*leader_of(snapshot).position)
         target = complex(*snapshot.target.position) if snapshot.target else None
         overview = layer.overview(self.view, agent, target, snapshot.route)
         place = overview.get_rect(topright=(self.size[0] - 2, 2))
-        if place.inflate(60, 60).collidepoint(self.to_screen(agent)):
+        if place.inflate(60, 60).collidepoint(self.to_screen(_followed(snapshot, legend))):
             place.topleft = 2, self._floor_height - place.height - 2
         self.surface.blit(overview, place)
 

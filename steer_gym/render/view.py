@@ -36,12 +36,12 @@ class Viewport(NamedTuple):
     def to_world(self, pixel: tuple[float, float]) -> complex:
         return self.centre + complex(pixel[0] - self.size[0] / 2, self.size[1] / 2 - pixel[1]) / self.scale
 
-    def following(self, point: complex, low: complex, high: complex) -> "Viewport":
-        """A view of the point, within the box. It moves only now and then, which keeps videos calm and small."""
+    def following(self, point: complex, low: complex, high: complex, is_smooth: bool = False) -> "Viewport":
+        """A view of the point, within the box. Unless smooth, it moves only now and then, which keeps videos small."""
 
         def along(centre: float, half: float, place: float, least: float, most: float) -> float:
             inset = min(half - MARGIN / self.scale, (most - least) / 2)
-            wanted = centre if abs(place - centre) < 0.6 * half else place
+            wanted = centre if abs(place - centre) < 0.6 * half and not is_smooth else place
             return min(max(wanted, least + inset), most - inset)
 
         x = along(self.centre.real, self.half.real, point.real, low.real, high.real)

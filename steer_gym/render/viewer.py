@@ -23,10 +23,16 @@ class Viewer:
     """Remembers the trail from one picture to the next, and imports pygame only for the first."""
 
     def __init__(
-        self, scenario: Scenario, size: int = 560, title: str | None = None, drivers: Mapping[str, str] | None = None
+        self,
+        scenario: Scenario,
+        size: int = 560,
+        title: str | None = None,
+        drivers: Mapping[str, str] | None = None,
+        is_live: bool = False,
     ) -> None:
         """`drivers` says, for the legend, who drives the teams that the title does not speak for."""
         self.scenario, self.size, self.title = scenario, size, title or scenario.name
+        self.is_live = is_live
         self.legend = Legend(drivers or {})
         self.trail = Trail(scenario)
 
@@ -54,7 +60,7 @@ class Viewer:
     def painter(self) -> "Painter":
         from steer_gym.render.painter import Painter
 
-        return Painter(self.scenario, self.size)
+        return Painter(self.scenario, self.size, self.is_live)
 
     @cached_property
     def _window(self) -> "Window":

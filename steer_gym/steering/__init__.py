@@ -8,8 +8,9 @@ from steer_gym.steering.detour import Detour
 from steer_gym.steering.groups import Align, Cohere, FollowLeader, Surround
 from steer_gym.steering.guarding import Guard
 from steer_gym.steering.planner import Dwa, Planner
-from steer_gym.steering.roaming import Contain, FollowPath, FollowWall, Stop, Stroll, Wander
+from steer_gym.steering.roaming import Contain, FollowPath, FollowWall, Stop, Wander
 from steer_gym.steering.social_force import SocialForce
+from steer_gym.steering.strolling import Stroll
 from steer_gym.steering.targeting import (
     Arrive,
     Evade,

@@ -1,17 +1,22 @@
 """A game's guard, which patrols, gives chase, searches and returns."""
 
-from typing import Annotated
+import cmath
+import math
+from typing import Annotated, NamedTuple
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from steer_gym._errors import SteerGymError
+from steer_gym.sim.compiler import entry, kernel
 from steer_gym.sim.data.records import Array, Record
+from steer_gym.sim.maths.geometry import length, unit
 from steer_gym.steering.base import Situation, Steering, Tune, parameters
-from steer_gym.steering.roaming import Stroll, WalkingPace
+from steer_gym.steering.body import OwnBody
+from steer_gym.steering.strolling import Stroll, WalkingPace
 from steer_gym.steering.targeting import SLOWEST, Pursue
 from steer_gym.steering.vectors import Floats, as_complex, as_vectors
-from steer_gym.steering.whereabouts import Patrols, Whereabouts
+from steer_gym.steering.whereabouts import Patrols, patrol_point
 
 MODES = ("patrol", "chase", "search", "return")
 PATROL, CHASE, SEARCH, RETURN = range(4)
@@ -28,11 +33,29 @@ class Duty(Record):
     line: int  # which of the map's patrols is its own, or -1
     passed: int  # points of its patrol
     post: complex  # where it left off
-    sighting: complex
-    stayed: float  # seconds at the place that it was going to
+    end: complex  # where it goes to; in a search, that is the last sighting
+    is_going: bool
+    stayed: float  # seconds since it got there
     gaze: complex  # the way that it faced on getting there
     held_at: complex
     held_for: float  # seconds without leaving that place
+
+
+class Orders(Record):
+    pace: float
+    pause: float
+    search_pace: float
+    search_time: float
+
+
+class Senses(NamedTuple):
+    """(batch,) arrays. All but the headings are in the world's frame."""
+
+    positions: Array
+    frames: Array
+    headings: Array
+    sees: Array
+    sightings: Array
 
 
 @parameters
@@ -58,74 +81,99 @@ class Guard(Steering):
                 "A guard must know the map and its own place: use steer(), or load it with the very env whose "
                 "observations it gets."
             )
-        duty = obs._storage(self, Duty.dtype)
-        patrols = self._patrols(obs, where, duty)
-        self._change_mode(obs, where, duty)
-        mode = obs._memory.modes = duty["mode"].copy()
-        is_idle = (mode == PATROL) & (patrols.counts == 0)
-        on_duty = np.where(mode == PATROL, patrols.point(duty["passed"]), duty["post"])
-        ends = np.where((mode == CHASE) | (mode == SEARCH), duty["sighting"], on_duty)
-        stays = self._note_arrivals(obs, where, duty, ends, ~is_idle & (mode != CHASE))
+        duties, (orders, of_map) = obs._storage(self, Duty.dtype), obs._constant(self, lambda: self._constants(obs))
+        if (is_new := (obs.steps == 0) | ~duties["has_begun"]).any():
+            duties[is_new] = self._begin(where.positions[is_new], of_map if where.patrols is None else None)
+        patrols = where.patrols or of_map.chosen(duties["line"])
+        sightings = where.positions + as_complex(obs.target_offset) * where.frames
+        senses = Senses(where.positions, where.frames, as_complex(obs.heading), obs.target_visible, sightings)
+        _keep_watch(orders, obs._bodies, obs._playing, senses, patrols, duties)
 
-        points, rows = ends.copy(), obs._playing[~(is_idle | stays)[obs._playing]]
+        ends, modes = duties["end"], duties["mode"].copy()
+        points, rows = ends.copy(), obs._playing[duties["is_going"][obs._playing]]
         points[rows] = where.points_ahead(rows, ends[rows])
-        aims = (points - where.positions) / where.frames
-        obs._aims = as_vectors(aims)
-        obs.mark(obs._aims, where=~is_idle)
-        paces = np.array([self.pace, 1.0, self.search_pace, self.pace])[mode]
-        wanted = _along(obs, aims, paces, (points == ends) & ((mode != PATROL) | (self.pause > 0)))
-        gaze = duty["gaze"] * np.exp(2j * np.pi * duty["stayed"] / self.search_time) / where.frames
-        wanted = np.where(
-            stays, gaze * np.minimum(LOOKING_SPEED, paces * obs.body.max_speed) * (mode == SEARCH), wanted
-        )
+        wanted = np.zeros(obs.batch, complex)
+        _walk(orders, obs._bodies, obs._playing, senses, duties, points, wanted)
+        is_idle, is_straight = (modes == PATROL) & (patrols.counts == 0), (modes == CHASE) & (points == ends)
         force = np.where(is_idle[:, None], obs.steer(self.idle), as_vectors(wanted) - obs.velocity)
-        return np.where(((mode == CHASE) & (points == ends))[:, None], obs.steer(self.chase), force)
+        force = np.where(is_straight[:, None], obs.steer(self.chase), force)
+        obs._memory.modes, obs._aims = modes, as_vectors((points - where.positions) / where.frames)
+        obs.mark(obs._aims, where=~is_idle)
+        return force
 
-    def _patrols(self, obs: Situation, where: Whereabouts, duty: Array) -> Patrols:
-        """A line for each row. Guards that are new to their duty begin it."""
-        new = np.flatnonzero((obs.steps == 0) | ~duty["has_begun"])
-        of_map = obs._constant(self, lambda: _patrols_of_map(obs))
-        if len(new):
-            duty[new] = Duty.one(**dict.fromkeys(Duty.fields, 0) | {"has_begun": True, "line": -1})
-            if where.patrols is None and len(of_map.counts):
-                lines, duty["passed"][new], distances = of_map.nearest(where.positions[new])
-                duty["line"][new] = np.where(distances <= self.patrol_reach, lines, -1)
-        with_none = Patrols(of_map.points, np.append(of_map.firsts, 0), np.append(of_map.counts, 0))
-        return where.patrols or with_none.chosen(duty["line"])
+    def _constants(self, obs: Situation) -> tuple[Array, Patrols]:
+        """The map's patrols end with an empty one, for the guards that have none."""
+        lines = [*(obs._scenario.map.level.patrols.values() if obs._scenario.map else ()), np.zeros(0, complex)]
+        return Orders.one(self).reshape(1), Patrols.of(np.concatenate(lines), [len(line) for line in lines])
 
-    def _change_mode(self, obs: Situation, where: Whereabouts, duty: Array) -> None:
-        old, stayed, is_seen = duty["mode"], duty["stayed"], obs.target_visible
-        duty["post"] = np.where(old == PATROL, where.positions, duty["post"])
-        if is_seen.any():
-            seen_at = where.positions + as_complex(obs.target_offset) * where.frames
-            duty["sighting"] = np.where(is_seen, seen_at, duty["sighting"])
-        is_over = (old == CHASE) | (stayed > np.array([self.pause, 0, self.search_time, 0])[old])
-        following = np.array([PATROL, SEARCH, RETURN, PATROL])[old]
-        duty["passed"] += is_over & (old == PATROL)
-        duty["mode"] = np.where(is_seen, CHASE, np.where(is_over, following, old))
-        duty["stayed"] *= ~(is_over | is_seen)
-        duty["held_for"] *= ~(is_over | is_seen)
-
-    def _note_arrivals(self, obs: Situation, where: Whereabouts, duty: Array, ends: Array, is_going: Array) -> Array:
-        """(batch,) whether each guard stays where it is, as it has arrived or can get no farther."""
-        body, here = obs.body, where.positions
-        has_moved = np.abs(here - duty["held_at"]) > 2 * body.radius
-        duty["held_at"] = np.where(has_moved, here, duty["held_at"])
-        duty["held_for"] = (duty["held_for"] + body.dt) * (is_going & ~has_moved)
-        is_there = np.abs(ends - here) < np.maximum(ARRIVED * body.radius, body.max_speed * body.dt)
-        stays = is_going & (is_there | (duty["held_for"] > PATIENCE) | (duty["stayed"] > 0))
-        duty["gaze"] = np.where(duty["stayed"] > 0, duty["gaze"], as_complex(obs.heading) * where.frames)
-        duty["stayed"] = (duty["stayed"] + body.dt) * stays
-        return stays & ((duty["mode"] == SEARCH) | (self.pause > 0) | is_there & (duty["mode"] == PATROL))
+    def _begin(self, positions: Array, patrols: Patrols | None) -> Array:
+        duties = Duty.zeros(len(positions))
+        duties["has_begun"], duties["line"] = True, -1
+        if patrols and len(patrols.points):
+            lines, duties["passed"], distances = patrols.nearest(positions)
+            duties["line"] = np.where(distances <= self.patrol_reach, lines, -1)
+        return duties
 
 
-def _along(obs: Situation, aims: Array, paces: Array, will_stop: Array) -> Array:
-    """The velocity towards each aim. A near one means a bend or a stop, so it is as fast as can be braked by there."""
-    body, distances = obs.body, np.abs(aims)
-    speeds = np.maximum(np.sqrt(body.max_braking * distances), SLOWEST * body.max_speed * ~will_stop)
-    return aims / np.maximum(distances, 1e-9) * np.minimum(speeds, paces * body.max_speed)
+@entry
+def _keep_watch(orders: Array, bodies: Array, rows: Array, senses: Senses, patrols: Patrols, duties: Array) -> None:
+    """Choose each guard's mode, and the place that it goes to."""
+    for row in rows:
+        duty, here = duties[row], senses.positions[row]
+        if duty.mode == PATROL:
+            duty.post = here
+        _change_mode(orders[0], duty, senses.sees[row])
+        if duty.mode == CHASE:
+            duty.end = senses.sightings[row]
+        elif duty.mode != SEARCH:
+            is_on_patrol = duty.mode == PATROL and patrols.counts[row] > 0
+            duty.end = patrol_point(patrols, row, duty.passed) if is_on_patrol else duty.post
+        if duty.stayed == 0:
+            duty.gaze = senses.headings[row] * senses.frames[row]
+        duty.is_going = duty.mode == CHASE or not _has_got_there(bodies[row], duty, here)
+        if not duty.is_going:
+            duty.stayed += bodies[row].dt
 
 
-def _patrols_of_map(obs: Situation) -> Patrols:
-    lines = list(obs._scenario.map.level.patrols.values()) if obs._scenario.map else []
-    return Patrols.of(np.concatenate([np.zeros(0, complex), *lines]), [len(line) for line in lines])
+@kernel
+def _change_mode(orders: Orders, duty: Duty, sees_target: bool) -> None:
+    if sees_target:
+        duty.mode = CHASE
+    elif duty.mode == CHASE:
+        duty.mode = SEARCH
+    elif duty.mode == SEARCH and duty.stayed > orders.search_time:
+        duty.mode = RETURN
+    elif duty.mode == RETURN and duty.stayed > 0:
+        duty.mode = PATROL
+    elif duty.mode == PATROL and duty.stayed > orders.pause:
+        duty.passed += 1
+    else:
+        return
+    duty.stayed = duty.held_for = 0.0
+
+
+@kernel
+def _has_got_there(body: OwnBody, duty: Duty, here: complex) -> bool:
+    """Or as far as it can, where a door is shut or others stand in the way."""
+    duty.held_for += body.dt
+    if length(here - duty.held_at) > 2 * body.radius:
+        duty.held_at, duty.held_for = here, 0.0
+    is_there = length(duty.end - here) < max(ARRIVED * body.radius, body.max_speed * body.dt)
+    return is_there or duty.stayed > 0 or duty.held_for > PATIENCE + 4 * body.radius / body.max_speed
+
+
+@entry
+def _walk(
+    orders: Array, bodies: Array, rows: Array, senses: Senses, duties: Array, points: Array, wanted: Array
+) -> None:
+    """The velocity towards each route's point. A near one is a bend or a stop, so the guard must be able to brake."""
+    for row in rows:
+        body, duty, aim = bodies[row], duties[row], points[row] - senses.positions[row]
+        pace = 1.0 if duty.mode == CHASE else orders[0].search_pace if duty.mode == SEARCH else orders[0].pace
+        if duty.is_going:
+            speed = max(math.sqrt(body.max_braking * length(aim)), SLOWEST * body.max_speed)
+            wanted[row] = unit(aim, 0j) * min(speed, pace * body.max_speed)
+        elif duty.mode == SEARCH:
+            turn = cmath.exp(2j * math.pi * duty.stayed / orders[0].search_time)
+            wanted[row] = duty.gaze * turn * min(LOOKING_SPEED, pace * body.max_speed)
+        wanted[row] *= senses.frames[row].conjugate()

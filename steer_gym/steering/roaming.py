@@ -9,26 +9,9 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
 from steer_gym.sim.maths.formulas import drift
 from steer_gym.steering.base import Situation, Steering, Tune, parameters
 from steer_gym.steering.targeting import MaxForce, Point, approach, towards
-from steer_gym.steering.vectors import (
-    Floats,
-    as_complex,
-    as_vectors,
-    at_angle,
-    dot,
-    left_of,
-    length,
-    pick,
-    rotate,
-    scale,
-    unit,
-    unrotate,
-)
+from steer_gym.steering.vectors import Floats, at_angle, dot, left_of, length, pick, rotate, scale, unit, unrotate
 
 Pace = Annotated[float, Field(gt=0, le=1), Tune(0.5, 1.0)]  # a share of top speed
-WalkingPace = Annotated[float, Field(gt=0, le=1), Tune(0.1, 1.0)]
-BEND_TIME = 3.0  # seconds in which a stroll forgets how it curved
-SWERVE = np.radians(150)  # a second, right before a wall
-ASTRAY = np.radians(60)  # from its course; something else must have steered the agent
 HAIRPIN = np.cos(np.radians(135))  # a sharper turn is not cut short, as the point to aim at would lie behind
 
 
@@ -66,45 +49,6 @@ class Wander(Steering):
         obs.mark(centre, self.radius)
         obs.mark(point)
         return towards(obs, approach(obs, point) * self.pace, self.max_force)
-
-
-@parameters
-class Stroll(Steering):
-    """Walk in gentle curves, turn away from what lies ahead, and stand for about `pause` seconds now and then.
-
-    It keeps a course of its own, so it curves alike whichever behaviour has it as its `intent`.
-    """
-
-    pace: WalkingPace = 0.3
-    turn_rate: Annotated[NonNegativeFloat, Tune(0.0, 60.0)] = 15.0  # deg/s, the standard deviation
-    pause: Annotated[NonNegativeFloat, Tune(0.0, 6.0)] = 0.0
-    walk_time: Annotated[PositiveFloat, Tune(1.0, 20.0)] = 8.0  # seconds between two pauses, on average
-    look_ahead: Annotated[PositiveFloat, Tune(0.5, 5.0)] = 2.0  # metres
-
-    def get_steering(self, obs: Situation) -> Floats:
-        frame, dt, speed, chance = obs._odometry["frame"], obs.body.dt, self.pace * obs.body.max_speed, obs.random()
-        left, bend = obs.memory(self, self.walk_time * chance, "left"), obs.memory(self, 0.0, "bend")
-        left[:] = np.where(left < -self.pause, self.walk_time * (0.5 + chance), left - dt)
-        is_walking = (left > 0) | (self.pause == 0)
-        bend[:] = drift(bend, np.radians(self.turn_rate), dt / BEND_TIME, obs.random())
-        course, velocity = obs.memory(self, 2 * np.pi * obs.random(), "course"), as_complex(obs.velocity) * frame
-        astray = np.angle(velocity * np.exp(-1j * course))
-        course += astray * ((np.abs(astray) > ASTRAY) & (np.abs(velocity) > 0.7 * speed))
-        way = np.exp(1j * course) / frame
-        swerve = self._swerve(obs, way) if "ray_distance" in obs.layout else np.zeros(obs.batch)
-        course += np.where(swerve, swerve * SWERVE, bend) * dt * is_walking
-        return towards(obs, as_vectors(way * speed * is_walking * (1 - np.abs(swerve) ** 2)), None)
-
-    def _swerve(self, obs: Situation, way: NDArray[np.complex128]) -> Floats:
-        """From -1 for hard right to 1. The freer side is chosen, and kept until the way is clear."""
-        hits, radius = as_complex(obs.ray_points) / way[:, None], obs.body.radius[:, None]
-        nearness = np.clip(1 - (obs.ray_distance - 2 * radius) / self.look_ahead, 0, 1) * (
-            obs.ray_hit & (hits.real > 0)
-        )
-        urgency = (nearness * (np.abs(hits.imag) < 1.5 * radius)).max(axis=1)
-        side, freer = obs.memory(self, 0.0, "side"), np.where((nearness * np.sign(hits.imag)).sum(axis=1) > 0, -1, 1)
-        side[:] = np.where(side, side, freer) * (urgency > 0)
-        return side * urgency
 
 
 @parameters

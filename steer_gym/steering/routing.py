@@ -7,7 +7,6 @@ grid from which the place can be reached in a straight line. Places that lie clo
 import math
 from collections import Counter
 
-import cachetools
 import numpy as np
 
 from steer_gym._errors import SteerGymError
@@ -19,7 +18,8 @@ from steer_gym.sim.compiler import entry, kernel
 from steer_gym.sim.data.model import Floor, Lattice
 from steer_gym.sim.data.records import Array
 from steer_gym.sim.episode.navigation import ROUTE_GAP, ROUTE_HOPS
-from steer_gym.sim.maths.geometry import clip, closest_approach, length, unit
+from steer_gym.sim.maths.geometry import clip, length, unit
+from steer_gym.sim.maths.simd import part
 from steer_gym.sim.space.floor import clearance_at, is_open, nearest_open, place_of, spot_of
 from steer_gym.sim.space.routes import BEYOND_ROOM, point_ahead
 from steer_gym.sim.space.search import Search, search
@@ -29,6 +29,7 @@ ANCHORS_APART = (16, 8, 4, 2)  # nodes; the first grid that has a fitting anchor
 KEPT_BYTES = 64 * 2**20  # of searches, at one for each node
 FARTHEST_LOOK = 200.0  # metres; a wall that is farther along a straight way does not count yet
 STRAIGHT = -1  # in place of an anchor
+NOT_YET = np.zeros(0, np.uint8)  # in place of directions
 
 
 def walls_of(scenario: Scenario, seed: int | None) -> Floats:
@@ -53,11 +54,10 @@ class Router:
         discs = np.reshape(scenario.world.discs, (-1, 3))
         ends = as_complex(np.concatenate([walls, discs[:, [0, 1, 0, 1]]]).reshape(-1, 2, 2))
         self._floor = self._measure(ends, np.append(np.zeros(len(walls)), discs[:, 2])) if len(ends) else None
-        nodes = len(self._floor.weights) if self._floor else 1
-        self._searched: cachetools.LRUCache[int, Array] = cachetools.LRUCache(KEPT_BYTES // nodes)
-        self._stale: dict[int, Array] = {}
+        self._searched: dict[int, Array] = {}  # each anchor's directions, the oldest first
         if previous and previous._floor and self._floor and previous._floor.lattice == self._floor.lattice:
-            self._stale = dict([*previous._stale.items(), *previous._searched.items()][-(KEPT_BYTES // nodes) :])
+            self._searched = previous._searched
+        self._stale = set(self._searched)
 
     def points_ahead(self, starts: Array, ends: Array) -> Array:
         """(n,) as far along each route as the agent can go straight. One that must wait for its search gets its start.
@@ -65,25 +65,27 @@ class Router:
         Where there is no route, the point is the end.
         """
         floor, points = self._floor, ends.copy()
-        if floor is None:
+        if floor is None or not len(ends):
             return points
         starts, nears, anchors = starts.copy(), ends.copy(), np.empty(len(ends), np.int64)
         call_search(_choose_anchors, floor, self._radius, self._room, starts, nears, anchors)
-        rows = np.flatnonzero(anchors != STRAIGHT)
-        routes = {anchor: self._route_to(floor, anchor) for anchor, _ in Counter(anchors[rows].tolist()).most_common()}
-        path = np.empty(ROUTE_HOPS + 3, complex)
-        for row, anchor in zip(rows.tolist(), anchors[rows].tolist(), strict=True):
-            route, start, near = routes[anchor], complex(starts[row]), complex(nears[row])
-            points[row] = start if route is None else call_search(_look, floor, path, route, start, near, self._room)
+        counts, path = Counter(anchors.tolist()), np.empty(ROUTE_HOPS + 3, complex)
+        del counts[STRAIGHT]
+        for anchor, _ in counts.most_common():
+            if self.allowance > 0 and (anchor not in self._searched or anchor in self._stale):
+                self._search(floor, anchor)
+            directions = self._searched.get(anchor, NOT_YET)
+            call_search(_look, floor, path, anchor, directions, self._room, anchors, starts, nears, points)
         return points
 
-    def _route_to(self, floor: Floor, anchor: int) -> Array | None:
-        if anchor not in self._searched and self.allowance > 0:
-            nodes = len(floor.weights)
-            self.allowance -= nodes
-            self._searched[anchor] = directions = np.empty(nodes, np.uint8)
-            call_search(_search, floor, search_memory(nodes), anchor, directions)
-        return self._searched.get(anchor, self._stale.get(anchor))
+    def _search(self, floor: Floor, anchor: int) -> None:
+        nodes = len(floor.weights)
+        if len(self._searched) * nodes > KEPT_BYTES:
+            del self._searched[next(iter(self._searched))]
+        self._searched[anchor] = np.empty(nodes, np.uint8)
+        call_search(_search_from, floor, search_memory(nodes), anchor, self._searched[anchor])
+        self._stale.discard(anchor)
+        self.allowance -= nodes
 
     def _measure(self, ends: Array, thicknesses: Array) -> Floor:
         """The floor reaches so far beyond the walls that a way leads all round them."""
@@ -107,10 +109,14 @@ def _add_walls(clearance: Array, ends: Array, thicknesses: Array, spacing: float
     """As `ClearanceGrid.add_wall`, but quick enough for a frame in which a door shuts. `ends` are counted in nodes."""
     for number in range(len(ends)):
         start, end, pad = ends[number, 0], ends[number, 1], (reach + thicknesses[number]) / spacing
+        way, extent = unit(end - start, 1 + 0j), length(end - start)
+        left, right = int(min(start.real, end.real) - pad) + 1, int(max(start.real, end.real) + pad) + 1
         for row in range(int(min(start.imag, end.imag) - pad) + 1, int(max(start.imag, end.imag) + pad) + 1):
-            for column in range(int(min(start.real, end.real) - pad) + 1, int(max(start.real, end.real) + pad) + 1):
-                distance = length(closest_approach(start - complex(column, row), end - start)) * spacing
-                clearance[row, column] = min(clearance[row, column], max(distance - thicknesses[number], 0.0))
+            nodes, thickness = part(clearance[row], left, right), thicknesses[number]
+            for column in range(len(nodes)):
+                offset = (complex(left + column, row) - start) * way.conjugate()
+                distance = length(offset - clip(offset.real, 0.0, extent)) * spacing
+                nodes[column] = min(nodes[column], max(distance - thickness, 0.0))
 
 
 @entry
@@ -128,27 +134,36 @@ def _choose_anchors(floor: Floor, radius: float, room: float, starts: Array, end
             continue
         ends[row], anchors[row] = _inside(lattice, end), last
         for apart in ANCHORS_APART:
-            line = min(last // lattice.columns // apart * apart + apart // 2, lattice.rows - 1)
-            node = line * lattice.columns + min(
-                last % lattice.columns // apart * apart + apart // 2, lattice.columns - 1
-            )
-            if (
-                clearance_at(floor, place_of(lattice, node)) >= room
-                and is_open(floor, node)
-                and _is_clear(floor, place_of(lattice, node), ends[row], radius, room)
-            ):
+            node = _middle_of_block(lattice, last, apart)
+            is_roomy = is_open(floor, node) and floor.clearance[node] >= room
+            if is_roomy and _is_clear(floor, place_of(lattice, node), ends[row], radius, room):
                 anchors[row] = node
                 break
 
 
+@kernel
+def _middle_of_block(lattice: Lattice, node: int, side: int) -> int:
+    row, column = node // lattice.columns // side * side, node % lattice.columns // side * side
+    return min(row + side // 2, lattice.rows - 1) * lattice.columns + min(column + side // 2, lattice.columns - 1)
+
+
 @entry
-def _search(floor: Floor, work: Search, anchor: int, directions: Array) -> None:
+def _search_from(floor: Floor, work: Search, anchor: int, directions: Array) -> None:
     search(work, floor.weights, floor.lattice.columns, floor.lattice.spacing, anchor, work.lengths, directions)
 
 
 @entry
-def _look(floor: Floor, path: Array, directions: Array, start: complex, end: complex, room: float) -> complex:
-    return point_ahead(floor, path, directions, _inside(floor.lattice, start), end, room, ROUTE_HOPS)
+def _look(
+    floor: Floor, path: Array, anchor: int, directions: Array, room: float, anchors: Array, starts: Array, ends: Array,
+    points: Array,
+) -> None:  # fmt: skip
+    """Fill in the points of the rows that have this anchor."""
+    for row in range(len(anchors)):
+        if anchors[row] == anchor and len(directions) == 0:
+            points[row] = starts[row]
+        elif anchors[row] == anchor:
+            start = _inside(floor.lattice, starts[row])
+            points[row] = point_ahead(floor, path, directions, start, ends[row], room, ROUTE_HOPS)
 
 
 @kernel

@@ -7,6 +7,7 @@ import numpy as np
 
 from steer_gym.scenario import Scenario
 from steer_gym.sim.agents import TrueState
+from steer_gym.sim.compiler import kernel
 from steer_gym.sim.data.records import Array
 from steer_gym.steering.routing import Router, walls_of
 
@@ -21,27 +22,29 @@ class Patrols(NamedTuple):
     @classmethod
     def of(cls, points: Array, counts: Sequence[int]) -> "Patrols":
         sizes = np.array(counts, np.intp)
-        return cls(np.append(points, 0j), sizes.cumsum() - sizes, sizes)  # a spare point, for lines that have none
+        return cls(points, sizes.cumsum() - sizes, sizes)
 
     def chosen(self, lines: Array) -> "Patrols":
         return Patrols(self.points, self.firsts[lines], self.counts[lines])
 
-    def point(self, passed: Array) -> Array:
-        """(lines,) the point that comes after so many others."""
-        legs = np.maximum(self.counts - 1, 0)
-        is_round = self.points[self.firsts] == self.points[self.firsts + legs]
-        turn = passed % np.maximum(np.where(is_round, legs, 2 * legs), 1)
-        return self.points[self.firsts + np.minimum(turn, 2 * legs - turn)]
-
     def nearest(self, places: Array) -> tuple[Array, Array, Array]:
-        """For each place: the nearest line, the number of its next point, and the distance to it. None may be empty."""
-        lines, ends = np.repeat(np.arange(len(self.counts)), self.counts), self.points[:-1]
+        """For each place: the nearest line, the number of its next point, and the distance to it."""
+        lines, ends = np.repeat(np.arange(len(self.counts)), self.counts), self.points
         numbers = np.arange(len(ends)) - self.firsts[lines]
         legs, offsets = np.where(numbers > 0, np.roll(ends, 1) - ends, 0), places[:, None] - ends
         shares = np.clip((offsets * legs.conjugate()).real / np.maximum(np.abs(legs) ** 2, 1e-12), 0, 1)
         misses = np.abs(offsets - shares * legs)
         best = misses.argmin(axis=1)
         return lines[best], numbers[best], misses.min(axis=1)
+
+
+@kernel
+def patrol_point(patrols: Patrols, line: int, passed: int) -> complex:
+    """The point that comes after so many others."""
+    first, legs = patrols.firsts[line], patrols.counts[line] - 1
+    is_round = patrols.points[first] == patrols.points[first + legs]
+    turn = passed % max(legs if is_round else 2 * legs, 1)
+    return patrols.points[first + min(turn, 2 * legs - turn)]
 
 
 class Whereabouts(NamedTuple):

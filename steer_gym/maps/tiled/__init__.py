@@ -56,12 +56,8 @@ def _read(path: Path, resolution: float, solid: Sequence[str] | None) -> Occupan
         corner, size = complex(xs.min(), ys.min()), complex(np.ptp(xs), np.ptp(ys))
     if min(tile.real, tile.imag, size.real, size.imag) < 1 or max(tile.real, tile.imag) > MAX_TILE_SIDE:
         raise ValueError(f"it needs a width and a height, and tiles of 1 to {MAX_TILE_SIDE:,} pixels")
-    reaches = [
-        np.abs(points).max()
-        for each in pieces.all
-        for points in (each.at, each.centre, *(o.points for o in each.outlines))
-    ]
-    if not np.max([abs(corner), *reaches]) < FARTHEST:
+    points = [outline.points for each in pieces.all for outline in each.outlines] + [each.at for each in pieces.all]
+    if not np.abs(np.concatenate([[corner], *points])).max() < FARTHEST:
         raise ValueError(f"something lies over {FARTHEST:,.0f} pixels away")
 
     names = _solid_names(path, pieces.all, solid)

@@ -109,18 +109,15 @@ class Pieces:
         if tile:
             size = complex(*shape.size) or tile.size
             frame = _frame(tile, -_stretched(_anchor(tile.tileset.alignment), size), size, turn)
-            piece, centre = (
-                self._piece(tile, frame, at, setting, frame.place(SQUARE)),
-                frame.place(np.array(0.5 + 0.5j)),
-            )
+            piece = self._piece(tile, frame, at, setting, frame.place(SQUARE))
+            centre = frame.corner + (frame.across + frame.down) / 2
         else:
             outline = _outline(shape)
             points = outline.points
             centre = turn * complex(points.real.min() + points.real.max(), points.imag.min() + points.imag.max()) / 2
             outlines = [outline._replace(points=points * turn)] if points.any() else []
-            piece = Piece(
-                setting.names, at, outlines, None, line=at + points * turn if hasattr(shape, "points") else None
-            )
+            line = at + points * turn if hasattr(shape, "points") else None
+            piece = Piece(setting.names, at, outlines, None, line=line)
         labels = dict.fromkeys(filter(None, (shape.name, shape.class_ or (tile and tile.entry.class_))))
         return piece._replace(labels=tuple(map(str, labels)), centre=complex(at[0] + centre))
 
