@@ -4,16 +4,19 @@ python tests/fuzz.py READER [--seconds N] [--seed S]
 """
 
 import argparse
+import base64
 import contextlib
 import copy
 import itertools
 import json
 import random
+import re
 import shutil
 import tempfile
 import time
 import tomllib
 import warnings
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -21,11 +24,12 @@ import tomli_w
 from PIL import Image
 
 import steer_gym
-from helpers import FROZEN, make
+from helpers import FROZEN, ROOT, make
 from steer_gym.learning.recipe import load_recipe
 from steer_gym.learning.storage.writer import RunWriter
 from steer_gym.maps import read_map
 from steer_gym.policies.policy_file import BEHAVIOURS
+from steer_gym.render.art import draw_art
 
 SAMPLES = FROZEN / "version-1"
 MOST_SECONDS, MOST_BYTES = 10, 3 * 2**30
@@ -47,6 +51,33 @@ MAP_TEXTS = {
     "occupied_thresh: 0.65\nfree_thresh: 0.196\n",
     "grid.map": "type octile\nheight 3\nwidth 6\nmap\n@@..T.\n.G..S.\n..W.O@\n",
 }
+PACKED = {
+    "encoding": "base64",
+    "compression": "zlib",
+    "data": base64.b64encode(zlib.compress(b"\1\0\0\0" + bytes(44))).decode(),
+}
+LEVEL_TEXTS = {
+    "door.tx": '<template><tileset firstgid="1" source="set.tsx"/>'
+    '<object name="walls" gid="2" width="9" height="9"/></template>',
+    "set.tsx": '<tileset name="set" tilewidth="32" tileheight="32" columns="3" spacing="0">'
+    '<image source="manor.png"/><tile id="1"><objectgroup><object x="2" y="3" rotation="20">'
+    '<polygon points="0,0 9,1 4,20"/></object></objectgroup></tile></tileset>',
+    "level.tmj": json.dumps(
+        {"orientation": "orthogonal", "width": 4, "height": 3, "tilewidth": 32, "tileheight": 32, "infinite": False}
+        | {"tilesets": [{"firstgid": 1, "source": "set.tsx"}]}
+        | {"layers": [
+            {"type": "tilelayer", "name": "walls", "width": 4, "height": 3, "offsetx": 2, "opacity": 0.5, **PACKED},
+            {"type": "group", "name": "walls",
+             "layers": [{"type": "tilelayer", "width": 2, "height": 1, "data": [0, 2]}]},
+            {"type": "imagelayer", "image": "manor.png"},
+            {"type": "objectgroup", "objects": [
+                {"template": "door.tx", "x": 70, "y": 70, "rotation": 45},
+                {"name": "walls", "x": 9, "y": 50, "width": 20, "height": 9, "ellipse": True},
+                {"name": "beat", "x": 9, "y": 9, "polyline": [{"x": 0, "y": 0}, {"x": 50, "y": 9}]},
+            ]},
+        ]}
+    ),
+}  # fmt: skip
 TEAMS = """
 world = { width = 12.0, height = 12.0 }
 obstacles.count = 2
@@ -94,12 +125,16 @@ def damage_arrays(path, chance):
 
 
 def damage(path, chance):
-    if path.suffix not in (".toml", ".json", ".npz") or chance.random() < 0.3:
+    if path.suffix in (".tmx", ".tsx", ".tx") and chance.random() < 0.7:  # one attribute, so that it stays XML
+        text = path.read_text("utf-8")
+        start, end = chance.choice([found.span(1) for found in re.finditer('="(.*?)"', text)])
+        path.write_text(f"{text[:start]}{chance.choice([*NUMBERS, *WORDS])}{text[end:]}", "utf-8")
+    elif path.suffix not in (".toml", ".json", ".tmj", ".npz") or chance.random() < 0.3:
         path.write_bytes(damage_bytes(path.read_bytes(), chance))
     elif path.suffix == ".npz":
         damage_arrays(path, chance)
     else:
-        loads, dumps = (json.loads, json.dumps) if path.suffix == ".json" else (tomllib.loads, tomli_w.dumps)
+        loads, dumps = (json.loads, json.dumps) if path.suffix != ".toml" else (tomllib.loads, tomli_w.dumps)
         tree = loads(path.read_text("utf-8"))
         for _ in range(chance.randint(1, 2)):
             damage_tree(tree, chance)
@@ -130,6 +165,14 @@ def use_map(path):
     assert len(grid.segments) >= 4 and np.isfinite(grid.segments).all() and np.isfinite(grid.bounds).all()
 
 
+def use_level(path):
+    grid = read_map(path if path.suffix == ".tmx" else path.with_name("level.tmj"), 1 / 32, ["walls"])
+    assert np.isfinite(
+        np.concatenate([grid.segments.ravel(), *grid.level.places.values(), *grid.level.patrols.values()])
+    ).all()
+    draw_art(grid)
+
+
 # The files to damage, and what to do with one.
 READERS = {
     "scenario": (["scenario.toml", "run/scenario.toml"], play),
@@ -138,6 +181,7 @@ READERS = {
     "policy": (["policy.toml"], lambda path: play(SAMPLES / "scenario.toml", path)),
     "recording": (list(RECORDINGS), use_recording),
     "map": (["ros.yaml", *MAP_TEXTS, *MAP_IMAGES], use_map),
+    "level": (["manor.tmx", "level.tmj", *LEVEL_TEXTS], use_level),
     "recipe": (["recipe.toml"], lambda path: load_recipe(str(path), {})),
     "run": (["run/run.json", "run/policy.npz", "run/policy.npz", "run/recipe.toml"], use_run),
     "result": (["results.json"], lambda path: str(steer_gym.load_result(path))),
@@ -147,9 +191,11 @@ READERS = {
 def trials(reader, folder, first_seed=0):
     """For each seed: damage a file, use it, and yield whether it loaded. Any error but ours escapes."""
     shutil.copytree(SAMPLES, folder, dirs_exist_ok=True)
-    for name, text in (RECORDINGS | MAP_TEXTS | {"teams.toml": TEAMS}).items():
+    for name, text in (RECORDINGS | MAP_TEXTS | LEVEL_TEXTS | {"teams.toml": TEAMS}).items():
         (folder / name).write_text(text, "utf-8")
     shutil.copy(FROZEN / "version-2" / "moves" / "policy.npz", folder / "moves.npz")
+    for name in "manor.tmx", "manor.png":
+        shutil.copy(ROOT / "baselines" / name, folder)
     for name, mode in MAP_IMAGES.items():
         Image.linear_gradient("L").resize((12, 8)).convert(mode).save(folder / name)
     files, use = READERS[reader]

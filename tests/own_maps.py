@@ -4,7 +4,7 @@ import cmath
 
 import numpy as np
 
-from helpers import SHARED, make
+from helpers import ROOT, SHARED, make
 from steer_gym.maps import FREE, OCCUPIED, OccupancyMap
 from steer_gym.scenario.settings import merge
 
@@ -16,6 +16,8 @@ EXACT = {
     "task": {"tolerance": 0.3},
     "obstacles": {"count": 0},
 }
+
+MANOR = ROOT / "baselines" / "manor.tmx"
 
 
 def room(width, height, *blocks, cell=0.1, yaw=0.0, state=OCCUPIED):

@@ -71,7 +71,7 @@ def _posed(sprite: Sprite, image: pygame.Surface, zoom: float) -> tuple[pygame.S
     size = math.ceil(abs(across) * zoom - 1e-6), math.ceil(abs(down) * zoom - 1e-6)
     if not box or max(size) ** 2 > 16 * MOST_PIXELS:
         raise SteerGymError(f"A tile does not fit {sprite.image}.")
-    copy = pygame.transform.flip(image.subsurface(box), False, (across.conjugate() * down).imag < 0)
+    copy = pygame.transform.flip(image.subsurface(box), False, bool((across.conjugate() * down).imag < 0))
     copy = pygame.transform.rotate(pygame.transform.smoothscale(copy, size), -math.degrees(cmath.phase(across)))
     copy.set_alpha(round(255 * min(sprite.opacity, 1)))
     return copy, corner + (across + down) / 2

@@ -148,11 +148,9 @@ def test_a_copy_goes_on_as_the_original_does():
     assert (tracks[0] == tracks[2]).all() and (tracks[1] == tracks[2]).all()
 
 
-def test_a_route_is_asked_for_and_observed():
+def test_a_given_route_is_observed():
     seen, layout = [], make("Navigate").layout
     controller = load_controller(lambda observation: seen.append(layout.unpack(observation)) or [0, 0], "Navigate")
-    with pytest.raises(SteerGymError, match="Pass routes"):
-        controller.steer([(1, 1)], [(0, 0)], (9, 9))
     controller.steer([(1, 1)], [(0, 0)], (9, 9), routes=[(2, 1)], headings=[np.pi / 2])
     np.testing.assert_allclose(seen[0]["route_point"], (0, -1), atol=1e-6)
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from helpers import motion, place, python
-from own_maps import room, saved
+from own_maps import MANOR, room, saved
 from own_teams import PEEKING
 from steer_gym import SteerGymError, load_policy, load_scenario, rollout
 from steer_gym.play.app import App
@@ -104,7 +104,7 @@ def test_among_teams_the_user_drives_one_agent_and_the_policy_the_team_in_play(d
         session.advance(1j)
     now = members(session)
     assert motion(now[own].body) == pytest.approx(speed * 1j, abs=0.02) and now[own].body == session.now.agent
-    assert session.legend == (drivers, True)
+    assert session.legend[:2] == (drivers, True)
 
 
 def test_a_team_is_watched_to_its_end_and_moves_smoothly():
@@ -138,3 +138,34 @@ def test_the_window_works_with_teams(tmp_path):
         pygame.display.quit()
     saved = load_scenario(tmp_path / "scenario-1.toml")
     assert (saved.teams["chasers"].sensor.range, saved.teams["runners"].sensor.range) == (3, 5)
+
+
+def test_on_a_level_the_view_follows_the_player_and_shows_cones_and_modes(tmp_path):
+    world = {"map": MANOR, "resolution": 1 / 32, "solid": ["walls"]}
+    starts = {"agent": {"start": [22.5, -13], "heading": 0, "radius": 0.2}, "target.start": [13, -17]}
+    scenario = load_scenario(world=world, sensor={"sight": 9, "sight_angle": 90}, obstacles={"count": 0}, **starts)
+    app = App(Session(scenario, "guard", 0, "target"), tmp_path)
+    try:
+        app.has_overlay = False
+        app.frame(0)
+        painter = app.viewer.painter
+        assert painter.view.centre.real == 13 and app.session.legend.modes == {"": ["patrol"]}
+        app.session.next_drive(), app.session.next_drive(), app.frame(0)
+        ahead, behind = (app.screen.get_at(painter.to_screen(each)) for each in (25.5 - 13.3j, 21.5 - 13.3j))
+        assert ahead.g > ahead.r and behind.g < behind.r  # the floor is tan, and a patrol's cone green
+    finally:
+        pygame.display.quit()
+
+
+def test_speed_sliders_act_live_and_reach_a_games_speeds():
+    scenario = load_scenario(obstacles={"count": 0}, world={"walled": False, "width": 900, "height": 900})
+    for drive, labels in ("agent", {"top speed": 40, "acceleration": 400}), ("target", {"target's speed": 40}):
+        session = Session(scenario, "seek", 0, drive)
+        session.advance(0j)
+        for label, value in labels.items():
+            tunable = next(each for each in session.tunables() if each.label == label)
+            assert tunable.high >= value
+            session.set_value(tunable, value)
+        for _ in range(15):
+            session.advance(1j)
+        assert session.now.steps == 16 and motion(getattr(session.now, drive)) == pytest.approx(40j, abs=0.1)

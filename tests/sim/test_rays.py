@@ -114,6 +114,38 @@ def test_the_target_is_seen_only_within_sight_and_in_line_of_sight():
         assert [values.any() for values in blocks] == [visible] * 4
 
 
+@pytest.mark.parametrize(
+    ("sensor", "expected"),
+    [
+        ({}, [True, True, True, False]),
+        ({"fov": 90}, [True, False, False, False]),
+        ({"fov": 90, "sight_angle": 100, "sees_past_obstacles": True}, [True, True, False, True]),
+    ],
+)
+def test_sight_is_a_cone_that_obstacles_block(sensor, expected):
+    scenes = [
+        Scene(Disc((0, 0)), Disc(place), [Disc((3, 0), radius=1)]) for place in ((4, 3.9), (4, 4.1), (-4, 0), (6, 0))
+    ]
+    staging = (staged(scene, sensor={"sight": 8, **sensor}) for scene in scenes)
+    assert [bool(env.layout.read(observation, "target_visible")) for env, observation in staging] == expected
+
+
+def test_a_route_leads_to_the_last_sighting_and_gives_nothing_away():
+    def routes(start, velocities):
+        changes = {"world": {"walls": [[[2, -9], [2, 0]]], "width": 20, "height": 20}, "target.motion": "external"}
+        sensor = {"sight": 9, "route": True, "route_look_ahead": 9, "frame": "world"}
+        env, _ = staged(Scene(Disc((0, 0)), Disc(start)), sensor=sensor, **changes)
+        for velocity in velocities:
+            env.drive_target(velocity)
+            observation = env.step(STILL)[0]
+        assert not env.layout.read(observation, "target_visible")
+        return env.layout.read(observation, "route_point").tolist(), list(env.snapshot().route)
+
+    assert routes((5, -3), [(0, -2)] * 5) == ([0, 0], [])
+    left, right = (routes((5, 0.9), [(0, -2)] * 6 + [(x, -1)] * 12) for x in (-1, 1))
+    assert left == right and left[1][-1] == pytest.approx(5 + 0.1j) and left[0][0] > 1
+
+
 def test_neighbours_are_the_nearest_in_order_and_the_pose_is_the_worlds():
     scene = Scene(Disc((1, 2)), Disc((9, 0)), [Disc((1, 7), radius=0.5), Disc((3, 2), (1, 0), 0.7)], heading=np.pi / 2)
     env, observation = staged(scene, sensor={"neighbours": 3, "pose": True})
