@@ -13,19 +13,20 @@ from threadpoolctl import threadpool_limits
 import steer_gym
 from pages import replace_section
 from steer_gym.policies.network import Network, NetworkPolicy
+from steer_gym.policies.preprocessing import Preprocessing
 
 AGENTS, SIDE, CALLS = 500, 40.0, 600
 
 
 def timed(call: Callable[[], object], period: int) -> list[str]:
-    """The policy decides in every `period`th call. The first few calls may compile."""
+    """The policy decides once in `period` calls. The first few may compile."""
     seconds = []
     for _ in range(CALLS + period):
         start = time.process_time()
         call()
         seconds.append(time.process_time() - start)
     milliseconds = 1000 * np.array(seconds[period:])
-    return [f"{milliseconds.mean():.2f}", f"{np.median(milliseconds[::period]):.2f}"]
+    return [f"{milliseconds.mean():.2f}", f"{np.median(milliseconds.reshape(-1, period).max(axis=1)):.2f}"]
 
 
 def act(controller: steer_gym.Controller) -> list[str]:
@@ -53,13 +54,13 @@ def lidar_network() -> NetworkPolicy:
     scenario, random = steer_gym.load_scenario("Clutter"), np.random.default_rng(0)
     widths = [4 * steer_gym.load_policy("seek", scenario).layout.size, 128, 64, 2]
     layers = [(random.normal(0, 0.1, shape).astype("f4"), np.zeros(shape[1], "f4")) for shape in pairwise(widths)]
-    return NetworkPolicy(scenario, Network(layers, "clip", 4, {}), "network")
+    return NetworkPolicy(scenario, Network(layers, "clip", Preprocessing(4), {}), "network")
 
 
 def main() -> None:
     load = steer_gym.load_controller
     rows = [
-        ["Call", "Policy", "Mean", "When it decides"],
+        ["Call", "Policy", "Mean", "Slowest of a step"],
         ["`act`", "A plain network, for Clutter", *act(load(lidar_network()))],
         ["`act`", "Clutter's `planner`", *act(load("planner", "Clutter"))],
         *(["`steer`", f"Pursuit's `{name}`", *steer(load(name))] for name in ("reynolds", "velocity-obstacle", "ppo")),

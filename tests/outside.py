@@ -9,6 +9,7 @@ import steer_gym
 from helpers import motion, place
 from steer_gym.policies.interface import interface_of
 from steer_gym.policies.network import Network, NetworkPolicy
+from steer_gym.policies.preprocessing import Preprocessing
 from steer_gym.sim.simulation import layout_of
 
 LIDAR = {"sensor.channels": ["distance"]}
@@ -100,5 +101,7 @@ def untrained(scenario, frames=3):
     if scenario.agent.has_wheels and outputs == 2:  # `act` would not let it back up unseen
         layers[1][0][:, 0] /= 2
         layers[1][1][0] = 1.0
-    network = Network(layers, "tanh" if outputs == 2 else "argmax", frames, interface_of(scenario), "tanh")
+    network = Network(
+        layers, "tanh" if outputs == 2 else "argmax", Preprocessing(frames), interface_of(scenario), "tanh"
+    )
     return NetworkPolicy(scenario, network, "untrained")

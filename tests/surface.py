@@ -1,7 +1,7 @@
 """The members of the objects that users get from us. The manual must show each."""
 
 MEMBERS = {
-    "Controller": "scenario act steer status headings reset",
+    "Controller": "scenario act steer status headings reset places patrols sees_target modes",
     "Policy": "predict privileged",
     "Result": "policies comparisons episodes scenario seeds privileged groups versions to_dict to_pandas save",
     "Episode": "scenario seed steps outcome states observations actions rewards reward_terms to_pandas save",

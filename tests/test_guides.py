@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import shutil
 from functools import partial
 from pathlib import Path
 
@@ -42,12 +43,13 @@ def test_the_notebook_is_the_tutorial_and_runs(capsys):
     [
         ("research", ["check.gif", "table.tex", "sweep.html", "minari/steer/pursuit-v0/data/main_data.hdf5"]),
         ("robot", ["office-loaded.png", "robot.html", "robot.gif", "robot.onnx"]),
-        ("game", ["guard.toml"]),
+        ("game", ["manor-loaded.png", "sentry.toml"]),
         ("teams", ["hunt.gif", "runs/hunt/deer/policy.npz"]),
     ],
 )
 def test_a_guide_can_be_followed(cli, guide, files, monkeypatch):
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(Path("minari").absolute()))
+    shutil.copy(ROOT / "baselines" / "manor.tmx", ".")
     page, names = (ROOT / "docs" / f"guide-{guide}.md").read_text("utf-8"), {}
     for language, block in re.findall(r"```(\w*)\n(.*?)```", page, re.DOTALL):
         if language == "toml":

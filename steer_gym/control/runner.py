@@ -162,10 +162,11 @@ class PolicyRunner:
         elif waited > 0 and waited + self._lag + EAGERNESS * dt > step:
             # A network cannot be told its step, so its steps are kept right on average. A behaviour's are kept even.
             if not isinstance(self.policy, ScriptedPolicy):
-                self._lag = min(max(waited + self._lag - step, -step / 2), step / 2)
+                is_hitch = len(self._shifts) > 1 and waited > 1.5 * step  # to make up for it would bunch the turns
+                self._lag = 0.0 if is_hitch else min(max(waited + self._lag - step, -step / 2), step / 2)
             late, self._had_turns, waited = self._shifts[self._had_turns :], 0, 0.0
         first = self._had_turns
-        self._had_turns = max(first, 1, round((waited + dt) / step * self._turns))
+        self._had_turns = max(first, 1, round((waited + dt) / (step - self._lag) * self._turns))
         return list(dict.fromkeys(self._shifts[first : self._had_turns] + late))
 
     def halt(self, dt: float) -> None:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from steer_gym._errors import SteerGymError
+from steer_gym._files import named_path
 from steer_gym.maps.occupancy import (
     FREE,
     MAX_CELLS,
@@ -66,7 +67,7 @@ def read_pixels(path: Path, turn_upright: bool) -> tuple[np.ndarray, np.ndarray 
 
 def read_colours(path: Path) -> np.ndarray:
     """(rows, columns, 4) uint8 RGBA, with row 0 at the top."""
-    if not path.is_file():
+    if not named_path(str(path)).is_file():
         raise SteerGymError(f"Cannot read {path}: there is no such file.")
     with _opened(path) as image:
         return np.array(image.convert("RGBA"))

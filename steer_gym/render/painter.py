@@ -26,7 +26,7 @@ STATUS_HEIGHT = 30  # pixels
 # A video follows the agent over a map that is wider than so many of its radii, if it would be drawn smaller than so.
 WIDEST_VIEW, LEAST_RADIUS = 150, 3  # radii, pixels
 FOLLOWING_VIEW = 110  # radii that it then shows
-LIVE_VIEW = 90  # the most radii of a map that the play window shows
+WIDEST_LIVE_VIEW, LIVE_VIEW = 120, 90  # the same two for the play window
 BORDER = 2 + 2j  # metres that are shown round whole paths, on such a map
 TRAIL_SECONDS = 4.0
 FORCE_LENGTH = 0.7  # metres drawn for each m/s of steering
@@ -45,7 +45,7 @@ class Painter(Canvas):
         self.scenario, self._is_live = scenario, is_live
         low, high = scenario.largest.bounds
         span, room = high - low, size - 2 * MARGIN
-        widest = scenario.largest.agent.outer_radius * (LIVE_VIEW if is_live else max(WIDEST_VIEW, room / LEAST_RADIUS))
+        widest = scenario.largest.agent.outer_radius * (WIDEST_LIVE_VIEW if is_live else max(WIDEST_VIEW, room / LEAST_RADIUS))
         self._follows = bool(scenario.world.map) and max(span.real, span.imag) > widest
         if self._follows:
             shown = scenario.largest.agent.outer_radius * (LIVE_VIEW if is_live else FOLLOWING_VIEW)

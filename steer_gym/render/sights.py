@@ -33,10 +33,15 @@ class SightLayer:
 
     def draw_cones(self, snapshot: Snapshot, legend: Legend, typed_walls: ArrayLike, has_overlay: bool) -> None:
         """Sight that goes all round would tint most of the picture, so it comes only with the overlay."""
-        limited = [each for each in self._watchers(snapshot, legend) if each.sensor.sight != "always"]
+        view = self.canvas.view
+        limited = [
+            each
+            for each in self._watchers(snapshot, legend)
+            if each.sensor.sight != "always" and abs(each.place - view.centre) < abs(view.half) + each.sensor.sight
+        ]
         if not (shown := [each for each in limited if has_overlay or each.sensor.cone < 360]):
             return
-        grid, view = self.scenario.map_of(snapshot.seed), self.canvas.view
+        grid = self.scenario.map_of(snapshot.seed)
         walls = np.array(typed_walls, float).reshape(-1, 4).view(complex)
         walls = walls if grid is None else np.concatenate([walls, grid.segments])
         glass = pygame.Surface(view.size, pygame.SRCALPHA)
@@ -44,7 +49,9 @@ class SightLayer:
             corners = view.to_pixels(seen_area(watcher, walls, snapshot.obstacles))
             colour = pygame.Color(COLOURS.get(watcher.mode, palette.YELLOW))
             colour.a = OPACITY
-            pygame.draw.polygon(glass, colour, np.c_[corners.real, corners.imag].clip(-3e4, 3e4).tolist())
+            points = np.c_[corners.real, corners.imag].clip(-3e4, 3e4).tolist()
+            pygame.draw.polygon(glass, colour, points)
+            pygame.draw.aalines(self.canvas.surface, palette.INK, True, points)  # the art may have the cone's colour
         self.canvas.surface.blit(glass, (0, 0))
 
     def draw_modes(self, snapshot: Snapshot, legend: Legend) -> None:

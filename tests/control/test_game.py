@@ -46,7 +46,11 @@ def test_steer_reproduces_the_envs_episodes(name, variant):
         discs = [(*disc.position, *disc.velocity, disc.radius) for disc in now.obstacles]
         known = {"target_velocities": now.target.velocity, "headings": [now.heading] if now.steps == 0 else None}
         velocity = controller.steer(position, velocity, now.target.position, discs, walls, **known)
-        position += velocity * scenario.world.step
+        turn = np.angle(np.exp(1j * (controller.headings[0] - now.heading))) * scenario.agent.has_wheels
+        chord = (
+            complex(*velocity[0]) * np.exp(-0.5j * turn) * np.sinc(turn / (2 * np.pi))
+        )  # the env's wheels go in arcs
+        position += np.array([chord.real, chord.imag]) * scenario.world.step
 
 
 @pytest.mark.parametrize("name", ["reynolds", "velocity-obstacle", "planner", "ppo"])

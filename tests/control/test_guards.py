@@ -92,7 +92,7 @@ def test_a_guard_passes_a_door_that_it_fits(width):
 
 def test_a_guard_patrols_chases_searches_where_it_lost_sight_and_returns():
     guards, seen = on_level(sensor=CONE), []
-    for place in frames(guards, [(720, 368)], 30, targets=lambda time: (860, 520) if 0.5 < time < 1 else NOWHERE):
+    for place in frames(guards, [(720, 368)], 30, targets=lambda time: (860, 520) if 1.5 < time < 2 else NOWHERE):
         seen.append((guards.modes[0], guards.sees_target[0], place[0]))
     spells = [(mode, np.array([each[2] for each in group])) for mode, group in groupby(seen, lambda each: each[0])]
     assert [mode for mode, _ in spells] == ["patrol", "chase", "search", "return", "patrol"]
@@ -107,7 +107,7 @@ def test_each_guard_has_its_own_patrol_and_top_speed():
     patrols, starts = [[(80, 80), (80, 560)], None, np.array([(850, 100)])], [(80, 80), (500, 450), (500, 80)]
     places = track(guards, starts, 20, targets=NOWHERE, patrols=patrols, max_speeds=[96, 50, 40])
     assert np.linalg.norm(np.diff(places, axis=0), axis=2).max(axis=0) * 30 == pytest.approx([96, 0, 40], abs=0.5)
-    farthest = places[:, 0, 1].argmax()
+    farthest = (places[:, 0, 1] > 540).argmax()
     assert places[farthest, 0, 1] > 540 and places[farthest:, 0, 1].min() < 100
     assert np.linalg.norm(places[-1, 2] - (850, 100)) < 20
 

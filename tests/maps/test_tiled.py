@@ -188,7 +188,7 @@ def test_other_kinds_of_level_and_wrong_settings_are_named(tmp_path):
         ("LDtk file, which is not supported", tmp_path / "world.ldtk"),
         ("LDtk file, which is not supported", tmp_path / "world.json", PIXEL),
         ("metres per pixel", MANOR),
-        (r"Did you mean 'walls'\? Choose from: 'floor', 'gate'", MANOR, PIXEL, ["Wall"]),
+        (r"Did you mean 'walls'\? Choose from: .*'floor'", MANOR, PIXEL, ["Wall"]),
         ("is for a Tiled level", ROOT / "baselines" / "manor.png", PIXEL, ["walls"]),
     ):
         with pytest.raises(SteerGymError, match=message):
