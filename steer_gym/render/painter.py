@@ -45,7 +45,9 @@ class Painter(Canvas):
         self.scenario, self._is_live = scenario, is_live
         low, high = scenario.largest.bounds
         span, room = high - low, size - 2 * MARGIN
-        widest = scenario.largest.agent.outer_radius * (WIDEST_LIVE_VIEW if is_live else max(WIDEST_VIEW, room / LEAST_RADIUS))
+        widest = scenario.largest.agent.outer_radius * (
+            WIDEST_LIVE_VIEW if is_live else max(WIDEST_VIEW, room / LEAST_RADIUS)
+        )
         self._follows = bool(scenario.world.map) and max(span.real, span.imag) > widest
         if self._follows:
             shown = scenario.largest.agent.outer_radius * (LIVE_VIEW if is_live else FOLLOWING_VIEW)
