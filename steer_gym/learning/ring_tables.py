@@ -17,6 +17,9 @@ from steer_gym.steering.vectors import as_vectors
 
 ANGLES = np.arange(DIRECTIONS) * (2 * np.pi / DIRECTIONS)
 FADING = {"ray_distance": 1.5, "target_distance": 0.7}
+CLOSE = (
+    5.0  # radii: on a map, where bodies pass within centimetres of walls, a hit this far off has 1/8 of the nearness
+)
 CHANGE = 3.0  # the factor on a difference between frames, which is small beside the numbers themselves
 STRENGTHS = (1.0, 0.45)  # of the actions in each direction
 # The built-in blocks whose earlier frames it sees.
@@ -35,8 +38,11 @@ class Feature(NamedTuple):
 def ring_tables(scenario: Scenario, frames: int) -> RingTables:
     layout = layout_of(scenario)
     fading = np.zeros(layout.size, np.float32)
-    for name in FADING.keys() & layout.blocks.keys():
-        fading[layout.blocks[name].start : layout.blocks[name].stop] = FADING[name]
+    rates: dict[str, Any] = dict(FADING)
+    if scenario.world.map:
+        rates["ray_distance"] = layout.ray_ranges / (CLOSE * scenario.agent.outer_radius)
+    for name in rates.keys() & layout.blocks.keys():
+        fading[layout.blocks[name].start : layout.blocks[name].stop] = rates[name]
     first, first_factor, second, second_factor = (
         np.stack([np.broadcast_to(each, DIRECTIONS) for each in parts], axis=1)
         for parts in zip(*_features(layout, frames, scenario.agent.has_wheels), strict=True)
