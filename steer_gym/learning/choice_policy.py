@@ -32,11 +32,11 @@ class Choice(CategoricalDistribution):
         self.sharpness = sharpness
 
     @property
-    def distribution(self) -> torch.distributions.Categorical:  # type: ignore[override]
+    def distribution(self) -> torch.distributions.Categorical:
         return torch.distributions.Categorical(logits=self.logs)
 
     @distribution.setter
-    def distribution(self, unused: None) -> None:
+    def distribution(self, unused: Any) -> None:
         """SB3's constructor sets it."""
 
     def log_prob(self, actions: torch.Tensor) -> torch.Tensor:

@@ -113,8 +113,8 @@ class Ring:
         fading, picks, factors, *_ = self.tables
         out = np.empty((len(inputs), *picks.shape[1:]), float32)
         inputs, near = np.require(inputs, float32, ["C", "W"]), np.ones(len(fading) + 1, float32)
-        pairs = picks.astype(np.uint32).reshape(2, -1), factors.reshape(2, -1)
-        _features(inputs, fading, *pairs, near, out.reshape(len(out), picks[0].size))
+        places = picks.astype(np.uint32).reshape(2, -1)
+        _features(inputs, fading, places, factors.reshape(2, -1), near, out.reshape(len(out), picks[0].size))
         return out
 
     def score(self, features: Matrix) -> tuple[Matrix, Matrix]:
@@ -140,7 +140,9 @@ class Ring:
 
 
 @entry
-def _features(inputs: Matrix, fading: Matrix, picks: Matrix, factors: Matrix, near: Matrix, out: Matrix) -> None:
+def _features(
+    inputs: Matrix, fading: Matrix, picks: NDArray[np.uint32], factors: Matrix, near: Matrix, out: Matrix
+) -> None:
     for row in range(len(out)):
         for i in range(len(fading)):
             spread = float32(1) + fading[i] * inputs[row, i]

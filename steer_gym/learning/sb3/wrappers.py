@@ -64,7 +64,8 @@ class Caution(VecEnvWrapper):
 class _FadingFrames(VecEnvWrapper):
     def __init__(self, env: VecEnv, preprocessing: Preprocessing) -> None:
         one: Any = env.observation_space
-        super().__init__(env, spaces.Box(*(np.tile(bound, preprocessing.frames) for bound in (one.low, one.high))))
+        low, high = (np.tile(bound, preprocessing.frames) for bound in (one.low, one.high))
+        super().__init__(env, spaces.Box(low, high))
         self._preprocessing = preprocessing
 
     def reset(self) -> Any:
