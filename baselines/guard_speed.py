@@ -16,7 +16,7 @@ import steer_gym
 from pages import replace_section
 from steer_gym.scenario.free_space import free_space
 
-GUARDS, RADIUS, SECONDS, DT = 500, 0.25, 30, 1 / 60
+GUARDS, RADIUS, SECONDS, DT, RUNS = 500, 0.25, 20, 1 / 60, 3
 FLOOR_PLAN = {"map": "floor-plan", "width": 50.0, "height": 30.0}
 LIMITED = {"sight": 8.0, "sight_angle": 100.0}
 CASES = {  # the sensor, and whether each guard has a patrol and a top speed of its own
@@ -54,10 +54,12 @@ def main() -> None:
     level = sys.argv[1:]
     world = {"map": level[0], "resolution": float(level[1]), "solid": level[2:] or "auto"} if level else FLOOR_PLAN
     frame_times(world, LIMITED, True, 2)  # it may compile
-    rows = [["The guards", "Mean", "99th percentile", "Worst", "First"]]
+    rows = [["The guards", "Mean", "Worst", "Worst with noise", "First"]]
     for name, case in CASES.items():
-        first, *times = frame_times(world, *case, SECONDS)
-        rows.append([name, *(f"{each:.1f}" for each in (np.mean(times), np.quantile(times, 0.99), max(times), first))])
+        runs = np.array([frame_times(world, *case, SECONDS) for _ in range(RUNS)])
+        least = runs.min(axis=0)  # the runs are identical, so any more is the machine's doing
+        figures = least[1:].mean(), least[1:].max(), runs[:, 1:].max(), least[0]
+        rows.append([name, *(f"{each:.1f}" for each in figures)])
     print(*(" | ".join(row) for row in rows), sep="\n")
     if not level:
         replace_section("docs/outside.md", "guard-speed", rows)

@@ -155,13 +155,12 @@ class Game:
 
     def _router_among(self, walls: Floats, dt: float) -> Router:
         """Other walls cost this frame their tree, and the next their floor. Only then do searches go on."""
-        router = self._router or Router(self.runner.scenario, walls)
+        router = self._router = self._router or Router(self.runner.scenario, walls)
         self._changes = 0 if np.array_equal(walls, router.walls) else self._changes + 1
         if self._changes % FRAMES_TO_A_FLOOR == 2:
-            router = Router(self.runner.scenario, walls, router)
+            router.set_walls(walls)
         is_busy = self._changes % FRAMES_TO_A_FLOOR in (1, 2)
         router.allowance = min(router.allowance, 0) + (0 if is_busy else SEARCH_RATE * max(dt, 1e-3))
-        self._router = router
         return router
 
     def _note_sightings(self, observations: Array, targets: Array, rows: Array) -> None:

@@ -1,7 +1,7 @@
 """A game's walls, discs and patrols: those that it passes, or else its scenario's own. All are returned in metres."""
 
 from collections.abc import Iterable, Mapping
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import Any
 
 import numpy as np
@@ -70,8 +70,9 @@ def read_discs(given: Any, name: str, units: Units) -> Floats:
 def read_patrols(given: Any, count: int, units: Units) -> Patrols:
     meaning = f"a list of {count}, each of them None or rows of (x, y)"
     try:
-        counts = [0 if line is None else len(line) for line in given]
-        points = np.concatenate([np.zeros((0, 2)), *(line for line in given if line is not None and len(line))])
+        lines = [() if line is None else line for line in given]
+        counts = list(map(len, lines))
+        points = np.concatenate([np.zeros((0, 2)), *compress(lines, counts)])
     except (TypeError, ValueError):
         counts = []
     if len(counts) != count:

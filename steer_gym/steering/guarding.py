@@ -95,8 +95,9 @@ class Guard(Steering):
         wanted = np.zeros(obs.batch, complex)
         _walk(orders, obs._bodies, obs._playing, senses, duties, points, wanted)
         is_idle, is_straight = (modes == PATROL) & (patrols.counts == 0), (modes == CHASE) & (points == ends)
-        force = np.where(is_idle[:, None], obs.steer(self.idle), as_vectors(wanted) - obs.velocity)
-        force = np.where(is_straight[:, None], obs.steer(self.chase), force)
+        force = as_vectors(wanted) - obs.velocity
+        for behaviour, steers in (self.idle, is_idle), (self.chase, is_straight):
+            force = np.where(steers[:, None], obs.steer(behaviour), force)
         obs._memory.modes, obs._aims = modes, as_vectors((points - where.positions) / where.frames)
         obs.mark(obs._aims, where=~is_idle)
         return force

@@ -18,8 +18,7 @@ from steer_gym.sim.compiler import entry, kernel
 from steer_gym.sim.data.model import Floor, Lattice
 from steer_gym.sim.data.records import Array
 from steer_gym.sim.episode.navigation import ROUTE_GAP, ROUTE_HOPS
-from steer_gym.sim.maths.geometry import clip, length, unit
-from steer_gym.sim.maths.simd import part
+from steer_gym.sim.maths.geometry import clip, closest_approach, length, unit
 from steer_gym.sim.space.floor import clearance_at, is_open, nearest_open, place_of, spot_of
 from steer_gym.sim.space.routes import BEYOND_ROOM, point_ahead
 from steer_gym.sim.space.search import Search, search
@@ -28,6 +27,8 @@ from steer_gym.steering.vectors import Floats, as_complex, as_vectors
 ANCHORS_APART = (16, 8, 4, 2)  # nodes; the first grid that has a fitting anchor is taken
 KEPT_BYTES = 64 * 2**20  # of searches, at one for each node
 FARTHEST_LOOK = 200.0  # metres; a wall that is farther along a straight way does not count yet
+LEAST_GAP = 0.03  # metres to each side; planners refuse a tighter door, so a route must not lead through it
+RIM = 3  # nodes at the edge of a patch of floor, whose weights depend on what lies beyond it
 STRAIGHT = -1  # in place of an anchor
 NOT_YET = np.zeros(0, np.uint8)  # in place of directions
 
@@ -45,19 +46,29 @@ class Router:
     While `allowance` lasts, a route depends on nothing but its two ends.
     """
 
-    def __init__(self, scenario: Scenario, walls: Floats, previous: "Router | None" = None) -> None:
-        """Routes of the `previous` walls stand in until there is time to search anew."""
-        self.walls = walls.copy()
+    def __init__(self, scenario: Scenario, walls: Floats) -> None:
         self.allowance = math.inf  # nodes that may still be searched; the last search may overdraw it
-        self._radius = scenario.largest.agent.half_width
-        self._room = self._radius + scenario.agent.margin + ROUTE_GAP
-        discs = np.reshape(scenario.world.discs, (-1, 3))
-        ends = as_complex(np.concatenate([walls, discs[:, [0, 1, 0, 1]]]).reshape(-1, 2, 2))
-        self._floor = self._measure(ends, np.append(np.zeros(len(walls)), discs[:, 2])) if len(ends) else None
+        agent = scenario.largest.agent
+        self._radius = agent.half_width + min(agent.margin, LEAST_GAP)
+        self._room = agent.half_width + agent.margin + ROUTE_GAP
+        self._discs = np.reshape(scenario.world.discs, (-1, 3))
+        self._floor: Floor | None = None
         self._searched: dict[int, Array] = {}  # each anchor's directions, the oldest first
-        if previous and previous._floor and self._floor and previous._floor.lattice == self._floor.lattice:
-            self._searched = previous._searched
-        self._stale = set(self._searched)
+        self._ends: set[tuple[complex, complex]] = set()
+        self.set_walls(walls)
+
+    def set_walls(self, walls: Floats) -> None:
+        """If they span the same area as the last, old routes stand in until there is time to search anew."""
+        ends = as_complex(np.concatenate([walls, self._discs[:, [0, 1, 0, 1]]]).reshape(-1, 2, 2))
+        thicknesses = np.append(np.zeros(len(walls)), self._discs[:, 2])
+        listed, floor = set(zip(*ends.T.tolist(), strict=True)), self._floor
+        grid = self._grid_round(ends, thicknesses) if listed else None
+        if grid and floor and (floor.lattice["origin"], len(floor.weights)) == (grid.origin, grid.clearance.size):
+            if changed := listed ^ self._ends:
+                self._mend(floor, grid, np.ravel(list(changed)), ends, thicknesses)
+        else:
+            self._floor, self._searched = self._measure(grid, ends, thicknesses) if grid else None, {}
+        self.walls, self._ends, self._stale = walls.copy(), listed, set(self._searched)
 
     def points_ahead(self, starts: Array, ends: Array) -> Array:
         """(n,) as far along each route as the agent can go straight. One that must wait for its search gets its start.
@@ -87,36 +98,46 @@ class Router:
         self._stale.discard(anchor)
         self.allowance -= nodes
 
-    def _measure(self, ends: Array, thicknesses: Array) -> Floor:
-        """The floor reaches so far beyond the walls that a way leads all round them."""
-        reach, corners = self._room + COMFORT, as_vectors(ends).reshape(-1, 2)
-        low, size = corners.min(axis=0), np.ptp(corners, axis=0)
-        border = reach + thicknesses.max() + 4 * self._radius
-        spacing = node_spacing(np.prod(size + 2 * border), self._radius)
-        columns, rows = np.ceil((size + 2 * border) / spacing).astype(int).tolist()
-        if rows * columns > MAX_NODES:
+    def _grid_round(self, ends: Array, thicknesses: Array) -> ClearanceGrid:
+        """An unmeasured one, which reaches so far beyond the walls that a way leads all round them."""
+        reach, low = self._room + COMFORT, complex(ends.real.min(), ends.imag.min())
+        size = complex(ends.real.max(), ends.imag.max()) - low
+        border = (reach + thicknesses.max() + 5 * self._radius) * (1 + 1j)
+        whole = size + 2 * border
+        spacing = node_spacing(whole.real * whole.imag, self._radius)
+        shape = math.ceil(whole.imag / spacing), math.ceil(whole.real / spacing)
+        if math.prod(shape) > MAX_NODES:
             raise SteerGymError(
-                f"The walls span {size[0]:,.0f} x {size[1]:,.0f} m, which is too large to find routes in for a radius "
-                f"of {self._radius:g} m. Give metres, or load the controller with units='pixels'."
+                f"The walls span {size.real:,.0f} x {size.imag:,.0f} m, which is too large to find routes in for a "
+                "body of this size. Give metres, or load the controller with units='pixels'."
             )
-        clearance, origin = np.full((rows, columns), reach, np.float32), complex(*low - border)
-        _add_walls(clearance, (ends - origin) / spacing, thicknesses, spacing, reach)
-        return whole_floor(ClearanceGrid(origin, complex(spacing), clearance, reach), self._radius, self._room)
+        return ClearanceGrid(low - border, complex(spacing), np.empty(shape, np.float32), reach)
+
+    def _measure(self, grid: ClearanceGrid, ends: Array, thicknesses: Array) -> Floor:
+        grid.clearance[:] = grid.reach
+        _add_walls(grid.clearance, grid.on_grid(ends), thicknesses, grid.spacing, grid.reach)
+        return whole_floor(grid, self._radius, self._room)
+
+    def _mend(self, floor: Floor, grid: ClearanceGrid, changed: Array, ends: Array, thicknesses: Array) -> None:
+        """Measure anew only round the `changed` points, such as a door's corners."""
+        window, points = grid.nodes_near(changed.tolist(), grid.reach + (RIM + 2) * grid.spacing)
+        near = ClearanceGrid(points[0, 0], grid.axis, np.empty(points.shape, np.float32), grid.reach)
+        patch, inner = self._measure(near, ends, thicknesses), np.s_[RIM:-RIM, RIM:-RIM]
+        for old, new in (floor.clearance, patch.clearance), (floor.weights, patch.weights):
+            old.reshape(grid.clearance.shape)[window][inner] = new.reshape(points.shape)[inner]
 
 
 @entry
 def _add_walls(clearance: Array, ends: Array, thicknesses: Array, spacing: float, reach: float) -> None:
-    """As `ClearanceGrid.add_wall`, but quick enough for a frame in which a door shuts. `ends` are counted in nodes."""
+    """As `ClearanceGrid.add_wall`, but quick enough for a frame of a game. `ends` are counted in nodes."""
+    rows, columns = clearance.shape
     for number in range(len(ends)):
-        start, end, pad = ends[number, 0], ends[number, 1], (reach + thicknesses[number]) / spacing
-        way, extent = unit(end - start, 1 + 0j), length(end - start)
-        left, right = int(min(start.real, end.real) - pad) + 1, int(max(start.real, end.real) + pad) + 1
-        for row in range(int(min(start.imag, end.imag) - pad) + 1, int(max(start.imag, end.imag) + pad) + 1):
-            nodes, thickness = part(clearance[row], left, right), thicknesses[number]
-            for column in range(len(nodes)):
-                offset = (complex(left + column, row) - start) * way.conjugate()
-                distance = length(offset - clip(offset.real, 0.0, extent)) * spacing
-                nodes[column] = min(nodes[column], max(distance - thickness, 0.0))
+        start, end, pad = ends[number, 0], ends[number, 1], (reach + thicknesses[number]) / spacing + 1
+        left, right = max(int(min(start.real, end.real) - pad), 0), min(int(max(start.real, end.real) + pad), columns)
+        for row in range(max(int(min(start.imag, end.imag) - pad), 0), min(int(max(start.imag, end.imag) + pad), rows)):
+            for column in range(left, right):
+                distance = length(closest_approach(start - complex(column, row), end - start)) * spacing
+                clearance[row, column] = min(clearance[row, column], max(distance - thicknesses[number], 0.0))
 
 
 @entry

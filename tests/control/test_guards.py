@@ -12,6 +12,7 @@ from helpers import make
 from own_maps import MANOR
 from steer_gym import SteerGymError, load_controller
 from steer_gym.steering import Guard, Planner, Pursue, Stop, Stroll, Switch
+from steer_gym.steering.routing import Router, walls_of
 
 LEVEL = {"map": MANOR, "resolution": 1 / 32, "solid": ["walls"]}
 CONE = {"sight": 6, "sight_angle": 100}
@@ -82,7 +83,22 @@ def test_a_route_follows_a_door_that_shuts_and_opens(policy):
     assert way(shut_until=99) < 140 and way(shut_until=1) > 320  # round by the north, or through the gate
 
 
-@pytest.mark.parametrize("width", [0.85, 1.0, 1.5])
+def test_routes_among_changed_walls_are_those_of_a_new_router():
+    scenario, random = on_level().scenario, np.random.default_rng(0)
+    walls = walls_of(scenario, 0)
+    router, (starts, ends) = (
+        Router(scenario, walls),
+        random.uniform(1, 29, (2, 200)) - 1j * random.uniform(1, 19, (2, 200)),
+    )
+    for _ in range(8):
+        doors = np.tile(random.uniform((3, -17), (27, -3), (2, 2)), 2) + random.uniform(-2, 2, (2, 4))
+        router.set_walls(changed := np.vstack([walls, doors]))
+        np.testing.assert_allclose(
+            router.points_ahead(starts, ends), Router(scenario, changed).points_ahead(starts, ends)
+        )
+
+
+@pytest.mark.parametrize("width", [0.9, 1.0, 1.5])
 def test_a_guard_passes_a_door_that_it_fits(width):
     walls = [w for s in (-1, 1) for y in [s * width / 2] for w in ((3, y, 3, s * 9), (3, y, 4, y), (4, y, 4, s * 9))]
     for y in 0, -0.3, 2:

@@ -161,6 +161,7 @@ REFUSED = {
     + tile_layer(name="ground")
     + objects('<object name="wall" width="5" height="5"/>'),
     "limit of 2,000,000 tiles": packed_layer(BOMB, "zlib"),
+    "limit of 200,000 elements": "<objectgroup/>" * 200_000,
     "compressed layer is damaged": packed_layer(gzip.compress(bytes(48)) * 2, "gzip"),
     "compressed by zstd": packed_layer(b"abc", "zstd"),
     "nested more than 100 deep": "<group>" * 200 + "</group>" * 200,

@@ -74,7 +74,7 @@ def _solid_names(path: Path, pieces: list[Piece], given: Sequence[str] | None) -
     """If none are given, all names that sound solid must mean the same pieces."""
     blocking = [piece.names for piece in pieces if piece.outlines]
     choices = sorted(set().union(*blocking), key=str.lower)
-    listed = ", ".join(map(repr, choices[:MOST_LISTED])) + ", ..." * (len(choices) > MOST_LISTED)
+    listed = (", ".join(map(repr, choices[:MOST_LISTED])) or "none") + ", ..." * (len(choices) > MOST_LISTED)
     for name in set(given or ()).difference(choices):
         hint = suggest(name, choices)
         raise SteerGymError(

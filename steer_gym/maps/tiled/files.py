@@ -26,7 +26,7 @@ from steer_gym.maps.level import LDTK
 
 # Of a level with its tilesets and templates. Empty tiles count too. The shapes are the objects, the chunks, each kind
 # of tile in each layer, and their collision shapes.
-LIMITS = {"bytes": 16_000_000, "tiles": 2_000_000, "shapes": 30_000, "corners": 1_000_000}
+LIMITS = {"bytes": 16_000_000, "elements": 200_000, "tiles": 2_000_000, "shapes": 30_000, "corners": 1_000_000}
 TEMPLATE = "the object's template"  # the property in which its file is kept
 XML_LAYERS = ("layer", "objectgroup", "imagelayer", "group")
 DEFAULTS = dict.fromkeys(("id", "x", "y", "width", "height", "offsetx", "offsety", "tilecount", "columns"), 0)
@@ -85,6 +85,7 @@ class Files:
         self.paths.append(path)
         self.count("bytes", path.stat().st_size)
         text = read_text(path).lstrip()
+        self.count("elements", text.count("<") - text.count("</") + text.count("{"))
         if not text.startswith("<"):
             return self._prepare_json(read_document(path, is_json=True), path.parent)
         if "<!ENTITY" in text:
