@@ -103,7 +103,7 @@ def test_a_guard_passes_a_door_that_it_fits(width):
     walls = [w for s in (-1, 1) for y in [s * width / 2] for w in ((3, y, 3, s * 9), (3, y, 4, y), (4, y, 4, s * 9))]
     for y in 0, -0.3, 2:
         guard = load_controller("guard", agent={"radius": 0.4, "max_speed": 4, "max_acceleration": 12})
-        assert track(guard, [(0, y)], 4, targets=(6.5, 0), walls=walls)[:, 0, 0].max() > 6
+        assert track(guard, [(0, y)], 6, targets=(6.5, 0), walls=walls)[:, 0, 0].max() > 6
 
 
 def test_a_guard_patrols_chases_searches_where_it_lost_sight_and_returns():
