@@ -18,6 +18,9 @@ def command(
         Literal["scaled", "si"],
         typer.Option(help="scaled maps the env's observation to its action; si maps a scan in metres to a command."),
     ] = "scaled",
+    last_check: Annotated[
+        bool, typer.Option(help="In si units, slow any command that the body could not brake from in time.")
+    ] = True,
     trust: common.Trust = False,
 ) -> None:
     """Write a trained policy as ONNX."""
@@ -25,5 +28,5 @@ def command(
     from steer_gym.policies.loading import own_scenario
 
     loaded = common.scenario_from(scenario or str(own_scenario(policy)), changes, team)
-    export(policy, out, loaded, units=units, trust=trust)
+    export(policy, out, loaded, units=units, last_check=last_check, trust=trust)
     common.note(f"Wrote {out}" + (f", for the team {loaded.team}" if loaded.teams else ""))

@@ -28,6 +28,7 @@ def load_controller(
     scenario: ScenarioSource | None = None,
     *,
     seed: int = 0,
+    last_check: bool = True,
     trust: bool = False,
     units: str = "metres",
     **sections: Any,
@@ -36,6 +37,7 @@ def load_controller(
 
     The scenario gives the vehicle, the sensor and the step. It defaults to a run's own, or else to Pursuit, and
     keywords change its sections. `seed` starts the policy's own randomness. `trust` lets its files run code.
+    With `last_check`, `act` slows any command from which the body could not brake before a point of the scan.
     With `units="pixels"`, all that `steer` takes and gives is in the level's pixels, with y down.
     """
     if not isinstance(seed, int | np.integer):
@@ -48,17 +50,18 @@ def load_controller(
         loaded = make_policy(policy, settings)
     if loaded.privileged:
         raise SteerGymError("This policy is privileged: it reads the simulator's true state, so it cannot leave it.")
-    return Controller(loaded, int(seed), Units.named(units, loaded.scenario))
+    return Controller(loaded, int(seed), Units.named(units, loaded.scenario), last_check)
 
 
 class Controller:
     """What `load_controller` returns. All is in metres or pixels, seconds and radians, and angles run from x to y."""
 
-    def __init__(self, policy: Policy, seed: int, units: Units) -> None:
+    def __init__(self, policy: Policy, seed: int, units: Units, last_check: bool) -> None:
         self.scenario: Scenario = policy.scenario
         self._policy = policy
         self._seed = seed
         self._units = units
+        self._last_check = last_check
         self._trips = 0
         self._robot: Robot | None = None
         self._game: Game | None = None
@@ -95,7 +98,7 @@ class Controller:
         """
         if self._units.is_y_down:
             raise SteerGymError("act() works in metres. Load the controller without units='pixels'.")
-        robot = self._robot = self._robot or Robot(self._policy, self._seed, self._trips)
+        robot = self._robot = self._robot or Robot(self._policy, self._seed, self._trips, self._last_check)
         robot.status = "blind"  # if the call is refused
         dt = inputs.seconds(dt, robot.runner.step, robot.runner.last_dt)
         scan = robot.read_scan(ranges, angles, range_min, range_max)

@@ -7,7 +7,6 @@ import numpy as np
 
 from steer_gym.scenario.outline import outward_normals
 from steer_gym.scenario.sections import AgentSettings
-from steer_gym.sim.data.records import Array
 from steer_gym.sim.sensing.layout import ObservationLayout
 from steer_gym.steering.vectors import Floats
 
@@ -26,18 +25,7 @@ class Rim:
     def distances(self, angles: Floats) -> Any:
         """The metres that each beam runs inside the body, or one number for all."""
         if len(self.normals):
-            return self._to_sides(angles).min(axis=0)
+            outwards = np.cos(angles - np.angle(self.normals / self.axis)[:, None])  # (sides, beams)
+            return (self.heights[:, None] / np.maximum(outwards, 1e-12)).min(axis=0)
         along = (self.mount / self.axis * np.exp(-1j * angles)).real if self.mount else 0.0
         return np.sqrt(along**2 + self.radius**2 - abs(self.mount) ** 2) - along
-
-    def surface(self, angles: Floats) -> tuple[Array, Array]:
-        """The points at which they leave it, and the outward normals there."""
-        points = self.mount + self.axis * np.exp(1j * angles) * self.distances(angles)
-        return points, self.normals[self._to_sides(angles).argmin(axis=0)] if len(
-            self.normals
-        ) else points / self.radius
-
-    def _to_sides(self, angles: Floats) -> Floats:
-        """(sides, beams)."""
-        outwards = np.cos(angles - np.angle(self.normals / self.axis)[:, None])
-        return self.heights[:, None] / np.maximum(outwards, 1e-12)

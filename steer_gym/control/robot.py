@@ -7,6 +7,7 @@ import numpy as np
 
 from steer_gym._errors import SteerGymError
 from steer_gym.control import inputs
+from steer_gym.control.braking import LastCheck
 from steer_gym.control.reckoning import DeadReckoning
 from steer_gym.control.rim import Rim
 from steer_gym.control.runner import Look, PolicyRunner, View
@@ -45,7 +46,7 @@ class Readings(NamedTuple):
 class Robot:
     """Without a pose, the robot's frame counts as the fixed one."""
 
-    def __init__(self, policy: Policy, seed: int, trip: int) -> None:
+    def __init__(self, policy: Policy, seed: int, trip: int, last_check: bool) -> None:
         self.runner = PolicyRunner(_on_a_lidar(policy), seed, trip)
         self.runner.enrol([0])
         self.status: Status = "driving"
@@ -55,11 +56,18 @@ class Robot:
         self._reader = ScanReader(layout, self._rim) if "ray_distance" in layout else None
         self._world = OutsideWorld(self.runner.scenario, layout, has_surroundings=False)
         self._rules = StopRules(policy.scenario, layout)
+        self._last_check = LastCheck(policy.scenario, layout, self._rim) if last_check and self._reader else None
         self._reckoning = DeadReckoning()
         self._had_others = "neighbour_offset" in policy.layout or "mate_offset" in policy.layout
 
     def act(self, scan: Scan | None, age: float, now: Readings, dt: float) -> complex:
         """The command, with the turn rate of wheels as its imaginary part."""
+        command = self._command(scan, age, now, dt)
+        if self._last_check:
+            self._last_check.note(command, dt)
+        return command
+
+    def _command(self, scan: Scan | None, age: float, now: Readings, dt: float) -> complex:
         self._reckoning.advance(now.velocity, now.turn_rate, dt)
         self.status = self._rules.before_deciding(scan, age, now.goal)
         if self.status != "driving":
@@ -70,6 +78,10 @@ class Robot:
         if scan:
             way, knows_behind = now.route or now.goal or 0j, self.runner.policy.memory.keeps_to_seen_space
             command, self.status = self._rules.check(command, scan, turn, way, knows_behind)
+        if scan and self._last_check:
+            velocity = now.velocity + 1j * now.turn_rate
+            command, is_stopped = self._last_check.checked(command, scan, shift, turn, velocity, dt)
+            self.status = "blocked" if is_stopped and self.status == "driving" else self.status
         return command
 
     def read_scan(self, ranges: Any, angles: Any, range_min: Any, range_max: Any) -> Scan | None:

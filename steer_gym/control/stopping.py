@@ -21,7 +21,6 @@ OLDEST_SCAN = 0.5  # seconds
 CONE = math.radians(30.0)  # to each side of the way that the robot moves; it holds all the path beyond two radii
 LOOKING_TURN = 0.5  # the least share of its top turn rate at which a unicycle turns to see where it would back up
 IN_THE_WAY = 1.0  # half widths; a robot at rest is blocked by a return so near to its body on the way to its goal
-LEVER = 0.1  # of its outer radius; turning brings an outline no nearer to a point with less leverage
 
 
 def arrival_distance(scenario: Scenario) -> float:
@@ -63,7 +62,7 @@ class StopRules:
     def check(
         self, command: complex, scan: Scan, turn: float, way: complex, knows_behind: bool
     ) -> tuple[complex, Status]:
-        """The command, without what leads into something or out of sight. `way` is to the goal, or 0.
+        """The command, without what leads out of sight. `way` is to the goal, or 0.
 
         On wheels, the command is speed + turn rate * 1j. A policy that `knows_behind` may leave its field of view.
         """
@@ -76,8 +75,6 @@ class StopRules:
                 least = LOOKING_TURN * math.radians(agent.max_turn_rate)
                 return 1j * (min(command.imag, -least) if command.imag < 0 else max(command.imag, least)), "driving"
             return at_rest, "blind"
-        if scan.gaps.min() <= 0 and self._presses_on(scan, velocity, (command - velocity).imag, turn):
-            return at_rest, "blocked"
         ahead = self._bearing(way, turn)
         is_held_up = (
             way and abs(velocity) < agent.hold_speed and scan.least_gap(ahead - CONE, ahead + CONE) < self._near
@@ -87,10 +84,3 @@ class StopRules:
     def _bearing(self, vector: complex, turn: float) -> float:
         """From the scanner's x axis at the time of the scan."""
         return wrapped(cmath.phase(vector / self._rim.axis) + turn) if vector else 0.0
-
-    def _presses_on(self, scan: Scan, velocity: complex, turn_rate: float, turn: float) -> bool:
-        """Whether the body would move into a return that touches it."""
-        points, normals = self._rim.surface(scan.angles[scan.gaps <= 0] - turn)
-        drives_in = (velocity / normals).real > math.cos(CONE) * abs(velocity)
-        swings_in = (normals * points.conjugate()).imag * np.sign(turn_rate) > LEVER * self._agent.outer_radius
-        return bool((drives_in | swings_in).any())

@@ -34,14 +34,15 @@ def export(
     scenario: ScenarioSource | None = None,
     *,
     units: Units = "scaled",
+    last_check: bool = True,
     trust: bool = False,
     **sections: Any,
 ) -> None:
     """Write a trained policy as ONNX.
 
     By default, the model maps the env's observation to its action. With `units="si"`, it maps a scan to a command,
-    as `Controller.act` does. `scenario` defaults to the run's own, or else to Pursuit. Keywords change its sections.
-    `trust` lets the policy's files run code.
+    as `Controller.act` does, with its `last_check`. `scenario` defaults to the run's own, or else to Pursuit. Keywords
+    change its sections. `trust` lets the policy's files run code.
     """
     if units not in ("scaled", "si"):
         raise SteerGymError(f'units must be "scaled" or "si", not {units!r}.')
@@ -62,7 +63,7 @@ def export(
         scenario = loaded.scenario
     network, preprocessing, lstm = _network(policy, loaded)
     if units == "si":
-        add_controller(graph, scenario, network, preprocessing, lstm)
+        add_controller(graph, scenario, network, preprocessing, lstm, last_check)
         metadata = _si_metadata(scenario)
     elif lstm:
         raise SteerGymError("A recurrent policy cannot be exported without its memory. Use --units si.")

@@ -42,7 +42,7 @@ class Recorder:
 def test_act_reproduces_the_envs_episodes(robot, name):
     env = make(**ROBOTS[robot])
     policy = untrained(env.scenario) if name == "network" else name
-    controller = load_controller(policy, env.scenario)
+    controller = load_controller(policy, env.scenario, last_check=False)
     for seed in range(2):
         controller.reset()
         assert_drives_as(policy, env, lambda env: controller.act(**readings(env)), seed, steps=30)
@@ -53,7 +53,7 @@ def test_act_reproduces_the_envs_episodes(robot, name):
 def test_act_reproduces_episodes_on_maps(task, name):
     env = make(task, sensor={"noise": 0})
     policy = untrained(env.scenario) if name == "network" else name
-    controller = load_controller(policy, env.scenario)
+    controller = load_controller(policy, env.scenario, last_check=False)
     assert_drives_as(policy, env, lambda env: controller.act(**readings(env)), 0, steps=30)
 
 
@@ -99,7 +99,7 @@ def test_a_fast_scanner_leaves_the_policys_pace_alone(rate):
 def test_at_40_hz_the_commands_are_those_of_10_hz(name):
     env = make(**UNICYCLE)
     policy = untrained(env.scenario) if name == "network" else name
-    controller = load_controller(policy, env.scenario)
+    controller = load_controller(policy, env.scenario, last_check=False)
 
     def command_of(env):
         first = controller.act(**readings(env), dt=0.025)

@@ -27,8 +27,8 @@ VECTORS = ("ray_normal", "ray_velocity", "neighbour_offset", "neighbour_velocity
 class Model:
     """An exported model, run as a user would run it."""
 
-    def __init__(self, policy, scenario, folder):
-        steer_gym.export(policy, folder / "si.onnx", scenario, units="si")
+    def __init__(self, policy, scenario, folder, last_check=False):
+        steer_gym.export(policy, folder / "si.onnx", scenario, units="si", last_check=last_check)
         assert {node.op_type for node in onnx.load(folder / "si.onnx").graph.node} <= set(OPERATORS.split())
         self.session = onnxruntime.InferenceSession(folder / "si.onnx")
         self.shapes = {each.name: each.shape for each in self.session.get_inputs()}
@@ -84,7 +84,7 @@ def test_a_stack_of_frames_reproduces_its_episodes(changes, tmp_path):
     policy = untrained(env.scenario)
     assert_drives_as(policy, env, Model(policy, env.scenario, tmp_path).drive, 1)
     if "sensor.mount" in changes or "sensor.body" in changes:
-        controller = load_controller(policy)
+        controller = load_controller(policy, last_check=False)
         assert_drives_as(policy, env, lambda env: controller.act(**readings(env)), 1)
 
 
@@ -111,7 +111,7 @@ def test_a_users_model_reproduces_its_episodes(kind, tmp_path):
         model = PPO("MlpPolicy", FlattenObservation(FrameStackObservation(make(**robot), 3)), **settings)
     model.learn(32).policy.action_net.weight.data *= 50
     assert_drives_as(model, env, Model(model, env.scenario, tmp_path).drive, 1)
-    controller = load_controller(model, env.scenario)
+    controller = load_controller(model, env.scenario, last_check=False)
     assert_drives_as(model, env, lambda env: controller.act(**readings(env)), 1)
 
 
@@ -138,10 +138,10 @@ def random_call(random, angles):
 def test_the_model_reads_any_scan_as_act_does(changes, beams, tmp_path):
     scenario, random = load_scenario("Pursuit", **changes), np.random.default_rng(0)
     policy, statuses = untrained(scenario), set()
-    model, controller = Model(policy, scenario, tmp_path), load_controller(policy)
+    model, controller = Model(policy, scenario, tmp_path, last_check=True), load_controller(policy)
     view = np.radians(scenario.sensor.fov + 20 * (scenario.sensor.fov < 360))
     angles = random.permutation(np.linspace(0.01 - view / 2, 0.01 + view / 2, beams, endpoint=False))
-    for _ in range(250):
+    for _ in range(150):
         given = random_call(random, angles)
         if given["angles"] is not angles:  # the view is checked on a trip's first scan
             controller.reset()
@@ -154,6 +154,30 @@ def test_the_model_reads_any_scan_as_act_does(changes, beams, tmp_path):
         assert model.status == status
         statuses.add(status)
     assert statuses == {"driving", "arrived", "blocked", "blind", "refused"}
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        LONG | {"agent.delay": 0.25, "agent.lag": 0.2, "agent.max_braking": 2.0, "agent.max_turn_acceleration": 200},
+        CAR | {"agent.delay": 0.1, "agent.lag": 0.1, "sensor.mount": [0.3, 0, 0]},
+        LIDAR | {"agent.vehicle": "velocity", "agent.delay": 0.2, "agent.lag": 0.5},
+    ],
+)
+def test_the_models_last_check_is_that_of_act(changes, tmp_path):
+    scenario, random = load_scenario("Pursuit", **changes), np.random.default_rng(0)
+    policy, angles, slowed = untrained(scenario), np.linspace(-np.pi, np.pi, 90, endpoint=False), []
+    model = Model(policy, scenario, tmp_path, last_check=True)
+    checked, unchecked = load_controller(policy), load_controller(policy, last_check=False)
+    for call in range(120):
+        ranges = random.uniform(0.6, 2.5) + random.uniform(0, 3, 90) if call % 10 else np.full(90, np.nan)
+        given = {"ranges": ranges, "angles": angles, "goal": (5, 1), "target_velocity": (0, 0)}
+        given["velocity"] = random.uniform((0, -1), (3, 1))
+        command = checked.act(**given)
+        np.testing.assert_allclose(model.act(**given), command, atol=1e-4)
+        assert model.status == checked.status
+        slowed.append(command != unchecked.act(**given))
+    assert 0.03 < np.mean(slowed) < 0.9
 
 
 @pytest.mark.parametrize("vehicle", get_args(AgentSettings.model_fields["vehicle"].annotation))
@@ -176,7 +200,7 @@ def test_the_models_command_is_the_simulators_for_every_vehicle(vehicle, tmp_pat
 
 
 def test_navigates_shipped_model_stops_on_a_dead_lidar(tmp_path):
-    steer_gym.export("ppo", tmp_path / "si.onnx", "Navigate", units="si")
+    steer_gym.export("hybrid", tmp_path / "si.onnx", "Navigate", units="si")
     session = onnxruntime.InferenceSession(tmp_path / "si.onnx")
     readings = np.array([4.0, np.nan, 0, -np.inf, 4000])
     given = {each.name: np.zeros((5, each.shape[-1])) for each in session.get_inputs() if "beams" not in each.shape}

@@ -7,7 +7,7 @@ import numpy as np
 
 from steer_gym.control.inputs import LARGEST
 from steer_gym.control.rim import Rim
-from steer_gym.learning.onnx_graph import layers, observing, stopping
+from steer_gym.learning.onnx_graph import braking, layers, observing, stopping
 from steer_gym.learning.onnx_graph.graph import Graph, Tensor, Vector
 from steer_gym.learning.onnx_graph.scans import ScanNodes
 from steer_gym.policies.network import Layer, Network
@@ -34,12 +34,16 @@ class CarriedState:
         self.size += size
         return Tensor(self.graph, "memory").columns(self.size - size, self.size)
 
-    def declare(self, has_decided: Tensor) -> None:
-        """A row whose policy was not asked keeps its memory."""
+    def keep_if(self, has_decided: Tensor) -> None:
+        """A row whose policy was not asked keeps all that has been read so far as it was."""
         if self.size:
-            old = self.graph.input("memory", ("batch", self.size), "zeros at the start, and then the last next_memory")
-            new = has_decided.apply("Where", self.graph.join(*self.kept), old, result="next_memory")
-            self.graph.output(new, ("batch", self.size))
+            old = Tensor(self.graph, "memory").columns(0, self.size)
+            self.kept = [has_decided.choose(self.graph.join(*self.kept), old)]
+
+    def declare(self) -> None:
+        if self.size:
+            self.graph.input("memory", ("batch", self.size), "zeros at the start, and then the last next_memory")
+            self.graph.output(self.graph.join(*self.kept, result="next_memory"), ("batch", self.size))
 
 
 class Inputs(NamedTuple):
@@ -54,11 +58,16 @@ class Inputs(NamedTuple):
 
 
 def add_controller(
-    graph: Graph, scenario: Scenario, network: Network, preprocessing: Preprocessing, lstm: list[Layer]
+    graph: Graph,
+    scenario: Scenario,
+    network: Network,
+    preprocessing: Preprocessing,
+    lstm: list[Layer],
+    last_check: bool,
 ) -> None:
     layout, memory = layout_of(scenario), CarriedState(graph)
     meaning = "m/s and rad/s, (speed, turn rate)" if scenario.agent.has_wheels else "m/s, (ahead, left)"
-    velocity = observing.pair(graph, "velocity", meaning)
+    velocity = measured = observing.pair(graph, "velocity", meaning)
     if scenario.agent.has_wheels:
         velocity = Vector(velocity.x, velocity.y * 0.0)
     waiting = memory.read(2 * layout.blocks["waiting_actions"].shape[0]) if "waiting_actions" in layout else None
@@ -87,11 +96,19 @@ def add_controller(
     is_refused = _is_out_of_bounds(graph, command)
     status = stopping.before_deciding(scenario, inputs.scan, inputs.goal_distance, is_refused)
     has_decided = ~(status > stopping.DRIVING)
+    memory.keep_if(has_decided)
+    delay = braking.waiting_commands(scenario) if inputs.scan and last_check else 0
+    earlier = [Vector.of_pairs(memory.read(2)) for _ in range(delay)]
     if inputs.scan:
         command, checked = stopping.check(scenario, layout, command, inputs.scan, inputs.way)
+        if last_check:
+            command, is_stopped = braking.checked(scenario, command, inputs.scan.points(), measured, earlier)
+            checked = (is_stopped & ~(checked > stopping.DRIVING)).choose(stopping.BLOCKED, checked)
         status = has_decided.choose(checked, status)
-    graph.output(has_decided.apply("Where", command.joined(), 0.0, result="command"), ("batch", 2), meaning)
-    memory.declare(has_decided)
+    sent = has_decided.apply("Where", command.joined(), 0.0, result="command")
+    graph.output(sent, ("batch", 2), meaning)
+    memory.kept += [sent, *(each.joined() for each in earlier)][:delay]
+    memory.declare()
     legend = ", ".join(f"{code} {name}" for code, name in enumerate(stopping.STATUSES))
     graph.output(status.reshape(-1, result="status"), ("batch",), legend, "INT64")
 

@@ -14,13 +14,14 @@ from steer_gym.sim.sensing.layout import ObservationLayout
 MEANING = "m; inf for no return, -inf for too close, and NaN or 0 for an invalid reading"
 LOWEST = float(np.finfo(np.float32).min)  # only -inf is lower
 FAR = 1e30  # metres; it stands for no return
+BEYOND = 1e4  # metres; no body needs so far to brake, and its square is still a float32
 
 
 class ScanNodes:
     """The inputs `ranges` and `angles`. Results have a row for each of the batch. Vectors are the robot's."""
 
     def __init__(self, graph: Graph, layout: ObservationLayout, rim: Rim) -> None:
-        self._layout, self._axis = layout, _constant(rim.axis)
+        self._layout, self._axis = layout, constant(rim.axis)
         self._ranges = graph.input("ranges", ("batch", "beams"), MEANING)
         self._angles = graph.input("angles", ("beams",), "radians, anticlockwise from the scanner's x axis").reshape(
             1, -1
@@ -30,7 +31,7 @@ class ScanNodes:
         cover = graph.add("Div", np.pi, self._beams).clip(scans.LEAST_COVER, WIDEST_SPACING)
         self._cover = cover + 10 * SLACK
         self._is_valid = (self._ranges > LEAST_RANGE * (1 - 1e-6)) | (self._ranges < LOWEST)
-        inside, self._normals, self._levers = _surface(rim, self._directions.out_of(self._axis))
+        self._mount, inside = constant(rim.mount), _inside(rim, self._directions.out_of(self._axis))
         self.distances = self._is_valid.choose(self._ranges, FAR).apply("Max", inside).apply("Min", FAR)
         self._gaps = self.distances - inside
 
@@ -64,11 +65,10 @@ class ScanNodes:
         """Within `side` radians of a unit vector."""
         return (self._directions.dot(direction.into(self._axis)) > math.cos(side)).choose(self._gaps, FAR).least()
 
-    def presses_on(self, velocity: Vector, side: float, turn_rate: Tensor, least_lever: float) -> Tensor:
-        """Whether the body would move into a return that touches it."""
-        drives_in = self._normals.dot(velocity) > velocity.length() * math.cos(side)
-        swings_in = self._levers * turn_rate.apply("Sign") > least_lever
-        return (~(self._gaps > 0.0) & (drives_in | swings_in)).any()
+    def points(self) -> Vector:
+        """Where each beam ends. A miss shows no more than the policy's range, and an invalid beam is out of reach."""
+        ends = (self.distances < FAR / 2).choose(self.distances.apply("Min", BEYOND), self._layout.ray_ranges.max())
+        return self._directions.out_of(self._axis) * self._is_valid.choose(ends, BEYOND) + self._mount
 
     def beams_of_rays(self, frame: Vector) -> Tensor:
         """(batch, rays): the valid beam with the nearest return in each sector, or with none there, the closest."""
@@ -81,25 +81,21 @@ class ScanNodes:
         return self._is_valid.reshape(0, 1, -1).choose(ranks, 5.0).apply("ArgMin", axis=2, keepdims=0)
 
 
-def _constant(vector: complex) -> Any:
+def constant(vector: complex) -> Any:
     """For use as the second vector of an operation."""
     return Vector(vector.real, vector.imag)  # type: ignore[arg-type]
 
 
-def _surface(rim: Rim, beams: Vector) -> tuple[Tensor, Vector, Tensor]:
-    """`Rim.distances` and `Rim.surface`: how far each beam runs inside the body, the normal there, and its leverage."""
-    mount, zero = _constant(rim.mount), beams.x * 0.0
+def _inside(rim: Rim, beams: Vector) -> Tensor:
+    """`Rim.distances`."""
     if not len(rim.normals):
-        along = beams.dot(mount)
-        inside = (along * along + (rim.radius**2 - abs(rim.mount) ** 2)).apply("Sqrt") - along
-        return inside, (beams * inside + mount) / rim.radius, zero
-    inside, normals = zero + FAR, beams
-    for normal, height in zip(rim.normals.tolist(), rim.heights.tolist(), strict=True):
-        distance = zero.graph.add("Div", height, beams.dot(_constant(normal)).apply("Max", 1e-12))
-        is_nearer = distance < inside
-        inside = is_nearer.choose(distance, inside)
-        normals = Vector(is_nearer.choose(normal.real, normals.x), is_nearer.choose(normal.imag, normals.y))
-    return inside, normals, normals.into(beams * inside + mount).y
+        along = beams.dot(constant(rim.mount))
+        return (along * along + (rim.radius**2 - abs(rim.mount) ** 2)).apply("Sqrt") - along
+    to_sides = [
+        beams.x.graph.add("Div", height, beams.dot(constant(normal)).apply("Max", 1e-12))
+        for normal, height in zip(rim.normals.tolist(), rim.heights.tolist(), strict=True)
+    ]
+    return to_sides[0].apply("Min", *to_sides[1:])
 
 
 def _along(beams: Vector, angles: np.ndarray) -> Tensor:

@@ -6,7 +6,7 @@ from typing import get_args
 import numpy as np
 
 from steer_gym.control import stopping
-from steer_gym.control.stopping import CONE, IN_THE_WAY, LEAST_SHARE, LEVER, LOOKING_TURN, arrival_distance, cone_of
+from steer_gym.control.stopping import CONE, IN_THE_WAY, LEAST_SHARE, LOOKING_TURN, arrival_distance, cone_of
 from steer_gym.learning.onnx_graph.graph import Tensor, Vector
 from steer_gym.learning.onnx_graph.scans import ScanNodes
 from steer_gym.scenario import Scenario
@@ -32,17 +32,16 @@ def before_deciding(scenario: Scenario, scan: ScanNodes | None, distance: Tensor
 def check(
     scenario: Scenario, layout: ObservationLayout, command: Vector, scan: ScanNodes, way: Vector
 ) -> tuple[Vector, Tensor]:
-    """The command, without what leads into something or out of sight, and the status."""
+    """The command, without what leads out of sight, and the status."""
     agent, zero = scenario.settled.agent, command.x * 0.0
     velocity = Vector(command.x, zero) if agent.has_wheels else command
     ahead, speed = Vector(zero + 1.0, zero), velocity.length()
     course = velocity.direction(ahead)
     is_unseen = (speed > 0.0) & ~scan.sees(course, cone_of(layout))
-    is_touching = scan.presses_on(velocity, CONE, command.y - velocity.y, LEVER * agent.outer_radius)
     is_in_the_way = (way.length() > 0.0) & (scan.least_gap(way.direction(ahead), CONE) < IN_THE_WAY * agent.half_width)
-    status = (is_touching | (is_in_the_way & (speed < agent.hold_speed))).choose(BLOCKED, DRIVING)
+    status = (is_in_the_way & (speed < agent.hold_speed)).choose(BLOCKED, DRIVING)
     refused = velocity if stopping.turns_freely(agent) else command
-    checked = command - refused * (is_unseen | is_touching).choose(1.0, 0.0)
+    checked = command - refused * is_unseen.choose(1.0, 0.0)
     if not stopping.turns_freely(agent):
         return checked, is_unseen.choose(BLIND, status)
     must_look, least = is_unseen & (command.x < 0.0), LOOKING_TURN * math.radians(agent.max_turn_rate)
