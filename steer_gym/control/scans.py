@@ -86,9 +86,7 @@ class Scan(NamedTuple):
 def _scan_of(around: Floats, readings: Floats, inside: Floats | float, beams: int) -> Scan:
     """No policy has met a hit `inside` its own body, and a network may drive straight at one. So that is moved out."""
     distances = np.maximum(readings, inside)
-    return Scan(
-        around.ravel(), *(np.concatenate([each] * len(COPIES)) for each in (distances, distances - inside)), beams
-    )
+    return Scan(around.ravel(), np.tile(distances, len(COPIES)), np.tile(distances - inside, len(COPIES)), beams)
 
 
 class ScanReader:

@@ -27,7 +27,7 @@ SMOOTHER_LIMITS = {
     "max_decel": ("max_braking", "max_turn_acceleration"),
 }
 # Any other controller is read as DWB, whose names most of them borrow.
-CONTROLLER_LIMITS = {
+CONTROLLER_LIMITS: dict[str, dict[str, tuple[str, ...]]] = {
     DWB: {
         "max_speed": ("max_vel_x", "max_speed_xy"),
         "max_reverse_speed": ("min_vel_x",),

@@ -30,7 +30,7 @@ BASES = [
         world={"time_limit": 6},
     ),
 ]
-FIXED = {"agent.directions", "sensor.rays", "sensor.fov", "sensor.range", "sensor.neighbours", "obstacles.fps"}
+FIXED = {"agent.directions", "sensor.rays", "sensor.neighbours", "obstacles.fps"}
 
 
 def value_of(scenario, name):
@@ -56,6 +56,10 @@ def range_for(scenario, name):
     value = np.mean(value_of(scenario, name))
     if is_whole(scenario, name):
         return [int(value), int(value) + 4] if value else None
+    if name == "agent.lag" and scenario.agent.vehicle == "point-mass":
+        return None
+    if name == "sensor.fov":
+        return [200, 340]
     return sorted([0.8 * value, 1.1 * value]) if value else [0.01, 0.3]
 
 

@@ -78,15 +78,13 @@ def add_controller(
         units = len(layer[1]) // 4
         values, cell = layers.lstm_cell(layer, values, memory.read(units), memory.read(units))
         memory.kept += [values, cell]
-    action = layers.choose_action(network, values)
+    chosen = layers.choose_action(network, values)
     if network.output == "argmax":
-        action = graph.add("Gather", as_vectors(Actions(scenario.agent).table), action)
+        chosen = graph.add("Gather", as_vectors(Actions(scenario.agent).table), chosen)
 
-    action = (
-        Vector.of_pairs(action)
-        if scenario.agent.has_wheels
-        else Vector.of_pairs(action).limit(1.0).out_of(inputs.frame)
-    )
+    action = Vector.of_pairs(chosen)
+    if not scenario.agent.has_wheels:
+        action = action.limit(1.0).out_of(inputs.frame)
     if waiting:  # kept as (x, y) pairs in the fixed frame, newest first
         newest = action if scenario.agent.has_wheels else action.out_of(inputs.facing)
         memory.kept.insert(

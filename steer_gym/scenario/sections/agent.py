@@ -77,7 +77,8 @@ class AgentSettings(Settings):
         given = convex_corners(self.footprint or SQUARE)
         x = given.real if self.length == "auto" else given.real * (self.length / np.ptp(given.real))
         y = given.imag if self.width == "auto" else given.imag * (self.width / np.ptp(given.imag))
-        return x + 1j * y + (self.wheelbase / 2 if self.vehicle == "car" and not self.footprint else 0)
+        ahead = self.wheelbase / 2 if self.vehicle == "car" and not self.footprint else 0
+        return np.asarray(x + 1j * y + ahead, complex)
 
     @property
     def outer_radius(self) -> float:

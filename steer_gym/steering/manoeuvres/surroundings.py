@@ -186,7 +186,7 @@ def _was_seen(known: Surroundings, body: OwnBody, point: complex, slack: float, 
             return True
         pattern = bits(is_in_view & (age < LATELY))
         while pattern:
-            view = first + np.int64(trailing_zeros(pattern))
+            view = first + int(np.int64(trailing_zeros(pattern)))
             pattern &= pattern - np.uint64(1)
             offset = (point - point_at(known.positions, view)) * point_at(known.headings, view).conjugate() - body.mount
             depth = known.depths[view, _bearing_of(math.atan2(offset.imag, offset.real)) % BEARINGS]

@@ -80,7 +80,8 @@ class Observed:
     @cached_property
     def ray_points(self) -> Floats:
         """(batch, rays, 2) metres from the agent to where each ray ends. The scanner's mount is allowed for."""
-        return shared(as_vectors(self._scanners.origins + self._scanners.directions * self.ray_distance))
+        ends: Array = self._scanners.origins + self._scanners.directions * self.ray_distance
+        return shared(as_vectors(ends))
 
     @cached_property
     def heading(self) -> Floats:

@@ -116,7 +116,7 @@ def end_of(ray: SortedRay, distance: float) -> complex:
 
 
 @kernel
-def ray_before(rays: Array, point: complex) -> tuple[int, float]:
+def ray_before(rays: Any, point: complex) -> tuple[int, float]:
     """The place in `rays` of the nearest ray clockwise from a point, and the point's distance from the scanner."""
     offset = point - rays[0].origin
     angle = (math.atan2(offset.imag, offset.real) - rays[0].angle) % (2 * math.pi) + rays[0].angle
