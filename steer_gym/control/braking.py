@@ -50,14 +50,11 @@ class LastCheck:
     """A command or a velocity is x + yj in the robot's frame, or on wheels, speed + turn rate * 1j."""
 
     def __init__(self, scenario: Scenario, layout: ObservationLayout, rim: Rim) -> None:
+        agent, step = scenario.settled.agent, scenario.settled.world.step
         self._body, self._rim, self._range = body_of(scenario), rim, layout.ray_ranges.max(initial=0)
-        agent = scenario.settled.agent
-        self._choices, self._most = (
-            choices_of(agent),
-            np.radians(agent.max_turn_rate) if turns_freely(agent) else np.inf,
-        )
+        self._choices = choices_of(agent)
+        self._most = np.radians(agent.max_turn_rate) if turns_freely(agent) else np.inf
         self._path = Kinematics.zeros(1 + HOLDING + len(BRAKING))
-        step = scenario.settled.world.step
         self._ages = step * np.arange(split_delay(agent.delay, step)[0] + 2)
         self._sent_at, self._sent = np.zeros(1), np.zeros(1, complex)  # seconds ago, and the commands' integral since
 
@@ -120,7 +117,7 @@ def _least_gap(body: OwnBody, command: complex, last: complex, dt: float, points
     for number in range(len(path) - 1):
         before, after = path[number], path[number + 1]
         lever = length(after.position - held.position) + lever_arm
-        way = length(after.position - path[0].position) + lever_arm * length(after.heading - path[0].heading)
+        way = length(before.position - path[0].position) + lever_arm * length(before.heading - path[0].heading)
         doubt = spread * lever * (number >= HOLDING) + min(DRIFT * way, MOST_DRIFT)
         gap = min(gap, _gap_between(body, before, after, points, MARGIN + doubt) - doubt)
     return gap

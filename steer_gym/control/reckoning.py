@@ -13,11 +13,14 @@ class DeadReckoning:
     def __init__(self) -> None:
         self.position = 0j
         self.facing = 1 + 0j
+        self._last: tuple[complex, float] | None = None
         self._seconds = 0.0  # until the next readings
         self._readings: deque[tuple[complex, float, float]] = deque(maxlen=KEPT_READINGS)  # the newest first
 
     def advance(self, velocity: complex, turn_rate: float, dt: float) -> None:
-        """Take in readings in the robot's frame, which held along an arc. The next come in `dt` seconds."""
+        """Take in readings in the robot's frame, which have changed evenly since the last. The next come in `dt` s."""
+        (old_velocity, old_rate), self._last = self._last or (velocity, turn_rate), (velocity, turn_rate)
+        velocity, turn_rate = (old_velocity + velocity) / 2, (old_rate + turn_rate) / 2
         step, turn = arc(velocity * self._seconds, turn_rate * self._seconds)
         self.position += self.facing * step
         self.facing *= turn

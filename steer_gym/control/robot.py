@@ -8,6 +8,7 @@ import numpy as np
 from steer_gym._errors import SteerGymError
 from steer_gym.control import inputs
 from steer_gym.control.braking import LastCheck
+from steer_gym.control.changes import Changes
 from steer_gym.control.reckoning import DeadReckoning
 from steer_gym.control.rim import Rim
 from steer_gym.control.runner import Look, PolicyRunner, View
@@ -57,7 +58,7 @@ class Robot:
         self._world = OutsideWorld(self.runner.scenario, layout, has_surroundings=False)
         self._rules = StopRules(policy.scenario, layout)
         self._last_check = LastCheck(policy.scenario, layout, self._rim) if last_check and self._reader else None
-        self._reckoning = DeadReckoning()
+        self._reckoning, self._changes = DeadReckoning(), Changes(layout.ray_ranges.max(initial=0))
         self._had_others = "neighbour_offset" in policy.layout or "mate_offset" in policy.layout
 
     def act(self, scan: Scan | None, age: float, now: Readings, dt: float) -> complex:
@@ -146,10 +147,21 @@ class Robot:
             scan = scan.moved(shift, turn, self._rim) if shift or turn else scan
             block, rays = layout.blocks["ray_distance"], self._reader.rays(scan, cmath.phase(frames[0] / facing))
             observations[0, block.start : block.stop] = rays / block.scale
+            if isinstance(self.runner.policy, ScriptedPolicy):
+                hits = rays * np.exp(1j * layout.ray_angles) * (frames[0] / facing)
+                self.runner.policy.memory.still_rays = self._still_rays(scan, hits, now)
         if now.pose:
             return View(observations, frames, (np.array([position]), frames))
         reckoned = np.array([self._reckoning.position]), frames * self._reckoning.facing
         return View(observations, frames, reckoned if self._has_wheels else None)
+
+    def _still_rays(self, scan: Scan, hits: Array, now: Readings) -> Array | None:
+        """None for a scan that shows no more than the policy's own rays do."""
+        if scan.beams <= len(hits):
+            return None
+        position, facing = now.pose or (self._reckoning.position, self._reckoning.facing)
+        scanner = position + self._rim.mount * facing, self._rim.axis * facing
+        return self._changes.are_still(scan, *scanner, float(self.runner.rows["age"][0]), hits)
 
 
 def _on_a_lidar(policy: Policy) -> Policy:

@@ -20,6 +20,7 @@ class Memory:
         self.playing = np.arange(size)  # the rows whose actions will be used; costly behaviours skip the others
         # Outside the simulator, each row's measured (rotation, travel) since its last step, as `Odometry` has them.
         self.moves: NDArray[np.complex128] | None = None
+        self.still_rays: NDArray[np.bool_] | None = None  # (rays,) hits that a robot's full scans show to stand still
         self.params: NDArray[Any] | None = None  # each row's TeamParams, where its body is drawn for each episode
         self.keeps_to_seen_space = False  # whether a behaviour remembers where the scanner has looked, and goes by that
         self.whereabouts: Whereabouts | None = None  # lent to guards

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from outside import LIDAR, UNICYCLE, pair
-from steer_gym import SteerGymError, load_controller
+from steer_gym import SteerGymError, load_controller, steering
 
 ROUND = np.linspace(-np.pi, np.pi, 360, endpoint=False)
 FAN = np.radians(np.linspace(-135, 135, 1081))
@@ -94,6 +94,26 @@ def test_the_planner_keeps_off_a_pillar_on_late_scans_of_an_unstated_age():
     assert cross_room("planner", lambda scans: scans[max(len(scans) - 3, 0)])[0] == "arrived"
     _, places = cross_room("planner", lambda scans: scans[max(len(scans) - 4, 0)])
     assert places.real.max() > -1
+
+
+def test_a_pose_that_jitters_moves_no_wall_but_a_walker_is_still_seen():
+    class Watch(steering.Steering):
+        def get_steering(self, obs):
+            ends = obs.ray_distance[0] * (obs.layout.ray_directions @ [1, 1j])
+            moving.append(ends[obs.ray_velocity[0].any(axis=1)])
+            return obs.velocity * 0
+
+    moving, here = [], -1.2 - 0.5j
+    controller = load_controller(Watch(), "Navigate", sensor={"noise": 0})
+    walks = 1.2 + 2j - 0.08 * np.arange(30)
+    for walker in walks:
+        seen = walker * np.exp(-1j * FAN)
+        depth = 0.25**2 - seen.imag**2
+        ranges = np.where((depth > 0) & (seen.real > 0), seen.real - np.abs(depth) ** 0.5, scan_of_room(here, 0, FAN))
+        pose = (*pair(here + 0.035 * cmath.exp(2j * len(moving))), 0.015 * (-1) ** (len(moving) // 2))
+        controller.act(ranges, FAN, pair(5 - complex(*pose[:2])), (0, 0), route=(2, 0), pose=pose)
+    assert all((np.abs(hits - walker) < 0.9).all() for hits, walker in zip(moving, walks, strict=True))
+    assert all(len(hits) for hits in moving[8:])
 
 
 def test_an_old_scan_stops_the_robot():

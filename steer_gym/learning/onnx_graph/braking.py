@@ -128,8 +128,8 @@ def _least_gaps(agent: AgentSettings, dt: float, path: list[Motion], points: Vec
     spread = (held.velocity.y * (held.velocity.x if agent.vehicle == "car" else 1.0)).apply("Abs") * (dt / 2)
     for number, (start, end) in enumerate(pairwise(seen)):
         to_each = (_to_outline if agent.has_outline else _to_disc)(agent, start, end - start)
-        after = path[number + 1]
-        way = (after.position - path[0].position).length() + (after.heading - path[0].heading).length() * lever_arm
+        before, after = path[number : number + 2]
+        way = (before.position - path[0].position).length() + (before.heading - path[0].heading).length() * lever_arm
         gap = to_each.apply("ReduceMin", axes=[2], keepdims=0) - (way * DRIFT).apply("Min", MOST_DRIFT)
         if number >= HOLDING and agent.has_wheels:
             gap -= spread * ((after.position - held.position).length() + lever_arm)

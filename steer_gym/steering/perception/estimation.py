@@ -37,7 +37,11 @@ def estimate(obs: Observed, odometry: Array) -> RayEstimates:
     found = RayEstimates(normals, velocities, np.zeros(distances.shape), np.zeros(distances.shape, bool))
     headings = as_complex(obs.heading)
     _segment(rays, obs._bodies, obs._playing, distances, headings, np.empty(rays.shape[1], complex), labels, normals)
+    still = obs._memory.still_rays
+    untracked = [] if still is None else [each[:, still] for each in found]
     track_movers(obs, odometry, labels, tuple(found))
+    for each, before in zip(found, untracked, strict=False):
+        each[:, still] = before
     return found
 
 
