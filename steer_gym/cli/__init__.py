@@ -10,7 +10,7 @@ import typer
 
 from steer_gym._errors import SteerGymError
 from steer_gym._version import __version__
-from steer_gym.cli import benchmark, demo, evaluate, export, importing, inspect, listing, play, render, train, tune
+from steer_gym.cli import benchmark, demo, evaluate, export, importing, inspect, listing, play, render, ros, train, tune
 
 app = typer.Typer(
     help="Simulate, train, evaluate and render moving agents.",
@@ -33,6 +33,7 @@ for name, module in {
     "import": importing,
 }.items():
     app.command(name)(module.command)
+app.command("ros", context_settings=ros.SETTINGS)(ros.command)
 
 
 def _show_version(is_asked: bool) -> None:
