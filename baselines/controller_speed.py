@@ -11,7 +11,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import steer_gym
-from pages import replace_section
+from pages import ROOT, replace_section
 from steer_gym.policies.network import Network, NetworkPolicy
 from steer_gym.policies.preprocessing import Preprocessing
 
@@ -32,7 +32,7 @@ def timed(call: Callable[[], object], period: int) -> list[str]:
 def act(controller: steer_gym.Controller) -> list[str]:
     angles = np.linspace(-np.pi, np.pi, 1081)
     ranges = 3 + np.sin(7 * angles)
-    return timed(lambda: controller.act(ranges, angles, (6, 1), (0, 0), dt=1 / 40), 4)
+    return timed(lambda: controller.act(ranges, angles, (6, 1), (0, 0), dt=1 / 40, age=0.02, route=(2, 0)), 4)
 
 
 def steer(controller: steer_gym.Controller, agents: int = AGENTS) -> list[str]:
@@ -63,6 +63,9 @@ def main() -> None:
         ["Call", "Policy", "Mean", "Slowest of a step"],
         ["`act`", "A plain network, for Clutter", *act(load(lidar_network()))],
         ["`act`", "Clutter's `planner`", *act(load("planner", "Clutter"))],
+        ["`act`", "Navigate's `planner`", *act(load("planner", "Navigate"))],
+        ["`act`", "The same for a robot of 0.9 x 0.6 m", *act(load("planner", ROOT / "baselines/robots/long.toml"))],
+        ["`act`", "Navigate's `hybrid`", *act(load("hybrid", "Navigate"))],
         *(["`steer`", f"Pursuit's `{name}`", *steer(load(name))] for name in ("reynolds", "velocity-obstacle", "ppo")),
         *(
             ["`steer`", f"Flock's `reynolds`, {agents:,} agents", *steer(load("reynolds", "Flock"), agents)]

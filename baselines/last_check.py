@@ -16,7 +16,7 @@ PLAYERS = [(task, policy) for task in ("Navigate", "Clutter") for policy in ("pl
     ("Clutter", "seek")
 ]
 OUTCOMES = ("success", "collision", "timeout")
-STUCK = 100  # steps of standing in one place among still walls, after which the rest of an episode is not played
+STUCK = 50  # steps of standing in one place among still walls, after which the rest of an episode is not played
 
 
 def drive(env, controller: steer_gym.Controller, seed: int) -> tuple[str, float]:
@@ -47,7 +47,7 @@ def cells(env, controller: steer_gym.Controller, seeds: range) -> list[str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--episodes", type=int, default=300)
+    parser.add_argument("--episodes", type=int, default=200)
     parser.add_argument("--validation", action="store_true", help="play validation episodes, and only print")
     arguments = parser.parse_args()
     rows = [["Task", "Policy", "Without the check", "Time to success (s)", "With it", "Time to success (s)"]]
