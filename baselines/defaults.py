@@ -56,9 +56,8 @@ def main() -> None:
         )
         record[command] = row(command, folder)
         write_json(RECORD, record)
-        replace_section(
-            "docs/training.md", "defaults", [HEADER, *(record[each] for each in COMMANDS if each in record)]
-        )
+        rows = [record[each] for each in COMMANDS if each in record]
+        replace_section("docs/training.md", "defaults", [HEADER, *rows])
 
 
 if __name__ == "__main__":

@@ -49,7 +49,6 @@ ORDER = (
     "velocity-obstacle",
     "planner",
 )
-FEATURED = ("reynolds", "planner")  # in the README
 SHARED_TABLES = ("duels", "planner", "tasks", "crowdnav", "crowdnav20", "varied")  # to which any task may add rows
 OWN_TABLES = {"swap": "Swap", "tag": "Tag", "cross-play": "Tag", "flock": "Flock"}  # that one task writes whole
 AGAINST = ["Success against it (points)", "Time against it (s)"]
@@ -63,6 +62,7 @@ HEADERS = {
     "swap": ["Robots", "Policy", *map(heading, SWAPPING)],
     "tag": ["Team", "Policy", *map(heading, HEADLINE)],
     "flock": ["Task", "Policy", *map(heading, FLOCKING)],
+    "headline": ["Task", "`reynolds`", "Best script", "`ppo`", "Its CPU minutes", "`ppo` against the best script"],
     "costs": ["Task", "Network", "Steps (millions)", "CPU minutes, each seed"],
 }
 Rows = list[list[str]]
@@ -164,14 +164,13 @@ def duels(result: steer_gym.Result) -> Rows:
     ]
 
 
-def headline(result: steer_gym.Result) -> dict[str, str]:
-    """By column."""
-    rival = best_scripted(result)
+def headline(result: steer_gym.Result) -> Rows:
+    rival, runs = best_scripted(result), networks_of(result.scenario)["ppo"]
 
     def rates(*names: str) -> str:
-        return ", ".join(f"{100 * success(result, name):.1f}" for name in names if name in result.policies) or "-"
+        return ", ".join(f"{100 * success(result, name):.1f}" for name in names)
 
-    def verdict(runs: Collection[str], metric: str, words: dict[str, str]) -> str:
+    def verdict(metric: str, words: dict[str, str]) -> str:
         """What holds for every seed."""
         found = {duel(result, name, rival, duel_count(result))[metric]["verdict"] for name in runs}
         return words.get(found.pop() if len(found) == 1 else "mixed", "")
@@ -179,20 +178,9 @@ def headline(result: steer_gym.Result) -> dict[str, str]:
     wins = {"better": "wins more often", "worse": "**wins less often**", UNCLEAR: "no clear difference in wins"}
     wins["mixed"] = "wins differ by seed"
     pace = {"better": "; faster", "worse": "; **slower**", "mixed": "; pace differs by seed"}
-    best = f"`{rival}`" if rival in FEATURED else f"`{rival}` ({rates(rival)})"
-    cells = {f"`{name}`": rates(name) for name in FEATURED}
-    networks = networks_of(result.scenario)
-    cells |= {f"`{name}`": rates(*networks.get(name, ())) for name in ("hybrid", "ppo")}
-    runs = networks["ppo"]
-    cells["`ppo`'s CPU minutes"] = ", ".join(f"{run['cpu_seconds'] / 60:.0f}" for run in runs.values())
-    summary = verdict(runs, "success_rate", wins) + verdict(runs, "time_to_success", pace)
-    return cells | {"`ppo` against the best script": f"{best}: {summary}"}
-
-
-def headline_table(tasks: dict[str, dict]) -> Rows:
-    """The suite comes first."""
-    rows = [[task, *tasks[task]["headline"].values()] for task in dict.fromkeys((*SUITE, *tasks))]
-    return [["Task", *tasks[SUITE[0]]["headline"]], *rows]
+    minutes = ", ".join(f"{run['cpu_seconds'] / 60:.0f}" for run in runs.values())
+    summary = verdict("success_rate", wins) + verdict("time_to_success", pace)
+    return [[rates("reynolds"), f"{rates(rival)} (`{rival}`)", rates(*runs), minutes, summary]]
 
 
 def costs(scenario: steer_gym.Scenario) -> Rows:
@@ -206,9 +194,10 @@ def costs(scenario: steer_gym.Scenario) -> Rows:
 def rows_of(result: steer_gym.Result) -> dict:
     """One task's rows of each table, without the task's name."""
     preset = result.scenario.preset
-    rows = {"headline": headline(result), "duels": duels(result), "costs": costs(result.scenario)}
+    rows = {"duels": duels(result), "costs": costs(result.scenario)}
     if preset in SUITE:
-        return rows | {"tasks": scores(result, HEADLINE, left_out=[*BENCHMARKED, *runs_of(result.scenario)])}
+        others = scores(result, HEADLINE, left_out=[*BENCHMARKED, *runs_of(result.scenario)])
+        return rows | {"headline": headline(result), "tasks": others}
     if "planner" in result.policies:
         rows["planner"] = [against(result, "planner", best_scripted(result, besides="planner"), family=2)]
     if result.scenario.teams:
@@ -286,7 +275,7 @@ def publish_presets(names: list[str], player: Player) -> None:
         }
         write_text(RECORD, json.dumps(record, indent=1) + "\n")
     tasks = {name: record["rows"][name] for name in PRESETS if name in record["rows"]}
-    replace_section("README.md", "headline", headline_table(tasks))
+    replace_section("README.md", "headline", table("headline", tasks))
     replace_section("docs/training.md", "costs", table("costs", tasks))
     for name in SHARED_TABLES:
         replace_section("docs/results.md", name, table(name, tasks))

@@ -22,7 +22,7 @@ GALLERY = {
     "Navigate": ("ppo", 1),
     "CrowdNav20": ("ppo", 1),
     "Flock": ("reynolds", 1),
-    "Tag": ("ppo", 1),
+    "Tag": ("hybrid", 1),
 }
 GALLERY_SECONDS = 16
 
