@@ -20,7 +20,8 @@ from steer_gym.steering.body import body_of, commands_of
 
 # Unity's manual for Sentis lists each of these as supported on all three of its backends.
 OPERATORS = """Abs Add And ArgMax ArgMin Clip Concat Cos Div Exp Flatten Gather GatherElements Gemm Greater Less MatMul
-Max Min Mul Not Or ReduceMax ReduceMin ReduceSum Relu Reshape Sigmoid Sign Sin Slice Sqrt Sub Tanh Transpose Where"""
+Max Min Mul Not Or Pow ReduceMax ReduceMin ReduceSum Relu Reshape Sigmoid Sign Sin Slice Softmax Sqrt Sub Tanh
+Transpose Where"""
 VECTORS = ("ray_normal", "ray_velocity", "neighbour_offset", "neighbour_velocity", "mate_offset", "mate_velocity")
 
 

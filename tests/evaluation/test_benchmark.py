@@ -86,10 +86,10 @@ def test_a_mistake_ends_the_benchmark(policies, tasks, words, tmp_path, monkeypa
 
 
 def test_a_built_in_network_counts_with_all_its_seeds():
-    files = [run["file"] for run in shipped_runs(NETWORK, load_scenario("Pursuit"))]
-    result = benchmark([NETWORK, "seek"], 4, tasks=["Pursuit"]).tasks["Pursuit"]
-    assert [result.policy_words[run] for run in result.methods[NETWORK]] == [file.as_posix() for file in files]
-    assert [each["baseline"] for each in result.comparisons] == [NETWORK]
+    files = [run["file"].as_posix() for run in shipped_runs("hybrid", load_scenario("CrowdNav20"))]
+    result = benchmark(["hybrid", "seek"], 4, tasks=["CrowdNav20"]).tasks["CrowdNav20"]
+    assert [result.policy_words[run] for run in result.methods["hybrid"]] == files and len(files) == 3
+    assert [each["baseline"] for each in result.comparisons] == ["hybrid"]
 
 
 def test_a_sweep_has_each_points_verdicts_and_marks_a_refusal(tmp_path):

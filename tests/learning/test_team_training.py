@@ -227,7 +227,8 @@ def test_the_same_seed_plays_the_same_match():
     weights = []
     for name in "ab":
         carry_out(planned("recipe.toml", name, {"self_play": True}))
-        weights.append([dict(np.load(Path(name, team, "policy.npz"))) for team in TEAMS])
+        # A header holds the CPU time.
+        weights.append([dict(np.load(Path(name, team, "policy.npz")), header=None) for team in TEAMS])
     np.testing.assert_equal(*weights)
 
 

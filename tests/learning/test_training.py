@@ -166,7 +166,7 @@ def test_a_stopped_run_resumes_with_its_optimiser_and_schedule(cli, tmp_path, st
     assert [check["steps"] for check in history] == list(range(0, 65537, 8192))
     optimiser = load_sb3_model(run.folder / "latest.zip").policy.optimizer
     assert {int(each["step"]) for each in optimiser.state.values()} == {64}
-    assert optimiser.param_groups[0]["lr"] == pytest.approx(1e-4)
+    assert optimiser.param_groups[0]["lr"] == pytest.approx(run.recipe().learning_rate / 10)
 
 
 @pytest.mark.parametrize("changes", [{}, {"algorithm": "sac", **QUICK_START}], ids=["ppo", "sac"])

@@ -16,12 +16,13 @@ from steer_gym.policies.interface import interface_of
 from steer_gym.policies.loading import SHIPPED, own_scenario
 from steer_gym.policies.network import Network
 from steer_gym.policies.network_file import load_network, save_network
+from steer_gym.policies.preprocessing import Preprocessing
 from steer_gym.sim.simulation import layout_of
 
 
 def save_blank_network(scenario, path):
     layer = np.zeros((layout_of(scenario).size, 2), np.float32), np.zeros(2, np.float32)
-    save_network(Network([layer], "clip", 1, interface_of(scenario)), path)
+    save_network(Network([layer], "clip", Preprocessing(), interface_of(scenario)), path)
     return path
 
 

@@ -1,6 +1,7 @@
 import json
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -38,12 +39,15 @@ def test_the_pages_hold_the_recorded_rows_of_every_preset(copy):
     assert set(json.loads(leaderboard.RECORD.read_text("utf-8"))["rows"]) == set(PRESETS)
 
 
-def test_one_preset_with_no_network_is_published_alone(copy):
+def test_one_preset_is_published_alone(copy):
     keep_only(copy / "shipped" / "Arrive", "context")
     leaderboard.publish_presets(["Arrive"], kept.Player())
-    old, new = ((folder / "README.md").read_text("utf-8").splitlines() for folder in (ROOT, copy))
-    (changed,) = set(new) - set(old)
-    assert len(old) == len(new) and changed.startswith("| Arrive | - |") and changed.endswith("| - | - |")
+    old, new = (
+        json.loads(file.read_text("utf-8"))["rows"]
+        for file in (ROOT / "baselines" / "leaderboard.json", leaderboard.RECORD)
+    )
+    assert [row[0] for row in new.pop("Arrive")["tasks"]] == ["random", "seek", "context"]
+    assert old.pop("Arrive") and old == new
 
 
 def test_only_named_or_changed_policies_are_played_again_and_any_network_counts(copy):
@@ -58,12 +62,14 @@ def test_only_named_or_changed_policies_are_played_again_and_any_network_counts(
     (folder / "other.json").write_text((folder / f"{network}.json").read_text().replace(f"{network}.npz", "other.npz"))
     (folder / "reynolds.toml").write_text((folder / "context.toml").read_text() + "\n")
     leaderboard.publish_presets(["Arrive"], player := kept.Player(anew=[]))
-    assert len(player.played) == 1 and "`other`, each seed" in (copy / "README.md").read_text("utf-8")
+    assert len(player.played) == 1 and "| Arrive | other (" in (copy / "docs" / "results.md").read_text("utf-8")
 
 
 def test_the_published_benchmark_is_the_commands(copy, monkeypatch):
-    (task := copy / "short.toml").write_text('extends = "PursuitHard"\nseeds.test_episodes = 4')
+    Path(task := str(copy / "short.toml")).write_text('extends = "PursuitHard"\nseeds.test_episodes = 4')
     monkeypatch.setattr(leaderboard, "SUITE", [task])
+    leaderboard.RECORD.write_text(json.dumps({"best_scripts": {task: ["reynolds", 0.1]}}))
+    monkeypatch.setattr(leaderboard, "save_curves", lambda best: None)
     monkeypatch.setattr(leaderboard, "BENCHMARKED", ["reynolds"])
     leaderboard.publish_benchmark(kept.Player())
     names = ["reynolds", *loading.network_names(steer_gym.load_scenario(task))]
