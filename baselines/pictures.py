@@ -17,10 +17,10 @@ from steer_gym.render.plots import chart
 
 IMAGES = ROOT / "docs" / "images"
 GALLERY = {
-    "PursuitHard": ("ppo", 2),
+    "PursuitHard": ("ppo", 1),
     "Wander": ("reynolds", 0),
     "Navigate": ("ppo", 1),
-    "CrowdNav20": ("ppo", 1),
+    "CrowdNav20": ("ppo", 0),
     "Flock": ("reynolds", 1),
     "Tag": ("hybrid", 1),
 }

@@ -64,6 +64,7 @@ def own_cluster(tmp_path):
         yield started
 
 
+@pytest.mark.slow
 def test_a_benchmark_of_a_module_and_a_file_is_the_same_on_a_cluster(cluster, tmp_path):
     module = torch.nn.Linear(167, 2)
     export(module, tmp_path / "mine" / "Pursuit.onnx", "Pursuit")
@@ -173,7 +174,9 @@ def test_tuning_and_training_run_on_a_cluster(cluster, tmp_path):
     with open_executor(cluster=cluster[0]) as executor:
         runs = train_on(executor, tmp_path)
     assert [(run.record["finished"], run.record["steps"]) for run in runs] == [(True, 2048)] * 2
-    assert len({(run.folder / "policy.npz").read_bytes() for run in runs}) == 2
+    # A header holds the CPU time, so it differs in any case.
+    with pytest.raises(AssertionError):
+        np.testing.assert_equal(*(dict(np.load(run.folder / "policy.npz"), header=None) for run in runs))
 
 
 def test_a_worker_with_several_threads_trains_the_same_weights(tmp_path):

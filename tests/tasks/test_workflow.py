@@ -41,6 +41,7 @@ def frames(path):
         return gif.n_frames
 
 
+@pytest.mark.slow
 def test_the_worked_example_runs_as_a_script_whose_run_then_needs_its_scenario(folder):
     assert len(MODULE.splitlines()) < 25
     shortened = SESSION.replace("1_200_000", "1, validation={'episodes': 8}").replace(

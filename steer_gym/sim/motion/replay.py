@@ -34,7 +34,7 @@ def choose_crossing(model: Model, world: World, agent: Agent) -> None:
 
     for person in range(len(model.runs) - 1):
         body = world.bodies[person]
-        body.sample = last_not_above(samples.time, model.runs[person], model.runs[person + 1], world.episode.clock)
+        body.sample = last_not_above(samples["time"], model.runs[person], model.runs[person + 1], world.episode.clock)
         _interpolate(samples, world.episode.clock, body)
 
 
