@@ -13,6 +13,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from enum import EnumType
 from pathlib import Path
 from typing import Any
 
@@ -74,6 +75,8 @@ class _SafeUnpickler(pickle.Unpickler):
             return lambda *_: np.empty(0)  # the pickle then sets its state; the real class could wrap raw memory
         if full_name == "torch.storage._load_from_bytes":  # the real one unpickles freely
             return lambda content: require("torch", "train").load(io.BytesIO(content), "cpu", weights_only=True)
+        if full_name == "builtins.getattr":  # the first releases of Python 3.11 store an enum's member with it
+            return self._member
         if full_name in SAFE_NAMES:
             return super().find_class(module, name)
         if f"{module}.".startswith(SAFE_PACKAGES) and name.isidentifier():
@@ -81,8 +84,15 @@ class _SafeUnpickler(pickle.Unpickler):
             is_defined_there = isinstance(found, type) and found.__module__ == module
             if is_defined_there and any(base.__name__ in SAFE_BASES for base in found.__mro__):
                 return found
-        what = "code of its own" if module.startswith("cloudpickle") else f"a call to {full_name!r}"
-        raise SteerGymError(
+        raise self._refusal("code of its own" if module.startswith("cloudpickle") else f"a call to {full_name!r}")
+
+    def _member(self, enum: Any, name: str) -> Any:
+        if not isinstance(enum, EnumType):
+            raise self._refusal("a call to 'builtins.getattr'")
+        return enum[name]
+
+    def _refusal(self, what: str) -> SteerGymError:
+        return SteerGymError(
             f"{self.path} holds {what}, which ordinary Stable-Baselines3 files do not, and opening it would run that. "
             "If you trust the file, add --trust, or trust=True in Python."
         )

@@ -16,7 +16,7 @@ from stable_baselines3.common.policies import ActorCriticPolicy
 
 from helpers import make
 from steer_gym import SteerGymError, load_policy
-from steer_gym.policies.sb3_files import load_sb3_model
+from steer_gym.policies.sb3_files import _unpickle, load_sb3_model
 
 SMALL = {"net_arch": [8], "activation_fn": torch.nn.ELU, "optimizer_class": torch.optim.RMSprop}
 OFF_POLICY = {"buffer_size": 20, "learning_starts": 4, "batch_size": 4}
@@ -60,6 +60,18 @@ def test_an_ordinary_model_can_go_on_learning(tmp_path, algorithm):
     algorithm(kind, make(), device="cpu", **ORDINARY[algorithm]).learn(8).save(tmp_path / "model.zip")
     model = load_sb3_model(tmp_path / "model.zip", make(), {})
     assert model.learn(8, reset_num_timesteps=False).num_timesteps == 16
+
+
+def test_getattr_gives_an_enums_member_and_nothing_else(tmp_path):
+    def opened(owner, name):
+        content = f"cbuiltins\ngetattr\n(cstable_baselines3.common.type_aliases\n{owner}\nV{name}\ntR."
+        return _unpickle(content.encode(), tmp_path)
+
+    assert opened("TrainFrequencyUnit", "STEP").value == "step"
+    with pytest.raises(KeyError):
+        opened("TrainFrequencyUnit", "__class__")
+    with pytest.raises(SteerGymError, match="getattr"):
+        opened("TrainFreq", "__new__")
 
 
 @pytest.mark.parametrize("key", ["policy_class", "policy_kwargs", "_last_obs", "anything", None])
