@@ -4,24 +4,20 @@ BLAS would round differently for each size of batch, and is several times slower
 kernels, arrays are contiguous unless they say otherwise, and their last axis is a multiple of `WIDTH_STEP` long.
 """
 
-import math
-
 import numpy as np
 from numpy.typing import NDArray
 
 from steer_gym.sim.compiler import entry, inline, kernel
+from steer_gym.sim.data.records import aligned_zeros
 from steer_gym.sim.maths.simd import MOST_RAY_LANES, RAY_LANES, load, padded, store, where
 
 Matrix = NDArray[np.float32]
 WIDTH_STEP = MOST_RAY_LANES
 LINEAR, RELU = np.float32(-np.inf), np.float32(0)  # the floors of a layer's outputs
-CACHE_LINE = 64  # bytes
 
 
 def zeros(*shape: int) -> Matrix:
-    """They start on a cache line, as a vector that lies across two takes twice as long to load."""
-    spare = np.zeros(math.prod(shape) + CACHE_LINE // 4, np.float32)
-    return spare[-spare.ctypes.data % CACHE_LINE // 4 :][: math.prod(shape)].reshape(shape)
+    return aligned_zeros(shape, np.float32)
 
 
 def aligned(array: Matrix) -> Matrix:
