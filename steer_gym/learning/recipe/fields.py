@@ -19,7 +19,7 @@ def _spelled_out(document: Document) -> Document:
     """A run's own recipe left out the fields that it did not use, and they would now be chosen for a copy of it."""
     is_a_runs = document.keys() >= {"set", "num_envs", "initial_noise", "curriculum", "warm_start", "validation"}
     network = {"moves": False, "own_route": False, "ring": False, "traces": []}
-    unused = {"network": network, "reward_scale": 1.0, "caution": 0.0, "self_play": False}
+    unused = {"network": network, "reward_scale": 1.0, "caution": 0.0, "kept_share": 1.0, "self_play": False}
     return merge(unused, document) if is_a_runs else document
 
 
@@ -80,6 +80,7 @@ class Recipe(Settings):
     initial_noise: Annotated[float, Field(gt=0, le=10)] = 0.6  # PPO's standard deviation of actions
     reward_scale: Annotated[float, Field(gt=0)] = 1.0  # the learner sees rewards times this
     caution: Annotated[float, Field(ge=0, le=1000)] = 0.0  # the most that a collision costs, in rewards for success
+    kept_share: Annotated[float, Field(ge=0.05, le=1)] = 1.0  # of a rollout's samples, which PPO learns from
     curriculum: tuple[CurriculumStage, ...] = ()
     warm_start: WarmStart = Field(default_factory=WarmStart)
     validation: Validation = Field(default_factory=Validation)
@@ -97,6 +98,8 @@ class Recipe(Settings):
             raise ValueError("each stage of the curriculum must last until later than the one before")
         if self.warm_start != WarmStart() and self.algorithm != "ppo":
             raise ValueError('warm_start needs algorithm = "ppo"')
+        if self.kept_share < 1 and self.algorithm != "ppo":
+            raise ValueError('kept_share needs algorithm = "ppo"')
         if self.initial_noise != Recipe.model_fields["initial_noise"].default and "ppo" not in self.algorithm:
             raise ValueError(f"initial_noise has no effect on {self.algorithm}")
         if self.network.memory != NetworkShape.model_fields["memory"].default and self.algorithm != "recurrent-ppo":

@@ -21,7 +21,7 @@ from steer_gym.learning.recipe import Recipe
 from steer_gym.learning.sb3.hardware import Hardware
 from steer_gym.learning.sb3.imitation import imitate
 from steer_gym.learning.sb3.models import learning_rate_of, network_of, new_model
-from steer_gym.learning.sb3.parked import SkipParked
+from steer_gym.learning.sb3.samples import ChooseSamples
 from steer_gym.learning.sb3.self_play import draw_opponents
 from steer_gym.learning.sb3.tensorboard_log import TensorBoardLog
 from steer_gym.learning.sb3.wrappers import wrapped
@@ -160,7 +160,9 @@ class Learner:
             if model.num_timesteps >= stop:
                 raise _Pause
 
-        callbacks = [_OnRolloutStart(on_rollout_start), *([SkipParked()] if stage.agents > 1 else [])]
+        callbacks: list[BaseCallback] = [_OnRolloutStart(on_rollout_start)]
+        if stage.agents > 1 or recipe.kept_share < 1:
+            callbacks.append(ChooseSamples(recipe, stage.agents > 1))
         log_interval = 1 if gradient_steps is None else 200  # rollouts, or else episodes
         with suppress(_Pause), self._explained():
             # Asking for all the remaining steps keeps SB3's schedules on the whole run's clock.

@@ -63,7 +63,7 @@ def new_model(recipe: Recipe, scenario: Scenario, env: VecEnv, seed: int, device
     hyperparameters = check_hyperparameters(recipe, algorithm, fixed)
     try:
         with warnings.catch_warnings():
-            if scenario.agents > 1:  # `SkipParked` leaves no small last batch
+            if scenario.agents > 1:  # `ChooseSamples` leaves no small last batch
                 warnings.filterwarnings("ignore", "You have specified a mini-batch size")
             return algorithm(**fixed, **hyperparameters)
     except (AssertionError, TypeError, ValueError, MemoryError) as error:
