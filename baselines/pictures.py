@@ -1,7 +1,14 @@
 """The manual's gallery, its diagram of frames and rays, and its pictures of each behaviour and of bodies at a door.
 
 python baselines/pictures.py
+
+pocket.png is `steer-gym render baselines/pocket.toml reynolds dwa social-force context velocity-obstacle planner
+baselines/detour.toml --size 300 --out pocket.png`.
 """
+
+import cmath
+import itertools
+from dataclasses import replace
 
 import gymnasium as gym
 import numpy as np
@@ -9,11 +16,11 @@ from matplotlib.patches import Circle, Polygon
 
 import steer_gym
 from pages import ROOT
-from steer_gym import Disc, Scene
+from steer_gym import Disc, Scene, Snapshot
 from steer_gym import steering as s
-from steer_gym.evaluation.frames import short_gif
 from steer_gym.render import palette
 from steer_gym.render.plots import chart
+from steer_gym.render.video import write_gif
 
 IMAGES = ROOT / "docs" / "images"
 GALLERY = {
@@ -24,7 +31,13 @@ GALLERY = {
     "Flock": ("reynolds", 1),
     "Tag": ("hybrid", 1),
 }
-GALLERY_SECONDS = 16
+GALLERY_SECONDS, GALLERY_SIZE, GALLERY_FRAME = 12, 360, 0.05  # seconds, pixels, seconds
+# The task's picture in docs/environments.md shows the paths of this policy.
+STILLS = dict.fromkeys(
+    ("Pursuit", "PursuitHard", "Search", "Arrive", "Evade", "Wander", "CrowdNav", "Replay", "CrowdNav20"),
+    "velocity-obstacle",
+)
+STILLS |= dict.fromkeys(("Navigate", "Clutter", "Swap", "Tag"), "planner") | {"Flock": "reynolds"}
 
 STILL, CROSSING, COMING = Disc((4, 2)), Disc((4, -4), (0, 1.5)), Disc((0, 0), (-1.5, -0.5))
 ROCKS = [Disc((-1.0, -0.6), radius=1.0), Disc((2.0, 1.6), radius=0.7)]
@@ -64,11 +77,42 @@ GROUPS = {"align": s.Align(), "cohere": s.Cohere(), "follow-leader": s.FollowLea
 OPEN = {"world": {"walled": False, "width": 12, "height": 12}, "task": {"goal": "none", "on_collision": "slide"}}
 
 
+def between(before: Snapshot, after: Snapshot, share: float) -> Snapshot:
+    """The bodies so far through a step. The rays keep their last readings, and move with the agent."""
+
+    def moved(old: Disc, new: Disc) -> Disc:
+        way = np.subtract(new.position, old.position)
+        has_jumped = np.hypot(*way) > 1  # as a newcomer does, who takes the place of someone who has left
+        return old if has_jumped else replace(old, position=tuple(old.position + share * way))
+
+    agent = moved(before.agent, after.agent)
+    return replace(
+        before,
+        agent=agent,
+        heading=before.heading + share * cmath.phase(cmath.rect(1, after.heading - before.heading)),
+        target=before.target and moved(before.target, after.target),
+        obstacles=list(map(moved, before.obstacles, after.obstacles)),
+        members=[replace(a, body=moved(a.body, b.body)) for a, b in zip(before.members, after.members, strict=True)],
+        ray_ends=before.ray_ends + np.subtract(agent.position, before.agent.position),
+    )
+
+
+def gif(task: str) -> None:
+    """A saved episode has a frame for each step. These have more, so that they are smooth at any step."""
+    policy, number = GALLERY[task]
+    episode = steer_gym.rollout(task, policy, steer_gym.load_scenario(task).seeds.test + number)
+    world, viewer = episode.scenario.world, episode._viewer(GALLERY_SIZE)
+    states, parts = episode.states[: world.steps_in(GALLERY_SECONDS) + 1], round(world.step / GALLERY_FRAME)
+    moments = [between(*pair, part / parts) for pair in itertools.pairwise(states) for part in range(parts)]
+    with (IMAGES / f"{task}.gif").open("wb") as file:
+        write_gif(map(viewer.picture, [*moments, states[-1]]), file, world.step / parts, last_lasts=1.5)
+
+
 def gallery() -> None:
-    for task, (policy, number) in GALLERY.items():
-        episode = steer_gym.rollout(task, policy, steer_gym.load_scenario(task).seeds.test + number)
-        states = episode.states[: episode.scenario.world.steps_in(GALLERY_SECONDS) + 1]
-        (IMAGES / f"{task}.gif").write_bytes(short_gif(episode._viewer(260), states))
+    for task in GALLERY:
+        gif(task)
+    for task, policy in STILLS.items():
+        steer_gym.rollout(task, policy).save(IMAGES / f"{task}.png", size=320)
 
 
 def draw_paths(axes, name: str, agents: list, target: list, obstacles: list) -> None:

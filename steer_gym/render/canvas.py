@@ -2,7 +2,9 @@
 
 import cmath
 import itertools
+import math
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -13,6 +15,19 @@ from steer_gym.scenario.sections import TaskSettings
 from steer_gym.sim.data.scene import Disc
 
 TRAIL_SHIFTS = ((0, 0), (0.8, 0), (0, 0.8), (-0.8, 0), (0, -0.8))  # pixels; thin lines side by side make a thick one
+SUBPIXELS = 4  # the places within a pixel at which a disc can be drawn, along each axis
+LARGEST_STAMP = 40  # pixels of radius
+
+
+@lru_cache(maxsize=512)
+def _stamp(colour: str, radius: float, right: float, down: float) -> pygame.Surface:
+    """A disc whose centre lies so many pixels from the middle of a square."""
+    half = math.ceil(radius) + 1
+    x, y = np.ogrid[-half : half + 1, -half : half + 1]
+    stamp = pygame.Surface((2 * half + 1, 2 * half + 1), pygame.SRCALPHA)
+    stamp.fill(colour)
+    pygame.surfarray.pixels_alpha(stamp)[:] = 255 * np.clip(radius + 0.5 - np.hypot(x - right, y - down), 0, 1)
+    return stamp
 
 
 class Canvas:
@@ -44,8 +59,13 @@ class Canvas:
         pygame.draw.aaline(self.surface, colour, self.to_screen(start), self.to_screen(end), width)
 
     def circle(self, colour: str, centre: complex, radius: float, width: int = 0) -> None:
-        x, y = self.to_screen(centre)
-        pygame.draw.aacircle(self.surface, colour, (round(x), round(y)), min(round(radius * self.scale), 4000), width)
+        """pygame puts circles on whole pixels, which makes a slow body judder, so small discs are stamped."""
+        x, y, size = (round(each * SUBPIXELS) / SUBPIXELS for each in (*self.to_screen(centre), radius * self.scale))
+        if width or size > LARGEST_STAMP:
+            pygame.draw.aacircle(self.surface, colour, (round(x), round(y)), min(round(size), 4000), width)
+        elif size > 0:
+            stamp = _stamp(colour, size, x % 1, y % 1)
+            self.surface.blit(stamp, stamp.get_rect(center=(math.floor(x), math.floor(y))))
 
     def cross(self, colour: str, centre: complex) -> None:
         for arm in (4 + 4j, 4 - 4j):
@@ -57,7 +77,7 @@ class Canvas:
         pygame.draw.aalines(self.surface, colour, True, corners)
 
     def draw_agent(self, colour: str, body: Disc, facing: float, outline: Sequence[complex]) -> float:
-        """A disc or an outline, with an arrow. Returns the radius that it fills."""
+        """A disc or an outline, with a mark for its heading. Returns the radius that it fills."""
         centre, heading = complex(*body.position), cmath.rect(1, facing)
         radius = inner = max(body.radius or 0.0, 3 / self.scale)
         if outline and radius * self.scale > 4:
@@ -69,13 +89,16 @@ class Canvas:
             inner = min(np.ptp(xs), np.ptp(ys)) / 2
         else:
             self.circle(colour, centre, radius)
-        self.triangle(palette.FLOOR, centre + heading * inner * 0.75, heading * inner * 1.15)
+        if inner * self.scale >= 8:
+            self.triangle(palette.FLOOR, centre + heading * inner * 0.7, heading * inner)
+        else:  # an arrow would leave little of the colour
+            self.line(palette.FLOOR, centre, centre + heading * inner * 0.8)
         return radius
 
     def draw_body(self, body: Disc, fill: str, edge: str) -> None:
         centre, radius = complex(*body.position), body.radius or 0.0
         self.circle(edge, centre, radius)
-        self.circle(fill, centre, (round(radius * self.scale) - 1) / self.scale)
+        self.circle(fill, centre, radius - min(1.5 / self.scale, radius / 4))
         if speed := abs(complex(*body.velocity)):
             self.line(edge, centre, centre + complex(*body.velocity) / speed * radius)
 

@@ -29,6 +29,8 @@ FOLLOWING_VIEW = 110  # radii that it then shows
 WIDEST_LIVE_VIEW, LIVE_VIEW = 120, 90  # the same two for the play window
 BORDER = 2 + 2j  # metres that are shown round whole paths, on such a map
 TRAIL_SECONDS = 4.0
+FEW_RAYS = 8  # more are drawn pale
+RAY_GAP = 6  # pixels round the agent that rays leave clear, or it would be lost where they meet
 FORCE_LENGTH = 0.7  # metres drawn for each m/s of steering
 LONGEST_FORCE = 3.0  # metres
 
@@ -180,10 +182,14 @@ class Painter(Canvas):
 
     def _draw_rays(self, snapshot: Snapshot) -> None:
         origin = complex(*snapshot.agent.position) + snapshot.mount * cmath.rect(1, snapshot.heading)
-        for end, normal in zip(snapshot.ray_ends.tolist(), snapshot.ray_normals.tolist(), strict=True):
-            self.line(palette.RAY_HIT if any(normal) else palette.RAY_MISS, origin, complex(*end))
-            if any(normal):
-                self.circle(palette.VERMILLION, complex(*end), 2 / self.scale)
+        gap = RAY_GAP / self.scale + (0.0 if snapshot.outline else snapshot.agent.radius or 0.0)
+        ends, is_hit = snapshot.ray_ends @ np.array([1, 1j]), np.asarray(snapshot.ray_normals.any(axis=1))
+        missed, hit = (palette.RAY_MISS, palette.RAY_HIT) if len(ends) > FEW_RAYS else (palette.SKY, palette.VERMILLION)
+        for end, hits in zip(ends.tolist(), is_hit.tolist(), strict=True):
+            if (length := abs(end - origin)) > gap:
+                self.line(hit if hits else missed, origin + (end - origin) * gap / length, end)
+        for end in ends[is_hit].tolist():
+            self.circle(palette.VERMILLION, end, 1.75 / self.scale)
 
     def _draw_task_marks(self, snapshot: Snapshot) -> None:
         for position, radius, end in snapshot.marks:

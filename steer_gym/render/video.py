@@ -4,6 +4,7 @@ import itertools
 import signal
 import subprocess
 import tempfile
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 from typing import BinaryIO
@@ -22,6 +23,7 @@ SIZES = (160, 2000)  # the least and most pixels across an episode's picture
 MP4_CODEC = ("-vcodec", "libx264", "-pix_fmt", "yuv420p", "-crf", "15")
 SHORTEST_GIF_FRAME = 0.02  # seconds; browsers slow quicker frames down
 UNCHANGED = 255  # the transparent colour of a GIF's later frames
+LEAST_CONTRAST = 22  # of 255, between a blend and any other colour of a GIF; finer shades only make it larger
 
 
 def is_still(path: Path, overlay: bool) -> bool:
@@ -49,7 +51,9 @@ def write_gif(pictures: Iterable[Picture], file: BinaryIO, step: float, last_las
     """Frame by frame, as Pillow's `save_all` would keep them all in memory. Each holds only what has changed."""
     if step < SHORTEST_GIF_FRAME:
         raise SteerGymError(f"A GIF cannot show steps under {SHORTEST_GIF_FRAME} s in true time; write an MP4.")
-    colours = _gif_colours()
+    rest = iter(pictures)
+    first = next(rest)
+    colours, pictures = _gif_colours(first), itertools.chain([first], rest)
     frames = (Image.fromarray(each).quantize(palette=colours, dither=Image.Dither.NONE) for each in pictures)
     previous = None
     for index, (frame, following) in enumerate(itertools.pairwise(itertools.chain(frames, [None]))):
@@ -77,13 +81,20 @@ def _changes(frame: Image.Image, previous: Image.Image) -> tuple[Image.Image, tu
     return Image.fromarray(np.where(new == old, np.uint8(UNCHANGED), new)), box[:2]
 
 
-def _gif_colours() -> Image.Image:
-    """Our colours, and the blends of them with the floor that anti-aliasing makes. One table serves all frames."""
+def _gif_colours(first: Picture) -> Image.Image:
+    """Our colours, and the blends of them with the floor that anti-aliasing makes. For a level's art, there are also
+    those that fill much of the first picture, and a coarse grid of all others. One table serves all frames."""
     names = [value for value in vars(palette).values() if isinstance(value, str) and value.startswith("#")]
     pure = np.array([ImageColor.getrgb(name) for name in dict.fromkeys(names)], float)
-    shares = np.linspace(1, 0, UNCHANGED // len(pure), endpoint=False)[:, None, None]
+    blends = [colour * share + 255 * (1 - share) for share in np.linspace(1, 0, 16) for colour in pure]
+    counts = Counter(map(tuple, first[::4, ::4].reshape(-1, 3).tolist()))
+    common = [colour for colour, count in counts.most_common(64) if count > counts.total() / 500]
+    table = [*pure, *np.array(common, float)]
+    for colour in (*blends, *np.array(list(itertools.product(np.linspace(15, 240, 5), repeat=3)))):
+        if np.abs(table - colour).max(axis=1).min() >= LEAST_CONTRAST:
+            table.append(colour)
     image = Image.new("P", (1, 1))
-    image.putpalette((pure * shares + 255 * (1 - shares)).round().astype(np.uint8).tobytes())
+    image.putpalette(np.round(table[:UNCHANGED]).astype(np.uint8).tobytes())
     return image
 
 

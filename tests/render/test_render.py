@@ -132,6 +132,24 @@ def test_a_failing_ffmpeg_leaves_the_old_video(cli, tmp_path, monkeypatch, scrip
     assert (tmp_path / "good.mp4").read_text() == "old" and len(list(tmp_path.iterdir())) == 2
 
 
+def test_a_gif_keeps_the_colours_of_a_levels_art():
+    picture, file = np.full((40, 60, 3), (201, 183, 150), np.uint8), io.BytesIO()
+    picture[:20] = 96, 140, 48
+    video.write_gif([picture], file, 0.1)
+    with Image.open(file) as gif:
+        assert np.array_equal(gif.convert("RGB"), picture)
+
+
+def test_rays_leave_the_floor_round_the_agent_clear():
+    env = make(sensor={"rays": 360})
+    env.reset(seed=0, options={"scene": Scene(Disc((0.5, 0.5)), Disc((8, 8)))})
+    viewer = Viewer(env.scenario, 480)
+    picture = viewer.picture(env.snapshot())
+    x, y = map(round, viewer.painter.to_screen(0.5 + 0.5j))
+    body, gap, rays = (f"#{bytes(picture[y - up, x]).hex().upper()}" for up in (4, 10, 20))
+    assert (body, gap) == (palette.AGENT, palette.FLOOR) and rays != palette.FLOOR
+
+
 def test_a_gif_is_written_as_its_frames_come_and_holds_each_of_them():
     file, sizes = io.BytesIO(), []
     pictures = np.full((30, 40, 60, 3), 255, np.uint8)
