@@ -1,28 +1,23 @@
-"""The scripted policies with other sensors, vehicles and frame rates. Writes the tables in docs/behaviours.md.
+"""The scripted policies with other sensors, vehicles and frame rates. Writes the tables in docs/robustness.md.
 
 python baselines/robustness.py [--jobs N] [TABLE...]
 """
 
 import argparse
-import time
 from typing import Any
-
-import numpy as np
 
 import steer_gym
 from pages import replace_section
-from steer_gym.evaluation.comparison import compare
 from steer_gym.policies.loading import built_in_names
 
-EPISODES = 1000
+EPISODES = 500
 POLICIES = ["reynolds", "dwa", "social-force", "context", "velocity-obstacle", "planner"]
 COLUMNS = [f"`{name}`" for name in POLICIES]
 LIDAR = {"channels": ["distance"]}
 SENSORS = [
     ("Pursuit", "32 rays, every channel", {}),
     ("Pursuit", "32 rays, distance only", LIDAR),
-    ("Pursuit", "128 rays, distance only", LIDAR | {"rays": 128}),
-    ("Pursuit", "The same with 2 cm of noise", LIDAR | {"rays": 128, "noise": 0.02}),
+    ("Pursuit", "128 rays, distance only, 2 cm of noise", LIDAR | {"rays": 128, "noise": 0.02}),
     ("PursuitHard", "32 rays, every channel", {}),
     ("PursuitHard", "32 rays, distance only", LIDAR),
     ("CrowdNav", "32 rays, every channel", {}),
@@ -31,8 +26,7 @@ SENSORS = [
     ("CrowdNav20", "32 rays, every channel", {}),
     ("CrowdNav20", "32 rays, distance only", LIDAR),
 ]
-FRAME_RATE_TASKS = ("Pursuit", "PursuitHard", "Arrive", "Evade", "Wander")
-MOST_CHANGE = 4  # points; a greater change is printed in bold
+FRAME_RATE_TASKS = ("Pursuit", "PursuitHard", "Evade")
 
 
 def play(task: str, jobs: int, **sections: Any) -> steer_gym.Result:
@@ -47,57 +41,24 @@ def rates(result: steer_gym.Result) -> list[str]:
 
 def sensors(jobs: int) -> None:
     rows = [[task, words, *rates(play(task, jobs, sensor=sensor))] for task, words, sensor in SENSORS]
-    replace_section("docs/behaviours.md", "sensors", [["Task", "Sensor", *COLUMNS], *rows])
+    replace_section("docs/robustness.md", "sensors", [["Task", "Sensor", *COLUMNS], *rows])
 
 
 def vehicles(jobs: int) -> None:
     names = ("point-mass", "velocity", "unicycle")
     rows = [[name, *rates(play("Arrive", jobs, agent={"vehicle": name}))] for name in names]
-    replace_section("docs/behaviours.md", "vehicles", [["Vehicle", *COLUMNS], *rows])
+    replace_section("docs/robustness.md", "vehicles", [["Vehicle", *COLUMNS], *rows])
 
 
 def frame_rates(jobs: int) -> None:
     rows = [["Task", *COLUMNS]]
     for task in FRAME_RATE_TASKS:
         slow, fast = (play(task, jobs, world={"step": 1 / hertz}) for hertz in (10, 60))
-        cells = []
-        for name, before, after in zip(POLICIES, rates(slow), rates(fast), strict=True):
-            change = compare(fast.episodes[name], slow.episodes[name])["success_rate"]["value"]
-            cells.append(
-                f"{before}, **{after}**" if round(100 * abs(change), 6) > MOST_CHANGE else f"{before}, {after}"
-            )
-        rows.append([task, *cells])
-    replace_section("docs/behaviours.md", "frame-rates", rows)
+        rows.append([task, *map(", ".join, zip(rates(slow), rates(fast), strict=True))])
+    replace_section("docs/robustness.md", "frame-rates", rows)
 
 
-def course_changes(policy: Any, episodes: int = 20, step: float = 0.1) -> np.ndarray:
-    """(episodes, seconds) degrees by which the course changes from each second to the next, in open space."""
-    scenario = steer_gym.load_scenario("Wander", world={"walled": False, "step": step}, obstacles={"count": 0})
-    courses = []
-    for seed in range(scenario.seeds.test, scenario.seeds.test + episodes):
-        headings = np.unwrap([state.heading for state in steer_gym.rollout(scenario, policy, seed).states])
-        courses.append(headings[round(2 / step) :: round(1 / step)])  # once it is up to speed
-    return np.degrees(np.diff(courses))
-
-
-def microseconds(task: str, policy: str) -> float:
-    """Of CPU time for a step of an evaluation, of which the decision is most."""
-    scenario = steer_gym.load_scenario(task)
-    steer_gym.evaluate(scenario, policy, 1)  # compiles
-    start = time.process_time()
-    seconds = steer_gym.evaluate(scenario, policy, 500).episodes[policy]["time"].sum()
-    return 1e6 * (time.process_time() - start) * scenario.world.step / seconds
-
-
-def traits(jobs: int) -> None:
-    turns = [f"{np.abs(course_changes(name)).mean():.0f}" for name in POLICIES]
-    rows = [["", *COLUMNS], ["Change of course on Wander (°/s)", *turns]]
-    for task in ("Pursuit", "PursuitHard", "Search"):
-        rows.append([f"A step on {task} (µs)", *(f"{microseconds(task, name):.0f}" for name in POLICIES)])
-    replace_section("docs/behaviours.md", "traits", rows)
-
-
-TABLES = {"sensors": sensors, "vehicles": vehicles, "frame-rates": frame_rates, "traits": traits}
+TABLES = {"sensors": sensors, "vehicles": vehicles, "frame-rates": frame_rates}
 
 
 def main() -> None:

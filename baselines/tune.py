@@ -1,6 +1,17 @@
 """Tune a task's scripted policies with equal budgets: from baselines/starts/ into steer_gym/policies/shipped/.
 
 python baselines/tune.py [--jobs N] [PRESET...] [--policies NAME...]
+
+All of them take about an hour on one core. These choices were made outside the budget, on validation seeds:
+
+- The starting points were chosen by trying values. Tag's come from an earlier round of this program.
+- Shipped files with no starting point here had 120 trials of 400 episodes, in wider ranges, if their description says
+  so. In some of those, such as Search's `velocity-obstacle`, the wander circle is so small that the course is nearly
+  straight. The crowd benchmarks' published robots and Wander's `reynolds-equal` are not tuned.
+- The search does not see late scans or goals beside the robot. Comments in Navigate's and Clutter's `planner` files
+  mark the numbers that were picked from a few trials to cope with both.
+- Navigate and Clutter had their budget twice, and each file is the result that did better on 500 further episodes.
+  Navigate's `dwa` is the exception, as the better one looks too short a way ahead for a robot that brakes slowly.
 """
 
 import argparse

@@ -1,13 +1,12 @@
-"""The steps that speed.py times in steer_gym. As a program, it times a preset in whichever release it imports."""
+"""The steps that speed.py times in steer_gym."""
 
 import itertools
-import sys
 
 import gymnasium as gym
 import numpy as np
 
 import steer_gym
-from timing import Work, serve
+from timing import Work
 
 PURSUIT = "SteerGym/Pursuit-v0"
 
@@ -16,17 +15,15 @@ def random_actions(rows: int) -> np.ndarray:
     return np.random.default_rng(0).uniform(-1, 1, (16, rows, 2)).astype(np.float32)
 
 
-def single(env_id: str = PURSUIT, draw: bool = False) -> Work:
-    env = gym.make(env_id, render_mode="rgb_array" if draw else None)
+def single(env_id: str = PURSUIT) -> Work:
+    env = gym.make(env_id)
     env.reset(seed=0)
     env.action_space.seed(0)
-    actions = [env.action_space.sample() for _ in range(50 if draw else 1000)]
+    actions = [env.action_space.sample() for _ in range(1000)]
 
     def work() -> int:
         for action in actions:
             _, _, terminated, truncated, _ = env.step(action)
-            if draw:
-                env.render()
             if terminated or truncated:
                 env.reset()
         return len(actions)
@@ -49,18 +46,8 @@ def batch(env_id: str = PURSUIT, num_envs: int = 1024, warm_up: int = 0, **optio
 
 def preset(name: str) -> Work:
     """In the steady state: episodes are at all stages, and the layouts that training draws from have been built."""
-    if name == "one env":
-        return single()
     scenario = steer_gym.load_scenario(name)
     return batch(f"SteerGym/{name}-v0", 128 if scenario.teams else 1024, warm_up=400 if scenario.world.map else 100)
-
-
-def scattered_walls(count: int) -> dict[str, object]:
-    """Options for short walls, 40 to each of Pursuit's arenas."""
-    scale = (count / 40) ** 0.5
-    places = np.random.default_rng(0).uniform(-9.5, 9.5, (count, 1, 2)) * scale
-    walls = (places + np.array([[0, 0], [0.3, 0.3]])).tolist()
-    return {"world": {"width": 20 * scale, "height": 20 * scale, "walls": walls}}
 
 
 def swapping_robots(robots: int, worlds: int) -> Work:
@@ -95,7 +82,3 @@ def flock(boids: int) -> Work:
         return 40 * boids
 
     return work
-
-
-if __name__ == "__main__":
-    serve(f"steer_gym {steer_gym.__version__}", preset(sys.argv[1]))

@@ -19,6 +19,11 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", PAGES[page], re.DOTALL)
 
 
+def anchors(page):
+    headings = re.findall(r"^#+ (.+)", PAGES[page], re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
 @pytest.mark.parametrize(
     "page", ["README.md", "environments.md", "behaviours.md", "evaluation.md", "teams.md", "outside.md"]
 )
@@ -53,8 +58,9 @@ def test_every_field_metric_and_behaviour_is_documented():
 
 def test_links_lead_somewhere():
     for page, text in PAGES.items():
-        for target in re.findall(r"\]\((?!https://)([^)#]+)", text):
-            assert ((ROOT if page == "README.md" else ROOT / "docs") / target).exists(), (page, target)
+        for target, heading in re.findall(r"\]\((?!https://)([^)#]*)#?([^)]*)\)", text):
+            path = (ROOT if page == "README.md" else ROOT / "docs") / (target or page)
+            assert path.exists() and (not heading or heading in anchors(path.name)), (page, target, heading)
 
 
 def test_every_generated_table_has_its_command_and_its_place():

@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 
-import robustness
 import steer_gym
 import tune
 from helpers import staged
@@ -24,6 +23,16 @@ def situation(scene, **changes):
 
 def force(behaviour, scene, **changes):
     return complex(*situation(scene, **changes).steer(behaviour)[0])
+
+
+def course_changes(policy, episodes, step=0.1):
+    """(episodes, seconds) degrees by which the course changes from each second to the next, in open space."""
+    scenario = steer_gym.load_scenario("Wander", world={"walled": False, "step": step}, obstacles={"count": 0})
+    courses = []
+    for seed in range(scenario.seeds.test, scenario.seeds.test + episodes):
+        headings = np.unwrap([state.heading for state in steer_gym.rollout(scenario, policy, seed).states])
+        courses.append(headings[round(2 / step) :: round(1 / step)])  # once it is up to speed
+    return np.degrees(np.diff(courses))
 
 
 def success(task, policy, episodes, **changes):
@@ -72,7 +81,7 @@ def test_context_takes_the_most_interesting_of_the_least_dangerous_directions(se
 
 @pytest.mark.parametrize("step", [0.1, 1 / 60])
 def test_the_wander_baseline_curves_smoothly_both_ways(step):
-    turns = robustness.course_changes("reynolds", 10 if step == 0.1 else 4, step)
+    turns = course_changes("reynolds", 10 if step == 0.1 else 4, step)
     assert np.abs(turns).mean() >= (15 if step == 0.1 else 13) and 0.3 < (turns > 0).mean() < 0.7
     assert np.corrcoef(turns[:, 1:].ravel(), turns[:, :-1].ravel())[0, 1] > 0.25  # jitter would give 0
 
@@ -85,11 +94,11 @@ def test_tuning_cannot_straighten_the_wander_baseline():
         {distance.address: distance.high, radius.address: radius.low, drift.address: drift.low}
     )
     assert "response_time" not in tunables and "wander pace" not in tunables
-    assert np.abs(robustness.course_changes(straightest.behaviour(), 10)).mean() >= 15
+    assert np.abs(course_changes(straightest.behaviour(), 10)).mean() >= 15
 
 
 def test_a_planner_does_not_wander_in_circles_at_short_steps():
-    slow, fast = (np.abs(robustness.course_changes(s.Planner(s.Wander()), 2, step)).mean() for step in (0.1, 0.025))
+    slow, fast = (np.abs(course_changes(s.Planner(s.Wander()), 2, step)).mean() for step in (0.1, 0.025))
     assert 0.6 < fast / slow < 1.6
 
 
