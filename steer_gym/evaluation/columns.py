@@ -3,7 +3,7 @@
 A lone agent is a team of one. Each figure is found for every agent and then reduced to one for the episode, so that
 every interval resamples whole worlds.
 
-Any field beyond those of EpisodeStats becomes an optional column, whose name says what it is:
+Any value beyond EpisodeStats becomes an optional column, whose name says what it is:
 
 - `is_failure` says whether the episode ended in a user's failure. Only a task that can fail has it.
 - `cost` is the sum of the steps' costs. Results of 0.2 and before lack it.
@@ -17,7 +17,6 @@ from typing import Any
 
 import numpy as np
 
-from steer_gym._errors import SteerGymError
 from steer_gym.scenario import Scenario
 from steer_gym.sim.data.records import Array
 from steer_gym.sim.data.state import EpisodeStats, Outcome
@@ -39,17 +38,13 @@ LEAST = ("min_clearance",)
 PRECEDENCE = np.array([Outcome.COLLISION, Outcome.FAILURE, Outcome.TIMEOUT, Outcome.SUCCESS, Outcome.RUNNING])
 
 
-def episode_columns(stats: Array, scenario: Scenario) -> Columns:
-    """The standard columns, then the optional ones. `stats` has each episode's agents, one after the other."""
+def episode_columns(stats: Array, optional: Columns, scenario: Scenario) -> Columns:
+    """The standard columns, then the optional ones. Each array has each episode's agents, one after the other."""
     stats = stats.reshape(-1, scenario.agents)
     each = _standard_columns(stats, scenario) | {COST: stats["total_cost"]}
     if scenario.teams:
         each |= _team_columns(stats, each)
-    for name in stats.dtype.names or ():
-        if name not in (EpisodeStats.dtype.names or ()):
-            if name in each:
-                raise SteerGymError(f"'{name}' is a built-in column of results. Give your own metric another name.")
-            each[name] = stats[name]
+    each |= {name: values.reshape(stats.shape) for name, values in optional.items()}
     columns = _by_episode(each, deciding_agents(stats, scenario))
     if IS_FAILURE in columns or can_fail(scenario):
         columns[IS_FAILURE] = columns["outcome"] == "failure"

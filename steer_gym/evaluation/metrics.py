@@ -141,11 +141,7 @@ def metric_names(columns: Columns) -> list[str]:
         known.update(TEAM_COLUMNS)
     else:
         built_in = [name for name in built_in if name not in TEAM_METRICS]
-    own = [name for name in columns if name not in known and not is_draw(name)]
-    for name in own:
-        if name in RESERVED_NAMES:
-            raise SteerGymError(f"'{name}' is a built-in name in results. Give your own metric another name.")
-    return built_in + own
+    return built_in + [name for name in columns if name not in known and not is_draw(name)]
 
 
 def objective_among(scenario: Scenario, own_names: Sequence[str]) -> tuple[str, bool]:

@@ -78,10 +78,6 @@ class Rollout:
         """Whether every policy here can play several episodes at once."""
         return all(policy.is_batched for policy in (self.policy, *self.simulation.policies.values()))
 
-    def episode_values(self) -> Mapping[str, Array]:
-        """(rows,) arrays of what the episodes have beyond EpisodeStats, under the names that `columns` explains."""
-        return self.simulation.episode_values()
-
     def reward_terms(self) -> Mapping[str, Array]:
         """(rows,) arrays of the last step's reward terms, under their names in `info`."""
         return {f"reward_{name}": values for name, values in self.simulation.reward_terms().items()}
@@ -92,18 +88,12 @@ def score_episodes(
 ) -> Columns:
     """Play these episodes. `name` is for errors."""
     size = max(MOST_RECORDS // policy.scenario.agents, 1)
-    parts = (play_episodes(policy, seeds[at : at + size], num_envs, name, others) for at in range(0, len(seeds), size))
-    return concatenate([episode_columns(stats, policy.scenario) for stats in parts])
+    parts = (seeds[at : at + size] for at in range(0, len(seeds), size))
+    return concatenate([_play(policy, part, num_envs, name, others) for part in parts])
 
 
-def play_episodes(
-    policy: Policy, seeds: range, num_envs: int | None = None, name: str = "The policy", others: Others = None
-) -> Array:
-    """Each episode's last EpisodeStats, in the order of `seeds`, with a further field for each optional column.
-
-    An episode has a record for each agent of the team in play, one after the other.
-    A row whose episode ends takes the next seed, and every episode is played out, so none is favoured.
-    """
+def _play(policy: Policy, seeds: range, num_envs: int | None, name: str, others: Others) -> Columns:
+    """A row whose episode ends takes the next seed, and every episode is played out, so none is favoured."""
     size = min(num_envs or DEFAULT_NUM_ENVS, len(seeds), _most_worlds(policy.scenario)) if policy.is_batched else 1
     rollout = Rollout(policy, size, others=others)
     if size > 1 and not rollout.is_batched:
@@ -131,7 +121,7 @@ def play_episodes(
         agents = simulation.agent_rows(ended)
         places = (stats["seed"][agents] - seeds.start) * members + agents % members
         results[places] = stats[agents]
-        for key, values in {**rollout.episode_values(), **(meter.values() if meter else {})}.items():
+        for key, values in {**simulation.episode_values(), **(meter.values() if meter else {})}.items():
             if key not in optional:
                 # Every episode has every draw, so a draw can keep its type, such as a whole number.
                 count = len(results)
@@ -142,7 +132,7 @@ def play_episodes(
         started += len(refilled)
         playing = np.append(playing[~has_ended], refilled)
         rollout.policy.memory.playing = simulation.agent_rows(playing)
-    return _with_fields(results, optional)
+    return episode_columns(results, optional, policy.scenario)
 
 
 def _most_worlds(scenario: Scenario) -> int:
@@ -154,19 +144,6 @@ def _most_worlds(scenario: Scenario) -> int:
         return max(MOST_NODES // nodes, 1)
     agents = sum(team.count for team in scenario.teams.values())
     return max(min(MOST_NODES // nodes, MOST_AGENTS) // agents, 1)
-
-
-def _with_fields(records: Array, columns: Columns) -> Array:
-    if not columns:
-        return records
-    fields = {name: records[name] for name in records.dtype.names or ()}
-    for name in columns.keys() & fields.keys():
-        raise SteerGymError(f"'{name}' is a built-in statistic of episodes. Give your own metric another name.")
-    fields |= columns
-    joined = np.zeros(len(records), [(name, values.dtype) for name, values in fields.items()])
-    for name, values in fields.items():
-        joined[name] = values
-    return joined
 
 
 def refusal_to_start(policy: Policy, seed: int, name: str, others: Others) -> SteerGymError | None:
@@ -187,7 +164,7 @@ def _blame(policy: Policy, name: str, seeds: list[int], error: Exception, others
         where = f"a batch with seeds {min(seeds)} to {max(seeds)}"
         for seed in seeds:
             try:
-                play_episodes(policy, range(seed, seed + 1), name=name, others=others)
+                score_episodes(policy, range(seed, seed + 1), name=name, others=others)
             except SteerGymError as alone:
                 return alone
     cause = str(error) if isinstance(error, SteerGymError) else f"{type(error).__name__}: {error}"

@@ -266,8 +266,10 @@ def test_control_characters_reach_no_table(tmp_path):
         assert "x1b[31m" in text and text.replace("\n", "").isprintable()
 
 
-@pytest.mark.parametrize("names", [["success_rate_low"], ["gap", "gap_high"]])
-def test_a_metric_named_like_the_end_of_an_interval_is_refused(names):
+@pytest.mark.parametrize("listed", ["time", "spl", "success_rate", "policy", "success_rate_low", "gap gap_high"])
+def test_a_metric_with_a_built_in_name_or_that_of_an_intervals_end_is_refused(listed):
+    names = listed.split()
+
     class Named(steer_gym.Task):
         def metrics(self, state):
             return dict.fromkeys(names, 7)

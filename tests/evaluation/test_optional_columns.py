@@ -4,26 +4,19 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from steer_gym import SteerGymError, Task, evaluate, load_result
-from steer_gym.evaluation.rollout import Rollout
+from steer_gym import Task, evaluate, load_result
 from steer_gym.evaluation.writers.charts import against_draws
-
-
-def offer(monkeypatch, values):
-    monkeypatch.setattr(Rollout, "episode_values", lambda rollout: values(rollout.simulation.stats))
+from steer_gym.sim.simulation import Simulation
 
 
 @pytest.fixture
 def result(monkeypatch):
-    offer(
-        monkeypatch,
-        lambda stats: {
-            "obstacles.count": stats["seed"] % 3,
-            "target.speed": stats["seed"] / 10,
-            "reward_near": stats["seed"] * 2.0,
-            "in_place": stats["seed"] % 2 == 0,
-        },
-    )
+    def values(simulation):
+        seeds = simulation.stats["seed"]
+        draws = {"obstacles.count": seeds % 3, "target.speed": seeds / 10}
+        return draws | {"reward_near": seeds * 2.0, "in_place": seeds % 2 == 0}
+
+    monkeypatch.setattr(Simulation, "episode_values", values)
     policies = {"seek": "seek", "a": "reynolds", "b": "random"}
     return evaluate("Pursuit", policies, 12, 0, num_envs=5, groups={"g": ["a", "b"]}, sweep={"sensor.noise": [0.1]})
 
@@ -70,8 +63,7 @@ def test_only_a_task_that_can_fail_has_a_failure_rate(tmp_path):
     assert "Failure (%)" in str(loaded) and "failure_rate" not in evaluate("Pursuit", "seek", 2).policies["seek"]
 
 
-@pytest.mark.parametrize("name", ["time", "spl", "success_rate", "policy"])
-def test_a_built_in_name_is_refused(monkeypatch, name):
-    offer(monkeypatch, lambda stats: {name: stats["time"]})
-    with pytest.raises(SteerGymError, match=f"'{name}' is a built-in"):
-        str(evaluate("Pursuit", "seek", 1))
+def test_a_stored_metric_whose_name_has_since_been_reserved_still_shows(result, tmp_path):
+    result.save(tmp_path / "a.json")
+    (tmp_path / "b.json").write_text((tmp_path / "a.json").read_text().replace("in_place", "privileged_opponent"))
+    assert "privileged_opponent" in str(load_result(tmp_path / "b.json"))
