@@ -1,6 +1,5 @@
 import contextlib
 import dataclasses
-import json
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -42,7 +41,7 @@ def command(
 ) -> None:
     """Compare policies on the same episodes. The first is the baseline."""
     from steer_gym.evaluation import evaluate
-    from steer_gym.evaluation.arguments import opposing_field, scenario_words, with_seeds_apart
+    from steer_gym.evaluation.arguments import scenario_words
     from steer_gym.evaluation.result import SUFFIXES
     from steer_gym.policies.loading import check_not_an_input
 
@@ -67,11 +66,8 @@ def command(
             cluster=cluster,
             trust=trust,
         )
-    if rivals:  # replays are against the first
-        first = next(iter(with_seeds_apart({rivals[0]: rivals[0]}, loaded)[0].values()))
-        changes = [*(changes or []), f"{opposing_field(loaded)}={json.dumps(first, ensure_ascii=False)}"]
-    result = dataclasses.replace(result, scenario_words=scenario_words(scenario, common.changes_from(changes, team)))
-    common.deliver(result, files, as_json, every_metric)
+    words = scenario_words(scenario, common.changes_from(changes, team), result)
+    common.deliver(dataclasses.replace(result, scenario_words=words), files, as_json, every_metric)
 
 
 def _swept_values(options: list[str]) -> dict[str, list[Any]]:

@@ -12,8 +12,10 @@ from typing import Any
 from steer_gym._errors import SteerGymError, suggest
 from steer_gym._files import printable
 from steer_gym.evaluation.opponents import name_of, other_teams, policy_field
+from steer_gym.evaluation.result_data import ResultData
 from steer_gym.policies.loading import built_in_names, name_for, seeds_in
 from steer_gym.scenario import Scenario, ScenarioSource
+from steer_gym.scenario.saving import set_words
 from steer_gym.scenario.settings import flatten
 
 MAX_SEED = 2**62
@@ -138,17 +140,15 @@ def policy_words(sources: Mapping[str, Any], scenario: Scenario) -> dict[str, st
     return words
 
 
-def scenario_words(source: ScenarioSource, changes: Mapping[str, Any]) -> tuple[str, ...]:
-    """The scenario as a command line names it, or nothing if it was not given by name and plain changes."""
+def scenario_words(source: ScenarioSource, changes: Mapping[str, Any], result: ResultData) -> tuple[str, ...]:
+    """The result's scenario as a command line names it, or nothing if it was not given by name and plain changes."""
     if not isinstance(source, str | os.PathLike):
         return ()
-    words = [os.fspath(source).replace(os.sep, "/")]
-    for key, value in flatten(changes):
-        if key == "team":
-            words += ["--team", value]
-            continue
-        try:
-            words += ["--set", f"{key}={json.dumps(_plain(value), ensure_ascii=False, separators=(',', ':'))}"]
-        except TypeError:
-            return ()
-    return tuple(words)
+    fields = dict(flatten(changes))
+    if rival := result.crossed_team:
+        fields[policy_field(rival)] = result.scenario.teams[rival].policy
+    team = ["--team", fields.pop("team")] if "team" in fields else []
+    try:
+        return os.fspath(source).replace(os.sep, "/"), *team, *set_words(_plain(fields))
+    except TypeError:
+        return ()

@@ -51,7 +51,7 @@ def benchmark(
                 raise SteerGymError(f"{name} has a policy for '{task}', which is no task. {suggest(str(task), names)}")
     plans = [_plan(methods, scenario, episodes, validation) for scenario in scenarios]
     results = [
-        replace(result, scenario_words=arguments.scenario_words(task, {}))
+        replace(result, scenario_words=arguments.scenario_words(task, {}, result))
         for task, result in zip(tasks, play(plans, DEFAULT_NUM_ENVS, jobs, cluster, trust), strict=True)
     ]
     return Benchmark(series=Series(("task",), [(name,) for name in names], results, tuple(methods)).paired())

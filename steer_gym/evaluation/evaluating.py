@@ -11,7 +11,6 @@ from steer_gym.evaluation.result import Result
 from steer_gym.evaluation.result_data import Series
 from steer_gym.evaluation.rollout import DEFAULT_NUM_ENVS
 from steer_gym.scenario import ScenarioSource, load_scenario
-from steer_gym.scenario.settings import merge
 
 
 def evaluate(
@@ -47,25 +46,20 @@ def evaluate(
     num_envs = arguments.whole_number("num_envs", num_envs, 1, arguments.MAX_EPISODES)
     sources, seed_groups = arguments.with_seeds_apart(arguments.name_policies(policies), base)
     own = Plan(base, seeds, sources, arguments.checked_groups({**seed_groups, **(groups or {})}, sources))
-    fields, plans, changes = _plans(own, sweep, against)
+    fields, plans = _plans(own, sweep, against)
 
     main, *swept = results = play(plans, num_envs, jobs, cluster, trust)
     if not main.episodes:
         raise SteerGymError(next(iter(main.refusals.values())))
     points = [tuple(plan.shown.values()) for plan in plans[1:]]
     series = Series(fields, points, [replace(each, is_brief=True) for each in swept], tuple(own.methods))
-    return replace(
-        main,
-        sweep=series.paired() if swept else None,
-        input_files=tuple({file: None for each in results for file in each.input_files}),
-        scenario_words=arguments.scenario_words(scenario, merge(merge({}, sections), changes)),
-    )
+    files = tuple({file: None for each in results for file in each.input_files})
+    main = replace(main, sweep=series.paired() if swept else None, input_files=files)
+    return replace(main, scenario_words=arguments.scenario_words(scenario, sections, main))
 
 
-def _plans(
-    own: Plan, sweep: arguments.SweptValues | None, against: Any
-) -> tuple[tuple[str, ...], list[Plan], dict[str, Any]]:
-    """The swept fields; a plan for the scenario itself, then one for each combination; and what the first has changed.
+def _plans(own: Plan, sweep: arguments.SweptValues | None, against: Any) -> tuple[tuple[str, ...], list[Plan]]:
+    """The swept fields, and a plan for the scenario itself and then one for each combination.
 
     Cross-play is a sweep whose last field is the opponent's policy. The scenario itself gets the first of those.
     """
@@ -77,7 +71,7 @@ def _plans(
     combinations = (dict(zip(fields, values, strict=True)) for values in grid)
     swept = [changed(own, changes, arguments.recorded(changes)) for changes in combinations]
     if against is None:
-        return fields, [own, *swept], {}
+        return fields, [own, *swept]
     field = arguments.opposing_field(own.scenario)
     rivals, _ = arguments.with_seeds_apart(arguments.name_policies(against), own.scenario)
     if field in fields:
@@ -88,4 +82,4 @@ def _plans(
 
     games = crossed(own)
     swept = [each for plan in swept for each in crossed(plan)] or games
-    return (*fields, field), [replace(games[0]), *swept], {field: next(iter(rivals.values()))}
+    return (*fields, field), [replace(games[0]), *swept]

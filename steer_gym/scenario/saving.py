@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -47,7 +48,7 @@ def command_words(scenario: Scenario) -> list[str]:
     if preset.groups.keys() - scenario.groups.keys():
         preset = load_scenario("Pursuit")
     usual_team = preset.of_team(scenario.team) if scenario.team in preset.teams else preset
-    usual, words = dict(flatten(usual_team.model_dump(mode="json"))) | {"team": preset.team}, [preset.name]
+    usual = dict(flatten(usual_team.model_dump(mode="json"))) | {"team": preset.team}
     left_out: Any = {"name": True, "description": True, "teams": {scenario.team: set(SECTIONS)}}
     fields = dict(flatten(scenario.model_dump(mode="json", exclude=left_out)))
     for name in scenario.groups.keys() - preset.groups.keys():  # its count alone makes a group with the defaults
@@ -58,7 +59,10 @@ def command_words(scenario: Scenario) -> list[str]:
         usual |= json.loads(json.dumps(NO_LAYOUT))
     elif scenario.world.map and fit_inputs(scenario) != fit_inputs(preset):
         usual["world.time_limit"] = None
-    for key, value in fields.items():
-        if value != usual.get(key):
-            words += ["--set", f"{key}={json.dumps(value, ensure_ascii=False, separators=(',', ':'))}"]
-    return words
+    return [preset.name, *set_words({key: value for key, value in fields.items() if value != usual.get(key)})]
+
+
+def set_words(changes: Mapping[str, Any]) -> list[str]:
+    """A `--set` for each dotted name. A value that JSON cannot hold raises a TypeError."""
+    texts = {key: json.dumps(value, ensure_ascii=False, separators=(",", ":")) for key, value in changes.items()}
+    return [word for key, text in texts.items() for word in ("--set", f"{key}={text}")]
