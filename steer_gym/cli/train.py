@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+import sys
 from concurrent.futures import BrokenExecutor
 from pathlib import Path
 from typing import Annotated
@@ -50,30 +50,11 @@ def command(
             set=sections,
         )
     except (KeyboardInterrupt, OSError, BrokenExecutor):
-        options = [
-            ("--algo", algo),
-            ("--steps", steps),
-            *(("--seed", each) for each in seed or []),
-            ("--team", team),
-            *(("--set", change) for change in changes or []),
-            ("--jobs", jobs if jobs > 1 else None),
-            ("--cluster", cluster),
-            ("--threads", threads if threads > 1 else None),
-            ("--device", device if device != "cpu" else None),
-        ]
-        switches = ["--self-play"] * self_play + ["--plain"] * plain + ["--trust"] * trust
-        common.note(f"Stopped. To go on: {_resume_command(source, out, switches, options)}")
+        # Every flag is repeated, as the run may have stopped before it could record them.
+        words = ["steer-gym", *sys.argv[1:], *["--resume"] * (not resume)]
+        common.note(f"Stopped. To go on: {shell_line(words)}")
         raise
     first = trained[0] if isinstance(trained, list) else trained
     for result in first._results.values():
         common.show_result(result)
     common.note(f"Wrote {out}")
-
-
-def _resume_command(source: str, out: Path, switches: Sequence[str], options: Sequence[tuple[str, object]]) -> str:
-    """Every flag is repeated, as the run may have stopped before it could record them."""
-    words = ["steer-gym", "train", source, "--out", out.as_posix(), "--resume", *switches]
-    for flag, value in options:
-        if value is not None:
-            words += [flag, str(value)]
-    return shell_line(words)

@@ -297,7 +297,7 @@ def test_the_hint_after_a_failure_repeats_the_flags(cli, monkeypatch):
     monkeypatch.setattr("steer_gym.learning.train.train", fail)
     flags = ["--algo", "sac", "--steps", "9", "--seed", "0", "--seed", "4", "--set", "obstacles.speed=[1, 2]"]
     hint = cli("train", "Pursuit", "--out", "my run", *flags)[2].splitlines()[0].partition("To go on: ")[2]
-    assert shlex.split(hint) == ["steer-gym", "train", "Pursuit", "--out", "my run", "--resume", *flags]
+    assert shlex.split(hint) == ["steer-gym", "train", "Pursuit", "--out", "my run", *flags, "--resume"]
 
 
 @pytest.mark.parametrize(
