@@ -107,9 +107,9 @@ class StoredPoint(Settings):
     given: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     training_seconds: dict[str, Number | None] = Field(default_factory=dict)
     refusals: dict[str, str] = Field(default_factory=dict)
-    opponents: dict[str, StoredOpponent]
-    recording_sha256: str | None
-    map_sha256: str | None
+    opponents: dict[str, StoredOpponent] = Field(default_factory=dict)
+    recording_sha256: str | None = None
+    map_sha256: str | None = None
 
 
 class StoredSweep(Settings):

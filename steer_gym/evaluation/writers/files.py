@@ -4,32 +4,25 @@ import csv
 import io
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from steer_gym._files import Document, Format, printable
 from steer_gym.evaluation.aggregate import BenchmarkData
 from steer_gym.evaluation.columns import STANDARD, Columns, all_names, with_names
 from steer_gym.evaluation.opponents import opponent_columns
-from steer_gym.evaluation.result_data import Digests, ResultData, Series
+from steer_gym.evaluation.result_data import ResultData, Series
 from steer_gym.evaluation.writers.tables import origin, policy_columns
 from steer_gym.scenario import saving
 from steer_gym.scenario.loading import FORMAT as SCENARIO_FORMAT
 
 
-def _with_every_key(document: Document) -> Document:
-    """Version 3 writes what earlier ones left out, and says which version its scenario has."""
-    sweep = document.get("sweep")
-    if isinstance(sweep, dict) and isinstance(values := sweep.get("values"), list):
-        unknown = dict.fromkeys(Digests._fields)
-        document["sweep"] = {"opponents": [{}] * len(values), "digests": [unknown] * len(values), **sweep}
-    return {"opponents": {}, "map_sha256": None, "scenario_version": 2, **document}
+def _with_scenario_version(version: int, document: Document) -> Document:
+    """Before version 3, a result's scenario had the result's own. All else that has been added is optional."""
+    return {"scenario_version": version, **document}
 
 
-def _with_first_scenario(document: Document) -> Document:
-    return {"scenario_version": 1, **document}
-
-
-FORMAT = Format(_with_first_scenario, _with_every_key)
+FORMAT = Format(partial(_with_scenario_version, 1), partial(_with_scenario_version, 2))
 
 
 def document(result: ResultData, with_episodes: bool = False) -> Document:
