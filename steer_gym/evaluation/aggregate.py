@@ -2,8 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,25 +19,18 @@ class Aggregate(NamedTuple):
     comparisons: list[dict[str, Any]]  # against the first method
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class BenchmarkData:
-    series: Series  # with a point for each task
-    saved_aggregate: Aggregate | None = None
-
-    @cached_property
-    def aggregate(self) -> Aggregate:
-        if self.saved_aggregate:
-            return self.saved_aggregate
-        tasks, baseline = self.series.results, self.series.methods[0]
-        whole = [name for name in self.series.methods if all(name in task.methods for task in tasks)]
-        policies = {name: {"success_rate": statistics.clipped(mean_success(tasks, {name: 1}), 0, 1)} for name in whole}
-        others = whole[1:] if baseline in whole else []
-        comparisons = []
-        for name in others:
-            gain = statistics.clipped(mean_success(tasks, {name: 1, baseline: -1}, ALPHA / len(others)), -1, 1)
-            about = {"policy": name, "baseline": baseline, "corrected_for": len(others)}
-            comparisons.append(about | {"success_rate": judged(gain, passes_tests=True, more_is_better=True)})
-        return Aggregate(policies, comparisons)
+def aggregate_of(series: Series) -> Aggregate:
+    """`series` has a point for each task."""
+    tasks, baseline = series.results, series.methods[0]
+    whole = [name for name in series.methods if all(name in task.methods for task in tasks)]
+    policies = {name: {"success_rate": statistics.clipped(mean_success(tasks, {name: 1}), 0, 1)} for name in whole}
+    others = whole[1:] if baseline in whole else []
+    comparisons = []
+    for name in others:
+        gain = statistics.clipped(mean_success(tasks, {name: 1, baseline: -1}, ALPHA / len(others)), -1, 1)
+        about = {"policy": name, "baseline": baseline, "corrected_for": len(others)}
+        comparisons.append(about | {"success_rate": judged(gain, passes_tests=True, more_is_better=True)})
+    return Aggregate(policies, comparisons)
 
 
 def mean_success(tasks: Sequence[ResultData], signs: Mapping[str, int], alpha: float = ALPHA) -> Estimate:

@@ -11,6 +11,7 @@ from steer_gym._errors import SteerGymError, suggest
 from steer_gym._files import named_path
 from steer_gym._presets import PRESETS
 from steer_gym.evaluation import arguments
+from steer_gym.evaluation.aggregate import aggregate_of
 from steer_gym.evaluation.playing import Plan, play
 from steer_gym.evaluation.result import Benchmark
 from steer_gym.evaluation.result_data import Series
@@ -54,7 +55,8 @@ def benchmark(
         replace(result, scenario_words=arguments.scenario_words(task, {}, result))
         for task, result in zip(tasks, play(plans, DEFAULT_NUM_ENVS, jobs, cluster, trust), strict=True)
     ]
-    return Benchmark(series=Series(("task",), [(name,) for name in names], results, tuple(methods)).paired())
+    series = Series(("task",), [(name,) for name in names], results, tuple(methods)).paired()
+    return Benchmark(series, aggregate_of(series))
 
 
 def _plan(methods: Mapping[str, Any], scenario: Scenario, episodes: int | None, validation: bool) -> Plan:

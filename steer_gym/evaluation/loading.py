@@ -174,10 +174,8 @@ def load_result(path: str | os.PathLike[str]) -> Result | Benchmark:
         return result
     stored = StoredBenchmark.parse(document, str(path))
     results = [_result(FORMAT.migrated(task, file), file) for task in stored.tasks.values()]
-    return Benchmark(
-        series=Series(("task",), [(name,) for name in stored.tasks], results, stored.methods),
-        saved_aggregate=Aggregate(**stored.model_dump(include=set(Aggregate._fields))),
-    )
+    series = Series(("task",), [(name,) for name in stored.tasks], results, stored.methods)
+    return Benchmark(series, Aggregate(**stored.model_dump(include=set(Aggregate._fields))))
 
 
 def _result(document: Document, path: Path) -> Result:

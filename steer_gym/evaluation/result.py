@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, Literal, cast
 
 from steer_gym._errors import SteerGymError
 from steer_gym._files import check_output, write_json, write_text
-from steer_gym.evaluation.aggregate import BenchmarkData
-from steer_gym.evaluation.result_data import Replays, ResultData, Summaries
+from steer_gym.evaluation.aggregate import Aggregate
+from steer_gym.evaluation.result_data import Replays, ResultData, Series, Summaries
 from steer_gym.evaluation.writers import files, series_tables, tables, text
 from steer_gym.policies import Policy
 from steer_gym.policies.loading import check_not_an_input
@@ -107,9 +107,12 @@ class Result(ResultData, _Printed):
         )
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Benchmark(BenchmarkData, _Printed):
+@dataclass(frozen=True, eq=False, repr=False)
+class Benchmark(_Printed):
     """`print` it for the tables. `policies` and `comparisons` are as a Result's, of the success over all tasks."""
+
+    series: Series  # with a point for each task
+    aggregate: Aggregate
 
     @property
     def tasks(self) -> dict[str, Result]:
@@ -131,7 +134,7 @@ class Benchmark(BenchmarkData, _Printed):
 
     def to_dict(self) -> dict[str, Any]:
         """What `steer-gym benchmark --json` prints."""
-        return files.benchmark_document(self)
+        return files.benchmark_document(self.series, self.aggregate)
 
     def to_pandas(self, rows: Literal["policies", "runs", "episodes"] = "policies") -> "pandas.DataFrame":
         """A data frame with a row for each task and policy, or else for each of their training runs or episodes."""
@@ -146,7 +149,7 @@ class Benchmark(BenchmarkData, _Printed):
         check_not_an_input(file, None, [each for result in results for each in result.input_files])
         match file.suffix.lower():
             case ".json":
-                write_json(file, files.benchmark_document(self, with_episodes=True))
+                write_json(file, files.benchmark_document(self.series, self.aggregate, with_episodes=True))
             case ".csv":
                 write_text(file, files.benchmark_csv_text(self.series))
             case ".md":
@@ -160,7 +163,7 @@ class Benchmark(BenchmarkData, _Printed):
                 write_text(file, benchmark_page(self.series, self.tables(), replays))
 
     def tables(self, every_metric: bool = False) -> list[text.TextTable]:
-        own = series_tables.benchmark_tables(self)
+        own = series_tables.benchmark_tables(self.series, self.aggregate)
         if every_metric:
             own += [tables.every_metric(each, f"Every metric on {name}") for name, each in self.tasks.items()]
         return [table.printable() for table in own]

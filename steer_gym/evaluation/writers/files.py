@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from steer_gym._files import Document, Format, printable
-from steer_gym.evaluation.aggregate import BenchmarkData
+from steer_gym.evaluation.aggregate import Aggregate
 from steer_gym.evaluation.columns import STANDARD, Columns, all_names, with_names
 from steer_gym.evaluation.opponents import opponent_columns
 from steer_gym.evaluation.result_data import ResultData, Series
@@ -40,10 +40,9 @@ def document(result: ResultData, with_episodes: bool = False) -> Document:
     } | ({"rows": rows} if rows else {})
 
 
-def benchmark_document(benchmark: BenchmarkData, with_episodes: bool = False) -> Document:
-    series = benchmark.series
+def benchmark_document(series: Series, aggregate: Aggregate, with_episodes: bool = False) -> Document:
     tasks = {name: document(each, with_episodes) for (name,), each in zip(series.points, series.results, strict=True)}
-    return {"methods": list(series.methods), **benchmark.aggregate._asdict(), "tasks": tasks, "version": FORMAT.version}
+    return {"methods": list(series.methods), **aggregate._asdict(), "tasks": tasks, "version": FORMAT.version}
 
 
 def _point_document(result: ResultData) -> Document:

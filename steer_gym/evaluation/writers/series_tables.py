@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from steer_gym.evaluation.aggregate import BenchmarkData
+from steer_gym.evaluation.aggregate import Aggregate
 from steer_gym.evaluation.columns import COST, all_names
 from steer_gym.evaluation.metrics import HEADLINE, TEAM_METRICS, headline_among
 from steer_gym.evaluation.opponents import policy_field
@@ -36,13 +36,12 @@ def sweep_tables(result: ResultData, every_metric: bool) -> list[TextTable]:
     return found + _refusals(sweep, sweep.fields, own)
 
 
-def benchmark_tables(benchmark: BenchmarkData) -> list[TextTable]:
-    series = benchmark.series
+def benchmark_tables(series: Series, aggregate: Aggregate) -> list[TextTable]:
     names = headline_among(_metric_names(series)) + [COST] * any(each.shows_cost for each in series.results)
     rows = _rows(series, names, lambda result, name: _about([result], name))
     title = f"Each task: {_episodes(series)}, with 95% intervals"
     each_task = TextTable(title, ["Task", "Policy", *map(heading, names), *ABOUT], rows, _changes(series))
-    first = map(_without_empty_labels, (_aggregate_table(benchmark), each_task))
+    first = map(_without_empty_labels, (_aggregate_table(series, aggregate), each_task))
     return [*first, *_verdict_tables(series, ["Task"]), *_refusals(series, ["Task"])]
 
 
@@ -147,8 +146,8 @@ def _cross_play_table(result: ResultData, sweep: Series) -> TextTable:
     )
 
 
-def _aggregate_table(benchmark: BenchmarkData) -> TextTable:
-    series, (policies, comparisons) = benchmark.series, benchmark.aggregate
+def _aggregate_table(series: Series, aggregate: Aggregate) -> TextTable:
+    policies, comparisons = aggregate
     gains = {each["policy"]: tables.verdict(each, "success_rate") for each in comparisons}
     count = len(series.results)
     rows = []
