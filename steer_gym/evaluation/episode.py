@@ -1,9 +1,7 @@
 """One episode, step by step."""
 
 import base64
-import csv
 import html
-import io
 import os
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,7 +16,6 @@ from steer_gym.evaluation.columns import all_names
 from steer_gym.evaluation.frames import short_gif, whole_paths
 from steer_gym.evaluation.opponents import Opponents, labels_of, load_opponents, name_opponents
 from steer_gym.evaluation.rollout import TimeStep, watch_episode
-from steer_gym.evaluation.writers.files import csv_cell
 from steer_gym.evaluation.writers.titles import match_title
 from steer_gym.policies import make_policy
 from steer_gym.policies.base import marked
@@ -101,15 +98,6 @@ class Episode:
         steps = [time_step.reward_terms for time_step in self._time_steps[1:]]
         return {name: np.array([terms.get(name, 0.0) for terms in steps]) for name in all_names(steps)}
 
-    def to_pandas(self) -> "pandas.DataFrame":
-        """A row for the start and one for each step, with the action and the reward that led to its state.
-
-        With teams, each of those has a row for every agent, which the columns `agent` and `team` name.
-        """
-        import pandas
-
-        return pandas.DataFrame(self._columns())
-
     def save(self, path: str | os.PathLike[str], *, size: int = 480, overlay: bool = False) -> None:
         """Write a GIF, an MP4, a PNG of the whole paths or a CSV of `to_pandas`'s rows, by the name's ending.
 
@@ -119,7 +107,7 @@ class Episode:
         check_output(file, (*video.SUFFIXES, ".csv"))
         check_not_an_input(file, self.scenario)
         if file.suffix.lower() == ".csv":
-            write_text(file, self._csv_text())
+            write_text(file, self.to_pandas().to_csv(index=False, lineterminator="\r\n"))
             return
         viewer = self._viewer(arguments.whole_number("size", size, *video.SIZES))
         if video.is_still(file, overlay):
@@ -144,8 +132,14 @@ class Episode:
     def _viewer(self, size: int) -> Viewer:
         return Viewer(self.scenario, size, self._title, labels_of(self._opponents))
 
-    def _columns(self) -> dict[str, Array]:
-        """A row for each agent of each team at each step. Only the team in play has actions and rewards."""
+    def to_pandas(self) -> "pandas.DataFrame":
+        """A row for the start and one for each step, with the action and the reward that led to its state.
+
+        With teams, each of those has a row for every agent, which the columns `agent` and `team` name. Only the team
+        in play has actions and rewards.
+        """
+        import pandas
+
         scenario = self.scenario
         rows = [(state, member) for state in self.states for member in state.members or [_lone_member(state)]]
         is_own = np.array([member.team == scenario.team for _, member in rows])
@@ -176,14 +170,7 @@ class Episode:
             "is_present": np.array([member.is_present for _, member in rows]),
         }
         left_out = ["collisions"] if scenario.teams else ["agent", "team", "is_present"]
-        return {name: column for name, column in columns.items() if name not in left_out}
-
-    def _csv_text(self) -> str:
-        columns = self._columns()
-        text = io.StringIO()
-        rows = zip(*(column.tolist() for column in columns.values()), strict=True)
-        csv.writer(text).writerows([csv_cell(cell) for cell in row] for row in (columns, *rows))
-        return text.getvalue()
+        return pandas.DataFrame(columns).drop(columns=left_out)
 
 
 def _lone_member(state: Snapshot) -> Member:
