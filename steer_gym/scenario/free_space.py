@@ -2,7 +2,6 @@
 
 import functools
 import math
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +11,7 @@ from steer_gym.maps import FREE, KINDS, OccupancyMap
 from steer_gym.maps.clearance import ClearanceGrid, measure_clearance, node_spacing
 from steer_gym.scenario.scenario import Scenario
 from steer_gym.scenario.sections import WorldSettings
+from steer_gym.scenario.sections.world import wall_segments
 
 BEYOND_MARGIN = 1.0  # metres for which the clearance is measured
 OUTSKIRTS = 2.0  # metres round an arena without walls, through which routes may lead
@@ -121,7 +121,7 @@ def measure(site: Site) -> FreeSpace:
     world, room = site.world, site.room
     cells = world.generated_map(site.layout) if world.is_generated else site.map_from_file or _blank_map(site)
     grid = measure_clearance(cells, site.least_radius, site.reach, crop=world.has_map_file)
-    _add_typed_walls(grid, site)
+    _add_typed_walls(grid, world)
     if grid.clearance.max() < room and not grid.fits(room).any():
         raise SteerGymError(
             f"There is no room in {site.name} for {site.agent}: no place is over {grid.clearance.max():.2g} m from a "
@@ -190,14 +190,10 @@ def _check_region(site: Site) -> None:
         )
 
 
-def _add_typed_walls(grid: ClearanceGrid, site: Site) -> None:
-    world = site.world
-    lines = [[complex(*point) for point in line] for line in world.walls]
-    if world.walled and not world.map:
-        low, high = site.bounds
-        lines.append([low, complex(high.real, low.imag), high, complex(low.real, high.imag), low])
-    for start, end in (pair for line in lines for pair in pairwise(line)):
-        grid.add_wall(start, end)
+def _add_typed_walls(grid: ClearanceGrid, world: WorldSettings) -> None:
+    segments, polygon_edges = wall_segments(world)
+    for start, end in segments[polygon_edges:]:
+        grid.add_wall(complex(*start), complex(*end))
     for polygon in world.polygons:
         grid.add_polygon([complex(*corner) for corner in polygon])
     for x, y, radius in world.discs:
