@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from steer_gym._errors import SteerGymError, suggest
-from steer_gym._files import printable
+from steer_gym._files import check_output, named_path, printable
 from steer_gym.evaluation.opponents import name_of, other_teams, policy_field
 from steer_gym.evaluation.result_data import ResultData
-from steer_gym.policies.loading import built_in_names, name_for, seeds_in
+from steer_gym.policies.loading import built_in_names, check_not_an_input, name_for, seeds_in
 from steer_gym.scenario import Scenario, ScenarioSource
 from steer_gym.scenario.saving import set_words
 from steer_gym.scenario.settings import flatten
@@ -41,6 +41,16 @@ def seeds_of(scenario: Scenario, episodes: int | None, seed: int | None) -> rang
     return range(first, first + count)
 
 
+def output_file(
+    path: str | os.PathLike[str], suffixes: Sequence[str], scenario: Scenario | None, inputs: Iterable[Path] = ()
+) -> Path:
+    """A file that can be written, and that is neither read by the scenario nor among the other `inputs`."""
+    file = named_path(os.fspath(path))
+    check_output(file, suffixes)
+    check_not_an_input(file, scenario, inputs)
+    return file
+
+
 def name_policies(policies: Any) -> dict[str, Any]:
     """Each policy under its name as typed. A name that is taken gets a suffix."""
     if isinstance(policies, Mapping):
@@ -62,7 +72,8 @@ def with_seeds_apart(sources: Mapping[str, Any], scenario: Scenario) -> tuple[di
     groups = {}
     for name, source in sources.items():
         is_path = isinstance(source, str | os.PathLike) and source not in built_in_names(scenario)
-        runs = {str(Path(name, path.name)): str(path) for path in (seeds_in(Path(source)) if is_path else [])}
+        seeds = seeds_in(named_path(os.fspath(source))) if is_path else []
+        runs = {str(Path(name, path.name)): str(path) for path in seeds}
         policies |= runs or {name: source}
         if runs:
             groups[name] = list(runs)

@@ -5,12 +5,11 @@ import html
 import os
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from steer_gym._files import check_output, write_text
+from steer_gym._files import write_text
 from steer_gym.evaluation import arguments
 from steer_gym.evaluation.columns import all_names
 from steer_gym.evaluation.frames import short_gif, whole_paths
@@ -19,7 +18,6 @@ from steer_gym.evaluation.rollout import TimeStep, watch_episode
 from steer_gym.evaluation.writers.titles import match_title
 from steer_gym.policies import make_policy
 from steer_gym.policies.base import marked
-from steer_gym.policies.loading import check_not_an_input
 from steer_gym.policies.sb3_files import trusting
 from steer_gym.render import video
 from steer_gym.render.viewer import Viewer
@@ -103,9 +101,7 @@ class Episode:
 
         `size` is in pixels across. `overlay` draws the forces and aims behind each decision in a video.
         """
-        file = Path(path)
-        check_output(file, (*video.SUFFIXES, ".csv"))
-        check_not_an_input(file, self.scenario)
+        file = arguments.output_file(path, (*video.SUFFIXES, ".csv"), self.scenario)
         if file.suffix.lower() == ".csv":
             write_text(file, self.to_pandas().to_csv(index=False, lineterminator="\r\n"))
             return

@@ -10,7 +10,7 @@ import pydantic
 from pydantic import Field, TypeAdapter
 
 from steer_gym._errors import SteerGymError
-from steer_gym._files import Document
+from steer_gym._files import Document, named_path
 from steer_gym.evaluation.aggregate import Aggregate
 from steer_gym.evaluation.columns import COUNTS, IS_FAILURE, STANDARD, Columns, is_draw
 from steer_gym.evaluation.metrics import HEADLINE
@@ -165,7 +165,7 @@ def load_result(path: str | os.PathLike[str]) -> Result | Benchmark:
 
     It needs none of the policies, no recording or map, and none of a task's code.
     """
-    file = Path(path)
+    file = named_path(os.fspath(path))
     document = FORMAT.read(file, MAX_BYTES, is_json=True)
     if "tasks" not in document:
         result = _result(document, file)

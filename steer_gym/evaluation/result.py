@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, cast
 
 from steer_gym._errors import SteerGymError
-from steer_gym._files import check_output, write_json, write_text
+from steer_gym._files import write_json, write_text
 from steer_gym.evaluation.aggregate import Aggregate
+from steer_gym.evaluation.arguments import output_file
 from steer_gym.evaluation.result_data import Replays, ResultData, Series, Summaries
 from steer_gym.evaluation.writers import files, series_tables, tables, text
 from steer_gym.policies import Policy
-from steer_gym.policies.loading import check_not_an_input
 
 if TYPE_CHECKING:
     import pandas
@@ -66,9 +66,7 @@ class Result(ResultData, _Printed):
 
         The GIF shows the first episode, with the policies side by side.
         """
-        file = Path(path)
-        check_output(file, SUFFIXES)
-        check_not_an_input(file, self.scenario, self.input_files)
+        file = output_file(path, SUFFIXES, self.scenario, self.input_files)
         match file.suffix.lower():
             case ".json":
                 write_json(file, files.document(self, with_episodes=True))
@@ -144,9 +142,8 @@ class Benchmark(_Printed):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write JSON, CSV (a row per episode), Markdown, LaTeX or the HTML report, by the name's ending."""
-        file, results = Path(path), list(self.tasks.values())
-        check_output(file, TABLE_SUFFIXES)
-        check_not_an_input(file, None, [each for result in results for each in result.input_files])
+        results = list(self.tasks.values())
+        file = output_file(path, TABLE_SUFFIXES, None, [each for result in results for each in result.input_files])
         match file.suffix.lower():
             case ".json":
                 write_json(file, files.benchmark_document(self.series, self.aggregate, with_episodes=True))

@@ -318,3 +318,15 @@ def test_a_policy_file_with_a_latin_1_name(cli, tmp_path):
     status, output, _ = cli("eval", "Pursuit", name, "--set", "world.time_limit=1", "--episodes", 1, *outs)
     assert status == 0 and "caf\\xe9.toml" in output
     assert list(steer_gym.load_result("a.json").policies) == ["caf\\xe9.toml"]
+
+
+def test_a_tilde_means_the_home_folder(tmp_path, monkeypatch):
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "home" / "mine").mkdir(parents=True)
+    for seed in (0, 1):
+        (tmp_path / "home" / "mine" / f"seed-{seed}.toml").write_text('steering = { type = "seek" }')
+    evaluate("Pursuit", "~/mine", 2).save("~/a.json")
+    assert len(steer_gym.load_result("~/a.json").groups["~/mine"]) == 2
+    assert [each.name for each in tmp_path.iterdir()] == ["home"]
