@@ -18,6 +18,7 @@ from steer_gym._errors import SteerGymError
 from steer_gym._shell import shell_line
 
 MAX_SETTINGS_BYTES = 16_000_000
+MAX_MODEL_BYTES = 500_000_000  # unpacked, and with any weights beside it
 MAX_NESTING = 100  # far deeper would exhaust Python's stack
 YAML_SUFFIXES = (".yaml", ".yml")
 ROS_PARAMETERS = "ros__parameters"
@@ -40,6 +41,12 @@ def printable(name: str) -> str:
     return re.sub("[\0-\x1f\x7f-\x9f\ud800-\udfff]", lambda found: f"\\x{ord(found[0]) & 0xFF:02x}", name)
 
 
+def check_size(path: Path, size: int, max_bytes: int) -> None:
+    """`size` is that of what the file holds, which may be more than it takes on disk."""
+    if size > max_bytes:
+        raise SteerGymError(f"{path} is larger than the limit of {max_bytes // 1_000_000} MB.")
+
+
 def read_text(path: Path, max_bytes: int = MAX_SETTINGS_BYTES) -> str:
     """The text of a UTF-8, UTF-16 or Windows-1252 file, without its BOM and with plain newlines."""
     from bs4 import UnicodeDammit
@@ -50,8 +57,9 @@ def read_text(path: Path, max_bytes: int = MAX_SETTINGS_BYTES) -> str:
             data = file.read(min(size, max_bytes) + 1)
     except OSError as error:
         raise SteerGymError(f"Cannot read {path}: {error.strerror}.") from None
-    if len(data) > max_bytes:
-        raise SteerGymError(f"{path} is larger than the limit of {max_bytes // 1_000_000} MB.")
+    check_size(path, len(data), max_bytes)
+    if not data:  # UnicodeDammit would log that it cannot be decoded
+        return ""
     text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252", "latin-1"]).unicode_markup or ""
     if "\0" in text:
         raise SteerGymError(f"{path} is not a text file.")

@@ -7,6 +7,7 @@ import argparse
 import base64
 import contextlib
 import copy
+import io
 import itertools
 import json
 import random
@@ -16,15 +17,19 @@ import tempfile
 import time
 import tomllib
 import warnings
+import zipfile
 import zlib
 from pathlib import Path
 
 import numpy as np
+import onnx
 import tomli_w
+import yaml
 from PIL import Image
 
 import steer_gym
 from helpers import FROZEN, ROOT, make
+from steer_gym.cli import importing
 from steer_gym.learning.recipe import load_recipe
 from steer_gym.learning.storage.writer import RunWriter
 from steer_gym.maps import read_map
@@ -62,6 +67,16 @@ LEVEL_TEXTS = {
     "set.tsx": '<tileset name="set" tilewidth="32" tileheight="32" columns="3" spacing="0">'
     '<image source="manor.png"/><tile id="1"><objectgroup><object x="2" y="3" rotation="20">'
     '<polygon points="0,0 9,1 4,20"/></object></objectgroup></tile></tileset>',
+    "set.tsj": json.dumps(
+        {"name": "set", "tilewidth": 16, "tileheight": 32, "image": "manor.png", "imagewidth": 96, "margin": 1}
+        | {"objectalignment": "center", "tileoffset": {"x": 1, "y": 2}, "transparentcolor": "#ff00ff"}
+        | {"tiles": [{"id": 0, "properties": [{"name": "walls", "type": "bool", "value": True}],
+                      "objectgroup": {"type": "objectgroup", "objects": [{"x": 2, "width": 9, "height": 20}]}}]}
+    ),
+    "endless.tmx": '<map orientation="orthogonal" width="4" height="3" tilewidth="32" tileheight="32" infinite="1">'
+    '<tileset firstgid="1" source="set.tsj"/><layer name="walls"><data encoding="base64" compression="zlib">'
+    f'<chunk x="-4" y="3" width="4" height="3">{PACKED["data"]}</chunk></data></layer>'
+    '<objectgroup><object gid="1" x="-60" y="150" rotation="10"/></objectgroup></map>',
     "level.tmj": json.dumps(
         {"orientation": "orthogonal", "width": 4, "height": 3, "tilewidth": 32, "tileheight": 32, "infinite": False}
         | {"tilesets": [{"firstgid": 1, "source": "set.tsx"}]}
@@ -87,6 +102,36 @@ randomize = { "teams.b.agent.max_speed" = [1.0, 2.0] }
 teams.a = { count = 2, target = "b", policy = "seek", placement = "circle", spread = 3.0, sensor.mates = 1 }
 teams.b = { count = 2, target = "a", policy = "random", when_finished = "stay", task.goal = "survive" }
 """
+NAV2 = """
+/**:
+  ros__parameters: {use_sim_time: false}
+controller_server:
+  ros__parameters:
+    controller_frequency: 5.0
+    controller_plugins: [FollowPath]
+    goal_checker: {xy_goal_tolerance: 0.2}
+    FollowPath:
+      plugin: nav2_mppi_controller::MPPIController
+      vx_max: &top 0.6
+      model_delay_vx: 0.1
+      motion_model: DiffDrive
+      AckermannConstraints: {min_turning_r: 0.75}
+velocity_smoother:
+  ros__parameters: {max_velocity: [*top, 0.0, 1.0], max_accel: [1.5, 0.0, 3.0], max_decel: [-2.5, 0.0, -2.0]}
+local_costmap:
+  local_costmap:
+    ros__parameters:
+      footprint: [[0.3, 0.2], [0.3, -0.2], [-0.1, -0.2], [-0.1, 0.2]]
+      footprint_padding: 0.02
+      robot_radius: 0.2
+"""
+NAV2_TEXTS = {"nav2.yaml": NAV2, "car.yaml": NAV2.replace("DiffDrive", "Ackermann").replace("footprint:", "unused:")}
+TREES = {
+    ".json": (json.loads, json.dumps),
+    ".toml": (tomllib.loads, tomli_w.dumps),
+    ".yaml": (yaml.safe_load, yaml.dump),
+}
+TREES |= dict.fromkeys((".tmj", ".tsj"), TREES[".json"])
 MAP_IMAGES = {"ros.pgm": "L", "plan.png": "RGBA", "plan.jpg": "RGB", "plan.bmp": "1", "plan.gif": "P", "plan.tif": "L"}
 
 
@@ -110,6 +155,11 @@ def damage_tree(tree, chance):
         tree[key] = copy.deepcopy(chance.choice(NUMBERS if is_plausible else ODDITIES))
 
 
+def other_forms(array):
+    old = np.atleast_1d(array)
+    return [old.T, old[1:], old[:0], old[None], old.sum(), old.astype(str), old * -1, old * 10**9, old * np.nan]
+
+
 def damage_arrays(path, chance):
     with np.load(path) as file:
         arrays = dict(file)
@@ -118,23 +168,58 @@ def damage_arrays(path, chance):
         damage_tree(header := json.loads(str(arrays[name])), chance)
         arrays[name] = json.dumps(header)
     else:
-        old = arrays.pop(name)
-        forms = [old.T, old[1:], old[:0], old[None], old.ravel()[0], old.astype(str), -old, old * 10**9, old * np.nan]
+        forms = other_forms(arrays.pop(name))
         arrays |= {name: chance.choice(forms)} if chance.random() < 0.9 else {}
     np.savez(path, **arrays)
 
 
+def damage_sb3_zip(path, chance):
+    """One member, one of the attributes or one of their pickles, so that it stays a zip."""
+    with zipfile.ZipFile(path) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    data, draw = json.loads(members["data"]), chance.random()
+    if draw < 0.4:
+        damage_tree(data, chance)
+    elif draw < 0.8:
+        entry = chance.choice([each for each in data.values() if isinstance(each, dict) and ":serialized:" in each])
+        entry[":serialized:"] = base64.b64encode(damage_bytes(base64.b64decode(entry[":serialized:"]), chance)).decode()
+    members["data"] = json.dumps(data).encode()
+    if draw >= 0.8:
+        name = chance.choice(list(members))
+        members[name] = damage_bytes(members[name], chance)
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+
+
+def damage_onnx(path, chance):
+    """Its metadata, a node or an array, so that it stays a model."""
+    model, draw = onnx.load(path), chance.random()
+    if draw < 0.6:
+        metadata = {each.key: json.loads(each.value) for each in model.metadata_props}
+        damage_tree(chance.choice([metadata, metadata["interface"]]), chance)
+        onnx.helper.set_model_props(model, {key: json.dumps(value) for key, value in metadata.items()})
+    elif draw < 0.8:
+        chance.choice(model.graph.node).op_type = chance.choice(["Log", "Shape", "IsNaN", "Transpose", "Add", "x"])
+    else:
+        array = chance.choice(model.graph.initializer)
+        old = onnx.numpy_helper.to_array(array)
+        array.CopyFrom(onnx.numpy_helper.from_array(np.array(chance.choice(other_forms(old))), array.name))
+    onnx.save(model, path)
+
+
 def damage(path, chance):
+    packed = {".npz": damage_arrays, ".zip": damage_sb3_zip, ".onnx": damage_onnx}
     if path.suffix in (".tmx", ".tsx", ".tx") and chance.random() < 0.7:  # one attribute, so that it stays XML
         text = path.read_text("utf-8")
         start, end = chance.choice([found.span(1) for found in re.finditer('="(.*?)"', text)])
         path.write_text(f"{text[:start]}{chance.choice([*NUMBERS, *WORDS])}{text[end:]}", "utf-8")
-    elif path.suffix not in (".toml", ".json", ".tmj", ".npz") or chance.random() < 0.3:
+    elif path.suffix not in TREES | packed or chance.random() < 0.3:
         path.write_bytes(damage_bytes(path.read_bytes(), chance))
-    elif path.suffix == ".npz":
-        damage_arrays(path, chance)
+    elif path.suffix in packed:
+        packed[path.suffix](path, chance)
     else:
-        loads, dumps = (json.loads, json.dumps) if path.suffix != ".toml" else (tomllib.loads, tomli_w.dumps)
+        loads, dumps = TREES[path.suffix]
         tree = loads(path.read_text("utf-8"))
         for _ in range(chance.randint(1, 2)):
             damage_tree(tree, chance)
@@ -165,8 +250,15 @@ def use_map(path):
     assert len(grid.segments) >= 4 and np.isfinite(grid.segments).all() and np.isfinite(grid.bounds).all()
 
 
+def use_nav2(path):
+    with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
+        importing.command(str(path), path.with_name("robot.toml"), force=True)
+    play(path.with_name("robot.toml"))
+
+
 def use_level(path):
-    grid = read_map(path if path.suffix == ".tmx" else path.with_name("level.tmj"), 1 / 32, ["walls"])
+    level = {".tmx": path.name, ".tsj": "endless.tmx"}.get(path.suffix, "level.tmj")
+    grid = read_map(path.with_name(level), 1 / 32, ["walls"])
     assert np.isfinite(
         np.concatenate([grid.segments.ravel(), *grid.level.places.values(), *grid.level.patrols.values()])
     ).all()
@@ -178,6 +270,9 @@ READERS = {
     "scenario": (["scenario.toml", "run/scenario.toml"], play),
     "teams": (["teams.toml"], play),
     "moves": (["moves.npz"], lambda path: play("Pursuit", path)),
+    "sb3": (["run/model.zip"], lambda path: play(SAMPLES / "scenario.toml", path)),
+    "onnx": (["policy.onnx"], lambda path: play(SAMPLES / "scenario.toml", path)),
+    "nav2": (list(NAV2_TEXTS), use_nav2),
     "policy": (["policy.toml"], lambda path: play(SAMPLES / "scenario.toml", path)),
     "recording": (list(RECORDINGS), use_recording),
     "map": (["ros.yaml", *MAP_TEXTS, *MAP_IMAGES], use_map),
@@ -191,9 +286,11 @@ READERS = {
 def trials(reader, folder, first_seed=0):
     """For each seed: damage a file, use it, and yield whether it loaded. Any error but ours escapes."""
     shutil.copytree(SAMPLES, folder, dirs_exist_ok=True)
-    for name, text in (RECORDINGS | MAP_TEXTS | LEVEL_TEXTS | {"teams.toml": TEAMS}).items():
+    for name, text in (RECORDINGS | MAP_TEXTS | LEVEL_TEXTS | NAV2_TEXTS | {"teams.toml": TEAMS}).items():
         (folder / name).write_text(text, "utf-8")
     shutil.copy(FROZEN / "version-2" / "moves" / "policy.npz", folder / "moves.npz")
+    if reader == "onnx":
+        steer_gym.export(SAMPLES / "run", folder / "policy.onnx")
     for name in "manor.tmx", "manor.png":
         shutil.copy(ROOT / "baselines" / name, folder)
     for name, mode in MAP_IMAGES.items():

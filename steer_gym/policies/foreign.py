@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steer_gym._errors import SteerGymError, require
-from steer_gym._files import Document, Format, unchanged
+from steer_gym._files import MAX_MODEL_BYTES, Document, Format, check_size, unchanged
 from steer_gym.policies.interface import ACTION_SCALES, INTERFACE_KEY, read_interface
 from steer_gym.policies.preprocessing import Preprocessing
 
@@ -61,13 +61,23 @@ class TorchFunction:
         return np.asarray(actions)
 
 
+def _read_onnx(path: Path) -> Any:
+    """With any weights that lie in files beside it."""
+    onnx = require("onnx", "export")
+    check_size(path, size := path.stat().st_size, MAX_MODEL_BYTES)
+    model = onnx.load(path, load_external_data=False)
+    beside = {each.value for array in model.graph.initializer for each in array.external_data if each.key == "location"}
+    check_size(path, size + sum((path.parent / name).stat().st_size for name in beside), MAX_MODEL_BYTES)
+    onnx.load_external_data_for_model(model, str(path.parent))
+    return model
+
+
 class OnnxFunction:
     """The first output of a model whose one input is the observation. Our own exports say what they were made for."""
 
     def __init__(self, path: Path) -> None:
-        onnx = require("onnx", "export")
         try:
-            model = onnx.load(path)  # with any weights that lie in a file beside it
+            model = _read_onnx(path)
             self._content = model.SerializeToString()
             inputs = self._session.get_inputs()
             is_ours = model.producer_name == "steer_gym"
@@ -104,7 +114,8 @@ class OnnxFunction:
         runtime = require("onnxruntime", "export")
         options = runtime.SessionOptions()
         options.intra_op_num_threads = 1  # the other cores belong to the other workers
-        return runtime.InferenceSession(self._content, options, providers=["CPUExecutionProvider"])
+        options.log_severity_level = 4  # or it prints each error as well as raising it
+        return runtime.InferenceSession(self._content, options, ["CPUExecutionProvider"], enable_fallback=False)
 
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if key != "_session"}

@@ -9,7 +9,6 @@ import io
 import json
 import pickle
 import zipfile
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -20,6 +19,7 @@ from typing import Any
 import numpy as np
 
 from steer_gym._errors import SteerGymError, require
+from steer_gym._files import MAX_MODEL_BYTES, MAX_NESTING, check_size, is_too_deep
 
 IS_TRUSTED = ContextVar("is_trusted", default=False)
 PICKLED = ":serialized:"
@@ -116,10 +116,15 @@ def read_sb3_data(path: Path) -> dict[str, Any]:
     """A zip's table of attributes, with those that JSON cannot hold still pickled."""
     try:
         with zipfile.ZipFile(path) as archive:
+            check_size(path, sum(member.file_size for member in archive.infolist()), MAX_MODEL_BYTES)
             data = json.loads(archive.read("data").decode())
         data["policy_class"][PICKLED]
-    except (OSError, KeyError, ValueError, TypeError, zipfile.BadZipFile, zlib.error) as error:
+    except SteerGymError:
+        raise
+    except Exception as error:  # each kind of compression has errors of its own
         raise SteerGymError(f"{path} is not a Stable-Baselines3 model: {error}") from None
+    if is_too_deep(data):
+        raise SteerGymError(f"{path} is nested more than {MAX_NESTING} deep.")
     return data
 
 
@@ -161,6 +166,7 @@ def load_statistics(path: Path) -> Any:
     """What `VecNormalize.save` wrote."""
     vec_env = require("stable_baselines3.common.vec_env", "train")
     with _opening(path):
+        check_size(path, path.stat().st_size, MAX_MODEL_BYTES)
         wrapper = _unpickle(path.read_bytes(), path)
     if not isinstance(wrapper, vec_env.VecNormalize):
         raise SteerGymError(f"{path} holds a {type(wrapper).__name__}, not what VecNormalize.save() writes.")

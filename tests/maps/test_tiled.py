@@ -114,13 +114,31 @@ def test_a_tiles_collision_shape_turns_with_it(tmp_path, flips, expected):
         ('gid="2" x="10" y="70" width="64" height="64"', (10, 6, 42, 22)),
         ('template="pillar.tx" x="10" y="20"', (10, 20, 18, 26)),
         ('template="pillar.tx" x="10" y="20" width="3" height="4"', (10, 20, 13, 24)),
+        ('template="turned.tx" x="10" y="20"', (4, 20, 10, 28)),
+        ('template="turned.tx" x="10" y="20" rotation="0"', (10, 20, 18, 26)),
     ],
 )
 def test_an_object_blocks_where_tiled_shows_it(tmp_path, attributes, expected):
-    (tmp_path / "pillar.tx").write_text('<template><object type="wall" width="8" height="6"/></template>')
+    for file, turn in ("pillar.tx", ""), ("turned.tx", 'rotation="90"'):
+        (tmp_path / file).write_text(f'<template><object type="wall" width="8" height="6" {turn}/></template>')
     name = 'name="wall"' * ("template" not in attributes)
     path = level(tmp_path, objects(f"<object {name} {attributes}/>"))
     np.testing.assert_array_equal(solid_pixels(path, "wall"), box(*expected))
+
+
+@pytest.mark.parametrize("source", [{"template": "door.tx", "y": 0}, {"gid": 2, "y": 32}])
+@pytest.mark.parametrize("kind", ["bool", "string"])
+def test_an_objects_own_property_outranks_that_of_its_template_or_tile(tmp_path, source, kind):
+    def hard(value):
+        return f'<properties><property name="hard" type="{kind}" value="{value}"/></properties>'
+
+    (tmp_path / "door.tx").write_text(f'<template><object width="16" height="8">{hard("true")}</object></template>')
+    start = "<object " + " ".join(f'{key}="{value}"' for key, value in source.items())
+    as_xml = level(tmp_path, objects(f"{start}/>", f'{start} x="64">{hard("false")}</object>'))
+    soft = [{"name": "hard", "type": kind, "value": False if kind == "bool" else "false"}]
+    as_json = json_level(tmp_path, {"type": "objectgroup", "objects": [source, source | {"x": 64, "properties": soft}]})
+    for path in as_xml, as_json:
+        np.testing.assert_array_equal(solid_pixels(path, "hard"), box(0, 0, 16, 8))
 
 
 def test_polygons_and_ellipses_are_covered_to_within_a_cell(tmp_path):
@@ -161,6 +179,8 @@ REFUSED = {
     + tile_layer(name="ground")
     + objects('<object name="wall" width="5" height="5"/>'),
     "limit of 2,000,000 tiles": packed_layer(BOMB, "zlib"),
+    "unknown encoding 'Base64'": packed_layer(BOMB, "zlib").replace("base64", "Base64"),
+    "limit of 16,000,000 bytes": " " * 16_000_000,
     "limit of 200,000 elements": "<objectgroup/>" * 200_000,
     "compressed layer is damaged": packed_layer(gzip.compress(bytes(48)) * 2, "gzip"),
     "compressed by zstd": packed_layer(b"abc", "zstd"),
@@ -188,6 +208,7 @@ def test_other_kinds_of_level_and_wrong_settings_are_named(tmp_path):
         ("is isometric, which is not supported", tmp_path / "iso.tmx", PIXEL),
         ("LDtk file, which is not supported", tmp_path / "world.ldtk"),
         ("LDtk file, which is not supported", tmp_path / "world.json", PIXEL),
+        ("level.tmj: opacity is '1', but it must be a number", json_level(tmp_path, {"opacity": "1"}), PIXEL),
         ("metres per pixel", MANOR),
         (r"Did you mean 'walls'\? Choose from: .*'floor'", MANOR, PIXEL, ["Wall"]),
         ("is for a Tiled level", ROOT / "baselines" / "manor.png", PIXEL, ["walls"]),

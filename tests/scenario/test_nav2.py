@@ -162,6 +162,7 @@ REFUSED = {
         n + textwrap.indent(params(), " ") for n in ("a:", "b:")
     ),
     "limit of 100,000 values": BOMB,
+    "limit of 1 MB, counting all that its aliases": f"a: &a {'x' * 2000}\nb: [{'*a, ' * 600}]",
     "nested more than 100 deep": "a: &a [*a]",
     "is nested more than 100": "[" * 5000,
     "limit of 1 MB": "#" * 1_000_001,

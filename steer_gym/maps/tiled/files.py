@@ -5,6 +5,7 @@ is opened and prepared here, and the library parses its layers, tilesets and obj
 """
 
 import base64
+import reprlib
 import zlib
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -28,9 +29,11 @@ from steer_gym.maps.level import LDTK
 # of tile in each layer, and their collision shapes.
 LIMITS = {"bytes": 16_000_000, "elements": 200_000, "tiles": 2_000_000, "shapes": 30_000, "corners": 1_000_000}
 TEMPLATE = "the object's template"  # the property in which its file is kept
+FLAGS = ("true", "false")  # the values of the properties that matter
 XML_LAYERS = ("layer", "objectgroup", "imagelayer", "group")
 DEFAULTS = dict.fromkeys(("id", "x", "y", "width", "height", "offsetx", "offsety", "tilecount", "columns"), 0)
 JSON_DEFAULTS = DEFAULTS | dict.fromkeys(("rotation", "spacing", "margin"), 0) | {"opacity": 1, "visible": True}
+NUMBERS = JSON_DEFAULTS.keys() - {"visible"} | {"tilewidth", "tileheight", "firstgid", "gid"}
 JSON_DEFAULTS |= dict.fromkeys(("name", "compression", "draworder"), "")  # type: ignore[arg-type]
 
 
@@ -87,7 +90,7 @@ class Files:
         text = read_text(path).lstrip()
         self.count("elements", text.count("<") - text.count("</") + text.count("{"))
         if not text.startswith("<"):
-            return self._prepare_json(read_document(path, is_json=True), path.parent)
+            return self._prepare_json(read_document(path, is_json=True), path)
         if "<!ENTITY" in text:
             raise SteerGymError(f"{path} defines XML entities, which no file of Tiled's does.")
         try:
@@ -112,29 +115,37 @@ class Files:
             self._prepare_xml(child, path, levels - 1)
         if template := node.attrib.pop("template", None):
             node[:] = [*node, Element("properties")]
+            _keep_upright(node.attrib)
             node.findall("properties")[0].append(Element("property", name=TEMPLATE, value=str(path.parent / template)))
 
-    def _prepare_json(self, node: dict[str, Any], folder: Path) -> dict[str, Any]:
+    def _prepare_json(self, node: dict[str, Any], path: Path) -> dict[str, Any]:
+        for key, value in node.items():
+            if key in NUMBERS and not isinstance(value, int | float):
+                raise SteerGymError(f"{path}: {key} is {reprlib.repr(value)}, but it must be a number.")
         if isinstance(node.get("properties"), list):
-            node["properties"] = {each["name"]: True for each in node["properties"] if each.get("value") is True}
+            values = {each["name"]: str(each.get("value")).lower() for each in node["properties"]}
+            node["properties"] = {name: value for name, value in values.items() if value in FLAGS}
         if template := node.pop("template", None):
-            node["properties"] = node.get("properties", {}) | {TEMPLATE: str(folder / template)}
+            node["properties"] = node.get("properties", {}) | {TEMPLATE: str(path.parent / template)}
+            _keep_upright(node)
         if node.get("encoding") == "csv":
             del node["encoding"]
         node.pop("wangsets", None)
         for part in [*node.get("chunks", []), node]:
             self._count_tiles(part.get("data", []), node)
         for key in node.keys() & {"layers", "tilesets", "objects"}:
-            node[key] = [JSON_DEFAULTS | self._prepare_json(each, folder) for each in node[key]]
+            node[key] = [JSON_DEFAULTS | self._prepare_json(each, path) for each in node[key]]
         for key in node.keys() & {"object", "objectgroup"}:
-            node[key] = JSON_DEFAULTS | self._prepare_json(node[key], folder)
+            node[key] = JSON_DEFAULTS | self._prepare_json(node[key], path)
         for tile in node["tiles"].values() if isinstance(node.get("tiles"), dict) else node.get("tiles", []):
-            self._prepare_json(tile, folder)
+            self._prepare_json(tile, path)
         return node
 
     def _count_tiles(self, data: Any, layer: dict[str, Any]) -> None:
         """Compressed data is unpacked only as far as the limit."""
-        if not isinstance(data, str) or layer.get("encoding") != "base64":
+        if (encoding := layer.get("encoding", "csv")) not in ("csv", "base64"):
+            raise ValueError(f"a layer has the unknown encoding {encoding!r}")
+        if not isinstance(data, str) or encoding == "csv":
             return self.count("tiles", data.count(",") + 1 if isinstance(data, str) else len(data))
         packed, compression = base64.b64decode(data), layer.get("compression")
         if not compression:
@@ -163,10 +174,16 @@ def _parse_tileset(node: Any, folder: Path) -> Tileset:
     return json_tileset.parse(JSON_DEFAULTS | node, 1, "utf-8", folder)
 
 
+def _keep_upright(fields: dict[str, Any]) -> None:
+    """For a template's instance. Once parsed, a rotation of 0 would pass for none, and the template's would hold."""
+    if fields.get("rotation") in (0, "0"):
+        fields["rotation"] = 360
+
+
 def _is_needed(node: Element) -> bool:
     """The library stumbles over some of the others."""
     if node.tag == "imagelayer":
         return node.find("image[@source]") is not None
     if node.tag == "data":  # an empty layer of an infinite level has none
         return bool(len(node) or (node.text or "").strip())
-    return node.get("value") == "true" if node.tag == "property" else node.tag != "wangsets"
+    return node.get("value") in FLAGS if node.tag == "property" else node.tag != "wangsets"

@@ -110,6 +110,7 @@ class Pieces:
             size = complex(*shape.size) or tile.size
             frame = _frame(tile, -_stretched(_anchor(tile.tileset.alignment), size), size, turn)
             piece = self._piece(tile, frame, at, setting, frame.place(SQUARE))
+            piece = piece._replace(names=piece.names - _flags_of(shape, False) | setting.names)  # over its tile's
             centre = frame.corner + (frame.across + frame.down) / 2
         else:
             outline = _outline(shape)
@@ -194,8 +195,11 @@ def _anchor(alignment: str | None) -> complex:
 
 def _names_of(thing: Any) -> frozenset[str]:
     """Its name, its class and its properties that are true."""
-    flags = [name for name, value in (thing.properties or {}).items() if value in (True, "true")]
-    return frozenset(str(name) for name in (getattr(thing, "name", ""), thing.class_, *flags) if name)
+    return frozenset(str(name) for name in (getattr(thing, "name", ""), thing.class_, *_flags_of(thing, True)) if name)
+
+
+def _flags_of(thing: Any, state: bool) -> set[str]:
+    return {name for name, value in (thing.properties or {}).items() if value in (state, str(state).lower())}
 
 
 def _turn_of(shape: Any) -> complex:
