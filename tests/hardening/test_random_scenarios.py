@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 import steer_gym
 from helpers import make, place
+from steer_gym.scenario.outline import MAX_CORNERS
 
 STEPS = 40
 
@@ -37,6 +38,8 @@ def movers(motions, **fields):
 
 crowd = {"count": st.integers(0, 6), "radius": number(0.05, 0.9), "speed": number(0, 8)}
 groups = movers(["still", "bounce", "wander", "orca"], **crowd) | table(motion=["orca"], sees_agent=[True], **crowd)
+rings = [[(np.cos(turn), np.sin(turn)) for turn in np.arange(n) * 2 * np.pi / n] for n in (3, 4, MAX_CORNERS)]
+outline = {"footprint": rings, "length": number(0.05, 1.5), "width": number(0.05, 1), "wheelbase": number(0.05, 1)}
 sections = table(
     world=table(
         width=number(11, 30),
@@ -48,13 +51,16 @@ sections = table(
         polygons=st.lists(line(3), max_size=1),
         discs=st.lists(st.tuples(coordinate, coordinate, number(0.05, 1)), max_size=2),
     ),
-    agent=table(
-        vehicle=["point-mass", "velocity", "unicycle"],
-        actions=["continuous", "discrete"],
-        radius=number(0.02, 0.6),
-        max_speed=number(0.2, 30),
-        max_acceleration=number(1, 200),
-        clearance=number(0, 1),
+    agent=st.one_of(
+        table(
+            **body,
+            vehicle=["point-mass", "velocity", "unicycle", "car"],
+            actions=["continuous", "discrete"],
+            max_speed=number(0.2, 30),
+            max_acceleration=number(1, 200),
+            clearance=number(0, 1),
+        )
+        for body in ({"radius": number(0.02, 0.6)}, outline)
     ),
     target=movers(["still", "straight", "wander", "evade", "pursue", "external"], speed=number(0, 8), min_distance=[2]),
     obstacles=groups,

@@ -46,7 +46,8 @@ def test_every_phase_stays_within_its_arrays():
 
 @pytest.mark.slow
 def test_the_core_stays_within_its_arrays(tmp_path):
-    files = [f"tests/sim/test_{name}.py" for name in ("rays", "contacts", "motion", "crowds", "teams")]
+    files = [f"tests/sim/test_{name}.py" for name in ("rays", "contacts", "motion", "crowds", "teams", "bodies")]
+    files += ["tests/steering/test_manoeuvres.py", "tests/control/test_braking.py"]
     files += ["tests/hardening/test_random_scenarios.py", "tests/steering/test_planning.py"]
     files += ["tests/steering/test_routes.py", "tests/maps/test_scanning.py", "tests/learning/test_moves.py"]
     python(
