@@ -33,6 +33,7 @@ from steer_gym.cli import importing
 from steer_gym.learning.recipe import load_recipe
 from steer_gym.learning.storage.writer import RunWriter
 from steer_gym.maps import read_map
+from steer_gym.policies.loading import shipped_file
 from steer_gym.policies.policy_file import BEHAVIOURS
 from steer_gym.render.art import draw_art
 
@@ -269,7 +270,7 @@ def use_level(path):
 READERS = {
     "scenario": (["scenario.toml", "run/scenario.toml"], play),
     "teams": (["teams.toml"], play),
-    "moves": (["moves.npz"], lambda path: play("Pursuit", path)),
+    "network": (["moves.npz", "ppo.npz"], lambda path: play("Pursuit", path)),
     "sb3": (["run/model.zip"], lambda path: play(SAMPLES / "scenario.toml", path)),
     "onnx": (["policy.onnx"], lambda path: play(SAMPLES / "scenario.toml", path)),
     "nav2": (list(NAV2_TEXTS), use_nav2),
@@ -289,6 +290,7 @@ def trials(reader, folder, first_seed=0):
     for name, text in (RECORDINGS | MAP_TEXTS | LEVEL_TEXTS | NAV2_TEXTS | {"teams.toml": TEAMS}).items():
         (folder / name).write_text(text, "utf-8")
     shutil.copy(FROZEN / "version-2" / "moves" / "policy.npz", folder / "moves.npz")
+    shutil.copy(shipped_file("ppo", steer_gym.load_scenario("Pursuit")), folder)
     if reader == "onnx":
         steer_gym.export(SAMPLES / "run", folder / "policy.onnx")
     for name in "manor.tmx", "manor.png":

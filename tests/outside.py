@@ -1,9 +1,12 @@
 """An env seen as a robot's driver would see it, worked out from snapshots with none of the controller's code."""
 
 import cmath
+import json
 import math
 
 import numpy as np
+import onnx
+import onnxruntime
 
 import steer_gym
 from helpers import motion, place
@@ -17,6 +20,41 @@ UNICYCLE = LIDAR | {"agent.vehicle": "unicycle", "sensor.fov": 270}
 LONG = UNICYCLE | {"agent.length": 0.9, "agent.width": 0.6, "sensor.mount": [0.35, 0.05, 10]}
 CAR = LIDAR | {"agent.vehicle": "car", "agent.length": 0.58, "agent.width": 0.31, "sensor.mount": [0.3, 0, 180]}
 SELF_AWARE = {"agent.delay": 0.25, "sensor.waiting_actions": True, "sensor.body": True}
+# Unity's manual for Sentis lists each of these as supported on all three of its backends.
+OPERATORS = """Abs Add And ArgMax ArgMin Atan Clip Concat Cos Div Exp Flatten Gather GatherElements Gemm Greater
+Less MatMul Max Min Mul Not Or Pow ReduceMax ReduceMean ReduceMin ReduceSum Relu Reshape Sigmoid Sign Sin Slice
+Softmax Sqrt Sub Tan Tanh Transpose Where"""
+VECTORS = ("ray_normal", "ray_velocity", "neighbour_offset", "neighbour_velocity", "mate_offset", "mate_velocity")
+
+
+class Model:
+    """An exported model, run as a user would run it."""
+
+    def __init__(self, policy, scenario, folder, last_check=False):
+        steer_gym.export(policy, folder / "si.onnx", scenario, units="si", last_check=last_check)
+        assert {node.op_type for node in onnx.load(folder / "si.onnx").graph.node} <= set(OPERATORS.split())
+        self.session = onnxruntime.InferenceSession(folder / "si.onnx")
+        self.shapes = {each.name: each.shape for each in self.session.get_inputs()}
+        self.memory = np.zeros(self.shapes.get("memory", [0])[-1])
+
+    def act(self, **given):
+        given["memory"] = self.memory
+        # The batch has a second row, which must not disturb the first.
+        inputs = {name: np.array([given[name], np.ones_like(given[name])], np.float32) for name in self.shapes}
+        command, *memory, status = self.session.run(
+            None, inputs | {"angles": inputs["angles"][0]} if "angles" in inputs else inputs
+        )
+        self.memory = memory[0][0] if memory else self.memory
+        self.status = json.loads(self.session.get_modelmeta().custom_metadata_map["statuses"])[status[0]]
+        return command[0]
+
+    def drive(self, env, read=None):
+        """What a lidar lacks is taken from the observation, and turned into the robot's frame."""
+        blocks = env.layout.unpack(env._observations[0])
+        turn = cmath.exp(1j * env.snapshot().frame) / facing_of(env)
+        for name in set(VECTORS) & set(blocks):
+            blocks[name] = blocks[name] @ [[turn.real, turn.imag], [-turn.imag, turn.real]]
+        return self.act(**blocks | (read or readings)(env))
 
 
 def pair(number):
@@ -78,13 +116,13 @@ def action_for(env, command):
     return np.array(pair(action / cmath.exp(1j * now.frame)))
 
 
-def assert_drives_as(policy, env, command_of, seed, steps=60):
+def assert_drives_as(policy, env, command_of, seed, steps=60, within=2e-3):
     """In closed loop, `command_of(env)` must give the episode that the policy has in the env."""
     expected = steer_gym.rollout(env.scenario, policy, seed)
     env.reset(seed=seed)
     for state in expected.states[1 : steps + 1]:
         env.step(action_for(env, command_of(env)))
-        assert abs(place(env.snapshot().agent) - place(state.agent)) < 2e-3, state.steps
+        assert abs(place(env.snapshot().agent) - place(state.agent)) < within, state.steps
     assert env.snapshot().outcome == state.outcome
     assert abs(place(state.agent) - place(expected.states[0].agent)) > 0.05
 

@@ -1,4 +1,4 @@
-"""Make finished training one of its task's built-in networks, with a record of what it took.
+"""Make finished training its task's built-in `ppo`, with a record of what it took.
 
 steer-gym train train/Pursuit.toml --out runs/Pursuit
 python train/ship.py runs/Pursuit
@@ -16,7 +16,7 @@ from steer_gym.policies.network_file import load_network, save_network
 
 def ship(runs: list[RunWriter]) -> None:
     """The first seed gets the name, whatever its score. The others ship so that all can be published."""
-    scenario, name = runs[0].scenario(), "hybrid" if runs[0].recipe().network.moves else "ppo"
+    scenario, name = runs[0].scenario(), "ppo"
     folder, records = shipped_folder(scenario), []
     for old in folder.glob(f"other-seeds/{name}-*.npz"):
         old.unlink()
@@ -40,7 +40,7 @@ for source in parser.parse_args().folders:
     for run in (run for runs in teams for run in runs):
         if not (run.exists and run.record["finished"] and run.recipe().algorithm == "ppo"):
             parser.error(f"{run.folder} is not a finished PPO run")
-        if run.recipe().given and not run.recipe().network.moves:
-            parser.error(f"{run.folder} had a teacher, so it is no `ppo`, and it scores no moves, so it is no `hybrid`")
+        if given := run.recipe().given:
+            parser.error(f"{run.folder} was given {' and '.join(given)}, so it is no `ppo`")
     for runs in teams:
         ship(runs)

@@ -93,10 +93,15 @@ def _doors_for(fields: dict[str, "Taken"]) -> dict[str, "Taken"]:
     from steer_gym.scenario.nav2 import Taken
 
     agent = load_unfitted(BASE, **{name: each.value for name, each in fields.items()}).agent
-    door = math.ceil(10 * (2 * (agent.outer_radius + agent.margin) + DOOR_PLAY)) / 10
-    if door <= USUAL_DOOR or fields.keys() & {"world.map", "world.passage_width"}:
+    door = door_for(agent)
+    if door == USUAL_DOOR or fields.keys() & {"world.map", "world.passage_width"}:
         return {}
     return {"world.passage_width": Taken(door, "doors in which this robot can turn")}
+
+
+def door_for(agent: Any) -> float:
+    """Metres, in which a body with these AgentSettings can turn."""
+    return max(math.ceil(10 * (2 * (agent.outer_radius + agent.margin) + DOOR_PLAY)) / 10, USUAL_DOOR)
 
 
 def _scenario_text(path: Path, fields: dict[str, "Taken"], missing: dict[str, Any]) -> str:

@@ -1,7 +1,7 @@
 import sys
 from concurrent.futures import BrokenExecutor
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -20,6 +20,9 @@ def command(
     plain: Annotated[
         bool, typer.Option("--plain", help="Learn from scratch, with no teacher and no hand-made look-ahead.")
     ] = False,
+    start: Annotated[
+        str | None, typer.Option("--from", metavar="POLICY", help="Fine-tune hybrid, or a run that began with it.")
+    ] = None,
     team: common.Team = None,
     changes: common.Changes = None,
     jobs: common.Jobs = 1,
@@ -32,6 +35,7 @@ def command(
     from steer_gym.learning.train import train
 
     sections = common.changes_from(changes, team)
+    fields: dict[str, Any] = {"warm_start": {"network": start}} if start else {}
     try:
         trained = train(
             source,
@@ -48,6 +52,7 @@ def command(
             device=device,
             trust=trust,
             set=sections,
+            **fields,
         )
     except (KeyboardInterrupt, OSError, BrokenExecutor):
         # Every flag is repeated, as the run may have stopped before it could record them.

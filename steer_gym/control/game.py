@@ -12,7 +12,6 @@ from steer_gym.control.units import Units
 from steer_gym.control.world import Aims, OutsideWorld, Surroundings
 from steer_gym.policies import Policy
 from steer_gym.policies.own_route import with_route
-from steer_gym.policies.scripted import ScriptedPolicy
 from steer_gym.sim.data.records import Array
 from steer_gym.steering.routing import Router
 from steer_gym.steering.vectors import Floats, as_complex, as_vectors, limit
@@ -46,8 +45,8 @@ class Frame(NamedTuple):
 class Game:
     def __init__(self, policy: Policy, seed: int, trip: int, units: Units) -> None:
         scenario = policy.scenario
-        # A behaviour can take any sensor, so on a level it gets a route. A guard finds its own.
-        is_lost = isinstance(policy, ScriptedPolicy) and not policy.knows_level
+        # A behaviour or `hybrid` can take any sensor, so on a level it gets a route. A guard finds its own.
+        is_lost = policy.plans_for_body and policy.fits_any_sensor and not policy.knows_level
         if is_lost and scenario.world.has_map_file and scenario.has_target:
             scenario = with_route(scenario)
         self.runner = PolicyRunner(policy.for_scenario(scenario), seed, trip)

@@ -16,7 +16,6 @@ from steer_gym.control.scans import Scan, ScanReader
 from steer_gym.control.stopping import Status, StopRules
 from steer_gym.control.world import Aims, OutsideWorld
 from steer_gym.policies import Policy
-from steer_gym.policies.base import RandomPolicy
 from steer_gym.policies.scripted import ScriptedPolicy
 from steer_gym.scenario import load_unfitted
 from steer_gym.sim.data.records import Array
@@ -168,9 +167,9 @@ def _on_a_lidar(policy: Policy) -> Policy:
     """A fresh copy that reads distances alone. Behaviours estimate the rays' other channels from those."""
     scenario = policy.scenario
     lacking = [meaning for name, meaning in BEYOND_A_LIDAR.items() if name in policy.layout]
-    if lacking and not isinstance(policy, ScriptedPolicy | RandomPolicy):
+    if lacking and not policy.fits_any_sensor:
         raise SteerGymError(
-            f"This policy observes {' and '.join(lacking)}, which a lidar does not give. Use a scripted policy, or "
+            f"This policy observes {' and '.join(lacking)}, which a lidar does not give. Use a script or hybrid, or "
             'train one with sensor.channels = ["distance"], and no neighbours or mates. In a game, use steer().'
         )
     if lacking:

@@ -198,7 +198,7 @@ class PolicyRunner:
         if isinstance(policy, ScriptedPolicy):
             _set_step(policy, step)
             policy.memory.whereabouts, policy.memory.params = whereabouts, self._own_params(policy, rows)
-        if isinstance(policy, ScriptedPolicy | OwnRoutePolicy):
+        if policy.plans_for_body or isinstance(policy, OwnRoutePolicy):
             policy.memory.moves = self._moves(rows, *poses) if poses else None
         actions = policy.actions.decode(policy.act(observations), (len(rows),))
         driving.enqueue_each(self._body, self.queue, rows, actions, frames)

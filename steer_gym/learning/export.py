@@ -1,11 +1,10 @@
 """A trained network as an ONNX file, built from its plain arrays or traced from a torch module."""
 
 import os
-from pathlib import Path
 from typing import Any, Literal
 
 from steer_gym._errors import SteerGymError
-from steer_gym._files import check_output, write_bytes
+from steer_gym._files import check_output, named_path, write_bytes
 from steer_gym.learning.onnx_graph import layers
 from steer_gym.learning.onnx_graph.controller import add_controller
 from steer_gym.learning.onnx_graph.graph import Graph
@@ -16,8 +15,10 @@ from steer_gym.policies.adapters import ModelPolicy
 from steer_gym.policies.foreign import ONNX_FORMAT, TorchFunction
 from steer_gym.policies.interface import interface_of
 from steer_gym.policies.loading import own_scenario
+from steer_gym.policies.look_ahead.policy import LookAheadPolicy
+from steer_gym.policies.look_ahead.translating import LookAhead
 from steer_gym.policies.network import Layer, Network, NetworkPolicy
-from steer_gym.policies.own_route import OwnRoutePolicy
+from steer_gym.policies.own_route import OwnRoutePolicy, with_route
 from steer_gym.policies.preprocessing import Preprocessing
 from steer_gym.policies.sb3_files import trusting
 from steer_gym.scenario import Scenario, ScenarioSource, load_unfitted
@@ -47,7 +48,7 @@ def export(
     if units not in ("scaled", "si"):
         raise SteerGymError(f'units must be "scaled" or "si", not {units!r}.')
     graph = Graph()
-    path = Path(out)
+    path = named_path(os.fspath(out))
     check_output(path, [".onnx"])
     with trusting(trust):
         scenario = load_unfitted(own_scenario(policy) if scenario is None else scenario, **sections)
@@ -61,9 +62,16 @@ def export(
             )
         loaded = loaded.follower  # the route's point becomes an input
         scenario = loaded.scenario
+    look_ahead = None
+    if isinstance(loaded, LookAheadPolicy):
+        if units == "scaled":
+            raise SteerGymError("A network that scores moves cannot be exported without its memory. Use --units si.")
+        if loaded.look_ahead.finds_route:
+            scenario = with_route(scenario)
+        look_ahead = LookAhead(scenario, False, takes_other_blocks=not loaded.fits_any_sensor)
     network, preprocessing, lstm = _network(policy, loaded)
     if units == "si":
-        add_controller(graph, scenario, network, preprocessing, lstm, last_check)
+        add_controller(graph, scenario, network, preprocessing, lstm, last_check, look_ahead)
         metadata = _si_metadata(scenario)
     elif lstm:
         raise SteerGymError("A recurrent policy cannot be exported without its memory. Use --units si.")
@@ -88,7 +96,7 @@ def _network(source: Any, policy: Policy) -> tuple[Any, Preprocessing, list[Laye
     """A Network or a TracedModule, its inputs, and any LSTM, which stands before the network's dense layers."""
     if isinstance(policy, ModelPolicy) and isinstance(function := getattr(policy.model, "function", 0), TorchFunction):
         return trace(function, policy.layout.size, policy.actions.is_discrete), Preprocessing(), []
-    if isinstance(policy, NetworkPolicy):
+    if isinstance(policy, NetworkPolicy | LookAheadPolicy):
         return policy.network, policy.network.preprocessing, []
     if isinstance(policy, ModelPolicy) and hasattr(policy.model, "features_extractor_class"):
         from steer_gym.learning.sb3.models import lstm_of, network_without_lstm

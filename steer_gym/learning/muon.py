@@ -21,6 +21,10 @@ class Muon(torch.optim.Adam):
     def __init__(self, layers: Iterable[torch.Tensor], others: Iterable[torch.Tensor], rate: float) -> None:
         super().__init__([{"params": layers}, {"params": others}], rate, (MOMENTUM, 0.99))
 
+    @classmethod
+    def of(cls, module: torch.nn.Module, layers: list[Any], rate: float) -> "Muon":
+        return cls(layers, [each for each in module.parameters() if not any(each is layer for layer in layers)], rate)
+
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
         group = self.param_groups[0]

@@ -33,9 +33,7 @@ class RingPolicy(ChoicePolicy):
         self._adopt([first, filters, layers, biases], width, self.tables.actions)
         for name in ("fading", "picks", "factors", "places"):
             self.register_buffer(name, torch.tensor(getattr(self.tables, name)), persistent=False)
-        matrices: list[Any] = [self.weights[0], self.weights[2], self.critic[0].weight]
-        others = [each for each in self.parameters() if not any(each is matrix for matrix in matrices)]
-        self.optimizer = Muon(matrices, others, lr_schedule(1))
+        self.optimizer = Muon.of(self, [self.weights[0], self.weights[2], self.critic[0].weight], lr_schedule(1))
 
     def _get_constructor_parameters(self) -> dict[str, Any]:
         return super()._get_constructor_parameters() | {"tables": self.tables._asdict(), "spans": self.spans}

@@ -139,8 +139,7 @@ def train(
 
     `scenario` may also be a recipe file. Other keywords are a recipe's fields, such as `learning_rate`, or the
     scenario's sections. Several seeds give a list of runs, which `jobs` processes or a `cluster` train at once.
-    What is left out is chosen: on a map or in a team, PPO gets hand-made look-ahead and first imitates the best
-    scripted policy. With `plain`, it always learns from scratch.
+    What is left out is chosen: on a map, PPO fine-tunes `hybrid` if that fits. With `plain`, it learns from scratch.
     Each run trains on `threads` threads, and on torch's `device`.
     With `resume`, a run goes on from its last checkpoint, and more `steps` extend it.
     With `self_play`, every team is trained, in turn, for `steps` each. Otherwise only the one that `team` names is.

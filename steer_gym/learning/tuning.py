@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from steer_gym._errors import SteerGymError, require, suggest
-from steer_gym._files import check_output
+from steer_gym._files import check_output, named_path
 from steer_gym.evaluation.opponents import load_opponents
 from steer_gym.evaluation.row_mixing import refuse_mixed_rows
 from steer_gym.evaluation.workers import open_executor, submit
@@ -52,8 +52,9 @@ class TunedPolicy(ScriptedPolicy):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a policy file. That needs classes that can be imported, and arguments that TOML can hold."""
-        check_output(Path(path), [".toml"])
-        self.policy_file.save(Path(path))
+        file = named_path(os.fspath(path))
+        check_output(file, [".toml"])
+        self.policy_file.save(file)
 
     def __str__(self) -> str:
         objective = objective_of(self.scenario)
@@ -95,9 +96,10 @@ def tune(
     world = load_scenario(scenario, **sections)
     start, tunables = _starting_point(policy, world)
     if out is not None:
+        out = named_path(os.fspath(out))
         start.storable()
-        check_not_an_input(Path(out), world)
-        check_output(Path(out), [".toml"], force)
+        check_not_an_input(out, world)
+        check_output(out, [".toml"], force)
     bars = Bars(progress)
     task = bars.add("Tuning", trials)
 

@@ -16,6 +16,7 @@ from steer_gym.policies.base import Policy
 from steer_gym.policies.copying import Original
 from steer_gym.policies.foreign import OnnxFunction, TorchFunction
 from steer_gym.policies.interface import INTERFACE_KEY, Interface, check_interface, read_interface
+from steer_gym.policies.look_ahead.policy import network_policy
 from steer_gym.policies.own_route import finding_route
 from steer_gym.policies.preprocessing import Preprocessing, find_preprocessing
 from steer_gym.scenario import Scenario
@@ -94,6 +95,8 @@ def model_policy(scenario: Scenario, model: Any, path: Path | None = None, stati
     interface = interface_in(model)
     if interface and path:
         interface = read_interface(interface, path)
+    if as_network := getattr(getattr(model, "policy", model), "looking_ahead", None):  # it takes no env's observation
+        return _take_labels(network_policy(scenario, as_network(interface), str(path or "The model")), model)
 
     def make(seen: Scenario) -> Policy:
         frames = _check_fit(model, interface, seen)

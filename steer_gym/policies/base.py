@@ -28,6 +28,7 @@ class Policy(ABC):
     privileged = False  # whether it reads the true state, not just the observation
     is_batched = True  # whether it can play several episodes at once
     plans_for_body = False  # whether it must know each episode's own body
+    fits_any_sensor = False  # whether it can be made anew for other rays and channels, or with a route
     knows_level = False  # whether it is told the map and its own place
     given: tuple[str, ...] = ()  # what it had beyond its observation, in short phrases
     training_seconds: float | None = None  # of CPU time
@@ -113,7 +114,7 @@ class Policy(ABC):
     def _body_unknown(self) -> SteerGymError:
         names = ", ".join(self._drawn)
         return SteerGymError(
-            f"This scenario draws {names} for each episode, and a scripted policy plans for its own body: "
+            f"This scenario draws {names} for each episode, and this policy plans for its own body: "
             "load it with the very env whose observations it gets, or with a scenario that has randomize = []."
         )
 
@@ -127,6 +128,8 @@ class Policy(ABC):
 
 
 class RandomPolicy(Policy):
+    fits_any_sensor = True
+
     def _choose(self, observations: NDArray[np.float32]) -> NDArray[Any]:
         if self.actions.is_discrete:
             return (self.memory.random() * len(self.actions.table)).astype(np.int64)

@@ -21,6 +21,7 @@ INTERFACE_KEY = "steer_gym_interface"  # an attribute of our trainer's models, a
 LONGEST_LIST = 8
 OWN_BLOCKS = "the task's blocks"
 OWN_CODE = "the task's code"
+RANGES = "ranges"  # all that a network for any robot records; see `look_ahead.ranges`
 # The limits of which each vehicle's actions are shares.
 ACTION_SCALES = {
     "point-mass": ("max_acceleration",),
@@ -30,7 +31,7 @@ ACTION_SCALES = {
 }
 # The types of the parts that are read, and not just compared.
 Spans = dict[str, tuple[float, float]]
-PARTS: dict[str, Any] = {"blocks": list, "scales": Spans, "body": Spans, OWN_BLOCKS: dict, OWN_CODE: str}
+PARTS: dict[str, Any] = {"blocks": list, "scales": Spans, "body": Spans, RANGES: Spans, OWN_BLOCKS: dict, OWN_CODE: str}
 Interface = dict[str, Any]
 
 
@@ -105,6 +106,8 @@ def observation_space(scenario: Scenario) -> spaces.Space[Any]:
 
 def read_interface(stored: Interface, path: Path) -> Interface:
     """The interface that the weights in `path` hold, in the newest form."""
+    if not isinstance(stored, dict):
+        raise SteerGymError(f"{path} has a damaged record of what it was trained for.")
     for key in PARTS.keys() & stored.keys():
         try:
             pydantic.TypeAdapter(PARTS[key]).validate_python(stored[key])

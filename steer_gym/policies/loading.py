@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -24,9 +23,9 @@ from steer_gym.policies.adapters import (
 from steer_gym.policies.base import Policy, RandomPolicy
 from steer_gym.policies.foreign import is_torch_module
 from steer_gym.policies.interface import INTERFACE_KEY
-from steer_gym.policies.network import NetworkPolicy
+from steer_gym.policies.look_ahead.policy import network_policy
+from steer_gym.policies.look_ahead.ranges import GOALS
 from steer_gym.policies.network_file import load_network
-from steer_gym.policies.own_route import finding_route
 from steer_gym.policies.policy_file import PolicyFile
 from steer_gym.policies.run_folder import MAP, RECIPE, RECORD, RECORDING, SCENARIO, RunFolder
 from steer_gym.policies.sb3_files import load_sb3_model, read_sb3_data, trusting
@@ -41,6 +40,7 @@ POLICY_SUFFIXES = (".onnx", ".zip", ".npz", ".toml")
 IMPORT_NAME = re.compile(r"[\w.]+:[\w.]+")  # module:object
 WITH_STATISTICS = re.compile(r"(.+\.zip)\+(.+)")  # a model and its VecNormalize
 GUARD = "guard"  # for games, and no baseline of any task
+HYBRID = "hybrid"  # the network for any robot
 BUILT_IN = "built-in:"  # before a name that a run in the working folder has too
 
 
@@ -100,8 +100,9 @@ def own_scenario(source: Any) -> ScenarioSource:
     if isinstance(getattr(source, "scenario", None), Scenario):
         return source.scenario
     if isinstance(source, str | os.PathLike):
-        for folder in (Path(source), Path(source).parent):
-            if RunFolder(folder).exists or (folder == Path(source) and RunFolder(folder).sides):
+        path = named_path(os.fspath(source))
+        for folder in (path, path.parent):
+            if RunFolder(folder).exists or (folder == path and RunFolder(folder).sides):
                 return folder / SCENARIO
     if _is_unlabelled_model(source):
         raise SteerGymError(
@@ -203,8 +204,7 @@ def _from_name(name: str, scenario: Scenario) -> Policy:
     if name and path.is_dir():
         path = RunFolder(path).of_team(scenario.team).best_weights()
     if path.suffix == ".npz":
-        network = load_network(path)
-        return finding_route(scenario, network.interface, partial(NetworkPolicy, network=network, name=name))
+        return network_policy(scenario, load_network(path), name)
     if path.suffix.lower() == ".onnx":
         return onnx_policy(scenario, path)
     if path.suffix == ".zip":
@@ -252,6 +252,9 @@ def shipped_folder(preset: Scenario) -> Path:
 def _shipped_files(scenario: Scenario) -> dict[str, Path]:
     folders = [SHIPPED] * scenario.has_target + [shipped_folder(_nearest_preset(scenario))]  # `seek` needs a target
     files = {path.stem: path for folder in folders for path in sorted([*folder.glob("*.toml"), *folder.glob("*.npz")])}
+    has_aim = scenario.task.goal in GOALS and scenario.sensor.sight == "always"
+    if files.get(HYBRID) == SHIPPED / f"{HYBRID}.npz" and not has_aim:
+        del files[HYBRID]
     guard = files.pop(GUARD, None)
     return files | ({GUARD: guard} if guard and scenario.task.goal in ("catch", "none") else {})
 

@@ -11,8 +11,22 @@ import numpy as np
 from numpy import float32
 
 from steer_gym.policies.kernels import LINEAR, RELU, WIDTH_STEP, Matrix, add, fill, keep_active, multiply, zeros
-from steer_gym.policies.moves import Moves
+from steer_gym.policies.stored_moves import Moves
 from steer_gym.sim.compiler import entry, inline
+
+
+class DescribedMoves(NamedTuple):
+    """The moves of `look_ahead`, whose features are the inputs themselves."""
+
+    actions: Matrix  # (moves, 2): each one's pace and turn
+
+    def width_for(self, size: int) -> int:
+        if self.actions.shape[1:] != (2,) or not self.actions.size or size % len(self.actions):
+            raise ValueError("its moves are wired wrongly")
+        return size // len(self.actions)
+
+    def features(self, inputs: Matrix) -> Matrix:
+        return np.require(inputs, float32, ["C", "W"]).reshape(len(inputs), self.width_for(inputs.shape[1]), -1)
 
 
 class ScoringWeights(NamedTuple):
@@ -58,18 +72,20 @@ class _Layers(NamedTuple):
 class MoveLayers:
     """Two ReLU layers that every move passes through, and a sum that gives its score."""
 
-    tables: Moves
+    tables: DescribedMoves | Moves
     weights: ScoringWeights
 
-    sharpness = 2.0  # its action is a blend, which weighs each move by exp(sharpness * its score)
+    @property
+    def sharpness(self) -> float:
+        """Its action is a blend, which weighs each move by exp(sharpness * its score)."""
+        return 2.0 if isinstance(self.tables, Moves) else 4.0
 
     @property
     def actions(self) -> Matrix:
         return self.tables.actions
 
     def check(self, inputs: int) -> None:
-        self.tables.check(inputs)
-        self.weights.check(self.tables.width)
+        self.weights.check(self.tables.width_for(inputs))
 
     def features(self, inputs: Matrix) -> Matrix:
         return self.tables.features(inputs)

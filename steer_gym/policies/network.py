@@ -11,10 +11,12 @@ from steer_gym._errors import SteerGymError
 from steer_gym.policies.base import Policy
 from steer_gym.policies.interface import check_interface
 from steer_gym.policies.kernels import Matrix, dense
-from steer_gym.policies.move_scoring import MoveLayers
+from steer_gym.policies.move_scoring import DescribedMoves, MoveLayers
 from steer_gym.policies.preprocessing import Preprocessing
 from steer_gym.policies.ring import Ring
+from steer_gym.policies.stored_moves import Moves
 from steer_gym.scenario import Scenario
+from steer_gym.steering.memory import Memory
 
 OUTPUTS = ("clip", "tanh", "argmax")
 ACTIVATIONS: dict[str, Any] = {"relu": lambda sums: np.maximum(sums, 0), "tanh": np.tanh}
@@ -91,6 +93,11 @@ class Network:
     def frames(self) -> int:
         return self.preprocessing.frames
 
+    @property
+    def looks_ahead(self) -> bool:
+        """Whether its inputs and its actions are those of `look_ahead`, and not an env's."""
+        return self.scorer is not None and isinstance(self.scorer.tables, DescribedMoves)
+
     def __call__(self, inputs: Matrix) -> NDArray[Any]:
         if self.scorer:
             scores = self.scorer.score(self.scorer.features(inputs))[0]
@@ -127,6 +134,16 @@ def _width_after(width: int, layers: list[Layer]) -> int:
     return width
 
 
+def choose(network: Network, observations: NDArray[np.float32], memory: Memory) -> NDArray[Any]:
+    inputs, playing = network.preprocessing(observations, memory), memory.playing
+    if len(playing) == len(inputs):
+        return network(inputs)
+    chosen = network(inputs[playing])  # towards an evaluation's end, most rows have finished
+    actions = np.zeros((len(inputs), *chosen.shape[1:]), chosen.dtype)
+    actions[playing] = chosen
+    return actions
+
+
 class NetworkPolicy(Policy):
     def __init__(self, scenario: Scenario, network: Network, name: str) -> None:
         super().__init__(scenario)
@@ -137,7 +154,7 @@ class NetworkPolicy(Policy):
                 raise ValueError("its last layer does not give an action")
         except ValueError as error:
             raise SteerGymError(f"{name} cannot run: {error}.") from None
-        if isinstance(network.scorer, MoveLayers):
+        if isinstance(network.scorer, MoveLayers) and isinstance(network.scorer.tables, Moves):
             moves = network.scorer.tables.for_body(scenario.agent.max_speed / self.agent.radius)
             network = replace(network, scorer=replace(network.scorer, tables=moves))
         self.network = network
@@ -145,13 +162,7 @@ class NetworkPolicy(Policy):
         self.name = name
 
     def _choose(self, observations: NDArray[np.float32]) -> NDArray[Any]:
-        inputs, playing = self.network.preprocessing(observations, self.memory), self.memory.playing
-        if len(playing) == len(inputs):
-            return self.network(inputs)
-        chosen = self.network(inputs[playing])  # towards an evaluation's end, most rows have finished
-        actions = np.zeros((len(inputs), *chosen.shape[1:]), chosen.dtype)
-        actions[playing] = chosen
-        return actions
+        return choose(self.network, observations, self.memory)
 
     def for_scenario(self, scenario: Scenario) -> Policy:
         return NetworkPolicy(scenario, self.network, self.name)

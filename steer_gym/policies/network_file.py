@@ -14,24 +14,24 @@ import numpy as np
 import pydantic
 
 from steer_gym._errors import SteerGymError
-from steer_gym._files import Document, Format, atomic, read_document, unchanged
+from steer_gym._files import MAX_MODEL_BYTES, Document, Format, atomic, check_size, read_document, unchanged
 from steer_gym.policies.interface import read_interface, run_of
 from steer_gym.policies.kernels import Matrix
-from steer_gym.policies.move_scoring import MoveLayers, ScoringWeights
-from steer_gym.policies.moves import PLACES, Moves
+from steer_gym.policies.move_scoring import DescribedMoves, MoveLayers, ScoringWeights
 from steer_gym.policies.network import ACTIVATIONS, OUTPUTS, Layer, Network, RayLayers, Scorer, Wiring
 from steer_gym.policies.preprocessing import Preprocessing
 from steer_gym.policies.ring import Ring, RingTables, RingWeights
 from steer_gym.policies.run_folder import RECIPE
+from steer_gym.policies.stored_moves import PLACES, Moves
 
 LOOK_AHEAD, TEACHER = "hand-made look-ahead", "a teacher"  # in `given`
 # By the prefix of its arrays' names: a scorer, its two parts, and which of its tables hold whole numbers.
 SCORERS: dict[str, Any] = {
+    "described_": (MoveLayers, DescribedMoves, ScoringWeights, ()),
     "move_": (MoveLayers, Moves, ScoringWeights, PLACES),
     "ring_": (Ring, RingTables, RingWeights, ("picks", "places")),
 }
 LABELS = pydantic.TypeAdapter(tuple[tuple[str, ...], pydantic.NonNegativeFloat | None])
-MAX_BYTES = 500_000_000
 # What NumPy, zipfile and json raise for a damaged file.
 DAMAGE = (OSError, EOFError, ValueError, LookupError, TypeError, RuntimeError, MemoryError, SyntaxError)
 DAMAGE_TO_ZIP = (zipfile.BadZipFile, zlib.error, tokenize.TokenError)
@@ -62,7 +62,7 @@ def save_network(network: Network, path: Path) -> None:
         arrays |= _named(network.rays.layers, "ray_")
         arrays |= {f"ray_{name}": part for name, part in network.rays.wiring._asdict().items()}
     if scorer := network.scorer:
-        prefix = next(prefix for prefix, (kind, *_) in SCORERS.items() if isinstance(scorer, kind))
+        prefix = next(prefix for prefix, (_, tables, *_) in SCORERS.items() if isinstance(scorer.tables, tables))
         arrays |= {prefix + name: part for name, part in (scorer.tables._asdict() | scorer.weights._asdict()).items()}
     with atomic(path) as scratch:
         np.savez_compressed(scratch, **arrays)
@@ -71,8 +71,7 @@ def save_network(network: Network, path: Path) -> None:
 def load_network(path: Path) -> Network:
     try:
         with path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
-            if sum(member.file_size for member in arrays.zip.infolist()) > MAX_BYTES:
-                raise ValueError("it is too large")
+            check_size(path, sum(member.file_size for member in arrays.zip.infolist()), MAX_MODEL_BYTES)
             header = _format(path, "move_actions" in arrays).migrated(dict(json.loads(str(arrays["header"]))), path)
             layers = _layers(arrays, "")
             rays = _ray_layers(arrays) if "ray_picks" in arrays else None
@@ -113,7 +112,7 @@ def _scorer(arrays: Any, prefix: str) -> Scorer:
     kind, tables, weights, whole = SCORERS[prefix]
 
     def read(name: str) -> Any:
-        array = arrays[prefix + name]
+        array = np.atleast_1d(arrays[prefix + name])
         return array.astype(np.int64, order="C", casting="safe") if name in whole else _matrix(array)
 
     return kind(tables(*map(read, tables._fields)), weights(*map(read, weights._fields)))

@@ -19,11 +19,17 @@ from steer_gym.steering.vectors import limit
 # Those of `Detour`, in radii of the agent. Stored weights depend on both.
 MARGIN = 0.8
 LEAD = 3.2
+ROUTE_SEARCH = "a route search"  # in `given`
 
 
 def can_find_route(scenario: Scenario) -> bool:
     sensor = scenario.sensor
     return bool(sensor.rays) and scenario.has_target and sensor.sight == "always" and not sensor.route
+
+
+def needs_route(scenario: Scenario) -> bool:
+    """Whether one can be found, and there are walls for it to lead round."""
+    return can_find_route(scenario) and bool(scenario.world.map or scenario.world.walls or scenario.world.polygons)
 
 
 def with_route(scenario: Scenario) -> Scenario:
@@ -33,11 +39,15 @@ def with_route(scenario: Scenario) -> Scenario:
     return routed
 
 
+def lacks_route(scenario: Scenario, interface: Mapping[str, Any] | None) -> bool:
+    """Whether the interface has a route that the scenario lacks and the rays can make up for."""
+    return bool(interface and can_find_route(scenario) and "route_point" in interface.get("blocks", ()))
+
+
 def finding_route(
     scenario: Scenario, interface: Mapping[str, Any] | None, make: Callable[[Scenario], Policy]
 ) -> Policy:
-    """`make(scenario)`, unless the interface has a route that the scenario lacks and the rays can make up for."""
-    if interface and can_find_route(scenario) and "route_point" in interface.get("blocks", ()):
+    if lacks_route(scenario, interface):
         return OwnRoutePolicy(scenario, make(with_route(scenario)))
     return make(scenario)
 
@@ -48,9 +58,10 @@ class RouteFinder:
     def __init__(self, scenario: Scenario) -> None:
         self.scenario = scenario
         self.layout = layout_of(scenario)
-        self.routed_layout = layout_of(with_route(scenario))
-        self.start = self.routed_layout.blocks["route_point"].start
+        routed = layout_of(with_route(scenario))
+        self._start = routed.blocks["route_point"].start
         self._actions = Actions(scenario.agent)
+        self.observation_space, self.action_space = routed.space(), self._actions.space()
 
     def observe(
         self, observations: NDArray[np.float32], memory: Memory, marks: list[Mark] | None = None
@@ -61,11 +72,12 @@ class RouteFinder:
             detour_points(obs, self, MARGIN * radii, LEAD * radii) / self.scenario.sensor.route_look_ahead, 1.0
         )
         self._odometry = obs._odometry
-        return np.insert(observations, [self.start] * 2, points, axis=1)
+        return np.insert(observations, [self._start] * 2, points, axis=1)
 
-    def note(self, actions: NDArray[Any]) -> None:
+    def actions_for(self, actions: NDArray[Any]) -> NDArray[Any]:
         """Dead reckoning needs the actions that answered the last observations."""
         self._odometry["action"] = self._actions.decode(actions, (len(self._odometry),))
+        return actions
 
 
 class OwnRoutePolicy(Policy):
@@ -74,7 +86,7 @@ class OwnRoutePolicy(Policy):
         self.follower = follower
         self._finder = RouteFinder(scenario)
         super().__init__(scenario)
-        self.given, self.training_seconds = (*follower.given, "a route search"), follower.training_seconds
+        self.given, self.training_seconds = (*follower.given, ROUTE_SEARCH), follower.training_seconds
 
     def open(self, size: int) -> None:
         super().open(size)
@@ -86,9 +98,8 @@ class OwnRoutePolicy(Policy):
         self._episodes = self._episodes[rows]
 
     def _choose(self, observations: NDArray[np.float32]) -> NDArray[Any]:
-        actions = self.follower._choose(self._finder.observe(observations, self.memory, self.marks))
-        self._finder.note(actions)
-        return actions
+        routed = self._finder.observe(observations, self.memory, self.marks)
+        return self._finder.actions_for(self.follower._choose(routed))
 
     def for_scenario(self, scenario: Scenario) -> Policy:
         return finding_route(scenario, {"blocks": self.follower.layout.blocks}, self.follower.for_scenario)

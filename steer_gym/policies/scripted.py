@@ -18,7 +18,7 @@ RESPONSE_TIME = 0.2  # seconds
 
 
 class ScriptedPolicy(Policy):
-    plans_for_body = True
+    plans_for_body = fits_any_sensor = True
 
     def __init__(
         self,

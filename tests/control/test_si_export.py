@@ -1,9 +1,7 @@
-import cmath
 import json
 from typing import get_args
 
 import numpy as np
-import onnx
 import onnxruntime
 import pytest
 from gymnasium.wrappers import FlattenObservation, FrameStackObservation
@@ -13,46 +11,21 @@ from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
 
 import steer_gym
 from helpers import make
-from outside import CAR, LIDAR, LONG, SELF_AWARE, UNICYCLE, action_for, assert_drives_as, facing_of, readings, untrained
+from outside import (
+    CAR,
+    LIDAR,
+    LONG,
+    SELF_AWARE,
+    UNICYCLE,
+    Model,
+    action_for,
+    assert_drives_as,
+    readings,
+    untrained,
+)
 from steer_gym import SteerGymError, load_controller, load_scenario
 from steer_gym.scenario.sections import AgentSettings
 from steer_gym.steering.body import body_of, commands_of
-
-# Unity's manual for Sentis lists each of these as supported on all three of its backends.
-OPERATORS = """Abs Add And ArgMax ArgMin Clip Concat Cos Div Exp Flatten Gather GatherElements Gemm Greater Less MatMul
-Max Min Mul Not Or Pow ReduceMax ReduceMin ReduceSum Relu Reshape Sigmoid Sign Sin Slice Softmax Sqrt Sub Tanh
-Transpose Where"""
-VECTORS = ("ray_normal", "ray_velocity", "neighbour_offset", "neighbour_velocity", "mate_offset", "mate_velocity")
-
-
-class Model:
-    """An exported model, run as a user would run it."""
-
-    def __init__(self, policy, scenario, folder, last_check=False):
-        steer_gym.export(policy, folder / "si.onnx", scenario, units="si", last_check=last_check)
-        assert {node.op_type for node in onnx.load(folder / "si.onnx").graph.node} <= set(OPERATORS.split())
-        self.session = onnxruntime.InferenceSession(folder / "si.onnx")
-        self.shapes = {each.name: each.shape for each in self.session.get_inputs()}
-        self.memory = np.zeros(self.shapes.get("memory", [0])[-1])
-
-    def act(self, **given):
-        given["memory"] = self.memory
-        # The batch has a second row, which must not disturb the first.
-        inputs = {name: np.array([given[name], np.ones_like(given[name])], np.float32) for name in self.shapes}
-        command, *memory, status = self.session.run(
-            None, inputs | {"angles": inputs["angles"][0]} if "angles" in inputs else inputs
-        )
-        self.memory = memory[0][0] if memory else self.memory
-        self.status = json.loads(self.session.get_modelmeta().custom_metadata_map["statuses"])[status[0]]
-        return command[0]
-
-    def drive(self, env):
-        """What a lidar lacks is taken from the observation, and turned into the robot's frame."""
-        blocks = env.layout.unpack(env._observations[0])
-        turn = cmath.exp(1j * env.snapshot().frame) / facing_of(env)
-        for name in set(VECTORS) & set(blocks):
-            blocks[name] = blocks[name] @ [[turn.real, turn.imag], [-turn.imag, turn.real]]
-        return self.act(**blocks | readings(env))
 
 
 class Grid(steer_gym.Task):
@@ -215,7 +188,7 @@ def test_navigates_shipped_model_stops_on_a_dead_lidar(tmp_path):
 def test_a_network_that_finds_its_own_route_takes_one_as_an_input(tmp_path):
     steer_gym.export("hybrid", tmp_path / "si.onnx", "Navigate", units="si", sensor={"route": False})
     assert "route" in {each.name for each in onnxruntime.InferenceSession(tmp_path / "si.onnx").get_inputs()}
-    with pytest.raises(SteerGymError, match="route=true"):
+    with pytest.raises(SteerGymError, match="--units si"):
         steer_gym.export("hybrid", tmp_path / "scaled.onnx", "Navigate", sensor={"route": False})
 
 

@@ -34,21 +34,21 @@ def test_the_best_script_teaches_and_the_choices_outlast_a_resume(tmp_path, caps
     monkeypatch.setattr(
         "matplotlib.figure.Figure.savefig", lambda figure, path: (drawn.extend(figure.axes), path.touch())
     )
-    trained = steer_gym.train("Pursuit", tmp_path, reward={"success": 500}, network={"moves": True}, **SMALL)
+    trained = steer_gym.train("Pursuit", tmp_path, reward={"success": 500}, network={"ring": False}, **SMALL)
     said = capsys.readouterr().err
     assert "imitates planner (success 100.0%) for 205 steps. The learner sees rewards times 0.0039" in said
     assert "205 steps of imitation, success" in said and " 0 steps" not in said
     assert list(trained.result.policies)[:2] == ["planner", "seek"] and trained.imitation_steps == 205
     assert drawn[0].lines[0].get_xdata() == pytest.approx([205e-6, 2253e-6])
     recipe = RunWriter(tmp_path).recipe()
-    assert (recipe.network.moves, recipe.warm_start.teacher, recipe.reward_scale) == (True, "planner", 2**-8)
+    assert (recipe.network.ring, recipe.warm_start.teacher, recipe.reward_scale) == (False, "planner", 2**-8)
     assert steer_gym.train("Pursuit", tmp_path, resume=True, steps=4096, threads=2).steps == 4096
     assert RunWriter(tmp_path).recipe() == recipe.model_copy(update={"steps": 4096})
     with pytest.raises(SteerGymError, match=r"started with \S+ = .*, not "):
         steer_gym.train("Pursuit", tmp_path, resume=True, plain=True)
     for source in (trained, tmp_path / "model.zip"):
         result = steer_gym.evaluate("Pursuit", {"it": source}, 1)
-        assert list(result.given["it"]) == ["hand-made look-ahead", "a teacher"] and result.training_seconds["it"] >= 0
+        assert list(result.given["it"]) == ["a teacher"] and result.training_seconds["it"] >= 0
     observation = make().reset(seed=0)[0]
     action = PPO.load(tmp_path / "model.zip").predict(observation, deterministic=True)[0]
     np.testing.assert_allclose(action, load_policy(trained, "Pursuit").predict(observation)[0], atol=1e-5)
@@ -60,8 +60,8 @@ def test_the_best_script_teaches_and_the_choices_outlast_a_resume(tmp_path, caps
         ({}, [], (True, False, "")),
         ({"plain": True}, ["--plain"], (True, False, "")),
         ({"network": {"layers": [64, 64]}}, None, (True, False, "")),
-        ({"network": {"layers": [64, 32]}}, None, (False, True, "planner")),
-        ({"network": {"layers": [24]}}, None, (False, False, "planner")),
+        ({"network": {"layers": [64, 32]}}, None, (False, False, "planner")),
+        ({"warm_start": {"network": "hybrid"}}, ["--from", "hybrid"], (False, True, "")),
     ],
 )
 def test_a_recipe_keywords_and_flags_mean_the_same(cli, tmp_path, monkeypatch, fields, words, network):
@@ -94,13 +94,12 @@ def test_a_copy_of_an_old_runs_recipe_leaves_nothing_to_choose():
         ("Pursuit", {}, {"ring": True}),
         ("PursuitLidar", {}, {"ring": True, "frames": 3, "traces": (3,)}),
         ("Search", {}, {"ring": True, "frames": 2, "traces": (4, 16, 64)}),
-        ("Navigate", {}, {"moves": True, "frames": 2}),
+        ("Navigate", {}, {"moves": True}),
         ("Navigate", {"plain": True}, {"ring": True, "frames": 3, "traces": (3,)}),
-        ("Navigate", {"set.agent.vehicle": "car"}, {"ring": True, "frames": 3, "traces": (3,)}),
-        ("Clutter", {}, {"moves": True, "own_route": True, "frames": 2}),
+        ("Navigate", {"set.agent.max_speed": 4}, {"ring": True, "frames": 3, "traces": (3,)}),
+        ("Clutter", {}, {"moves": True, "own_route": True}),
         ("Clutter", {"plain": True}, {"ring": True, "frames": 2, "traces": (4, 16, 64)}),
-        ("Swap", {}, {"moves": True}),
-        ("Swap", {"set": {"agent.actions": "discrete", "agent.directions": 360}}, {"ring": True}),
+        ("Swap", {}, {"ring": True}),
         ("Pursuit", {"initial_noise": 0.3}, {}),
     ],
 )
@@ -111,7 +110,7 @@ def test_the_network_suits_the_sensor(name, changes, network):
 @pytest.mark.parametrize(("sign", "teacher"), [(1, "seek"), (-1, "")])
 def test_a_teacher_must_help_with_the_users_own_objective(sign, teacher):
     task = task_with(metrics=lambda state: {"pace": sign * state.speed}) | {"objective": "pace"}
-    recipe, scenario = load_recipe(load_scenario(task=task), {"validation.episodes": 16, "network.moves": True})
+    recipe, scenario = load_recipe(load_scenario(task=task), {"validation.episodes": 16, "network.ring": False})
     scores = {"seek": objective_of(scenario).score(make_policy("seek", scenario), validation_seeds(scenario, 16))}
     assert completed(recipe, Request.of(scenario, {}), scenario, scores).warm_start.teacher == teacher
 
@@ -155,7 +154,8 @@ def test_a_device_that_torch_lacks_is_refused(cli, tmp_path):
 
 
 def test_a_network_finds_in_play_the_route_that_it_saw_in_training(tmp_path):
-    short = {"world": {"time_limit": 2, "layouts": 2}, "warm_start": {"teacher": ""}, "progress": False}
+    taught = {"network": {"moves": True}, "warm_start": {"teacher": "planner"}}
+    short = taught | {"world": {"time_limit": 2, "layouts": 2}, "progress": False}
     trained = steer_gym.train("Clutter", tmp_path, **SMALL, **short)
     recipe = RunWriter(tmp_path).recipe()
     model, bare = PPO.load(tmp_path / "model.zip"), SteerVecEnv(trained.scenario, 2, seed=5)
@@ -163,10 +163,11 @@ def test_a_network_finds_in_play_the_route_that_it_saw_in_training(tmp_path):
     policies = [load_policy(source, twin) for source in (trained, tmp_path / "model.zip")]
     inputs, observations, dones = env.reset(), twin.reset(), None
     for _ in range(30):  # into a second episode
-        actions = model.predict(inputs, deterministic=True)[0]
+        moves = model.predict(inputs, deterministic=True)[0]
+        actions = env._translator.actions_for(moves)
         for policy in policies:
             np.testing.assert_allclose(policy.predict(observations, episode_start=dones)[0], actions, atol=1e-3)
-        inputs, (observations, _, dones, _) = env.step(actions)[0], twin.step(actions)
+        inputs, (observations, _, dones, _) = env.step(moves)[0], twin.step(actions)
     steer_gym.export(trained, tmp_path / "policy.onnx", units="si")
     assert "route" in {each.name for each in onnxruntime.InferenceSession(tmp_path / "policy.onnx").get_inputs()}
 

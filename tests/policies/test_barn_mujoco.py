@@ -19,4 +19,4 @@ def test_the_robot_weighs_17_kg_and_its_rays_start_at_the_mount():
 def test_a_straight_run_hits_the_posts_and_the_planner_goes_round():
     model = barn_mujoco.model_of(POSTS)
     assert barn_mujoco.drive(steer_gym.load_controller("seek", "Clutter", last_check=False), model)[0] == "collision"
-    assert barn_mujoco.drive(barn_mujoco.first_that_fits("planner")[0], model)[0] == "success"
+    assert barn_mujoco.drive(barn_mujoco.controller_for("planner"), model)[0] == "success"

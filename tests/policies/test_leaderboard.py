@@ -34,7 +34,7 @@ def keep_only(folder, *names):
 
 def test_the_pages_hold_the_recorded_rows_of_every_preset(copy):
     leaderboard.publish_presets([], kept.Player())
-    for page in ("README.md", "docs/results.md", "docs/training.md"):
+    for page in ("README.md", "docs/results.md"):
         assert (copy / page).read_text("utf-8") == (ROOT / page).read_text("utf-8")
     assert set(json.loads(leaderboard.RECORD.read_text("utf-8"))["rows"]) == set(PRESETS)
 

@@ -272,4 +272,4 @@ def test_a_new_preset_is_a_file_and_a_folder_of_policies(tmp_path):
         "print(gymnasium.make('SteerGym/Tiny-v0').spec.id, *built_in_names(steer_gym.load_scenario('Tiny')))"
     )
     printed = python("-c", code, cwd=tmp_path, PYTHONPATH=None).stdout
-    assert printed.split() == ["SteerGym/Tiny-v0", "random", "seek", "mine", "guard"]
+    assert printed.split() == ["SteerGym/Tiny-v0", "random", "hybrid", "seek", "mine", "guard"]

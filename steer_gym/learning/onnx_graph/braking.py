@@ -1,7 +1,7 @@
 """`control/braking.py` as nodes. All the choices of command are followed side by side, in (batch, choices) tensors."""
 
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -20,19 +20,13 @@ from steer_gym.control.braking import (
 )
 from steer_gym.control.stopping import turns_freely
 from steer_gym.learning.onnx_graph.graph import Tensor, Vector
-from steer_gym.learning.onnx_graph.scans import constant
+from steer_gym.learning.onnx_graph.vehicles import Motion, constant, follow, moved
 from steer_gym.scenario import Scenario
 from steer_gym.scenario.outline import outward_normals
 from steer_gym.scenario.sections import AgentSettings
 from steer_gym.sim.maths.formulas import split_delay
 from steer_gym.sim.motion.vehicles import AT_ONCE
 from steer_gym.steering.body import body_of
-
-
-class Motion(NamedTuple):
-    position: Vector
-    heading: Vector
-    velocity: Vector  # on wheels, the speed and the turn
 
 
 def waiting_commands(scenario: Scenario) -> int:
@@ -81,34 +75,9 @@ def _in_own_terms(agent: AgentSettings, body: Any, command: Vector) -> Vector:
 
 def _move(agent: AgentSettings, body: Any, old: Motion, command: Vector, seconds: Tensor, old_share: float) -> Motion:
     command = _in_own_terms(agent, body, command)
-    new = _follow(agent, body, old.velocity, command, seconds)
-    mean = _follow(agent, body, old.velocity, command, seconds * (1 - old_share)) if old_share else new
-    if not agent.has_wheels:
-        return Motion(old.position + mean * seconds, old.heading, new)
-    half = (mean.x * mean.y if agent.vehicle == "car" else mean.y) * seconds * 0.5
-    turn = Vector.at_angle(half)
-    chord = mean.x * seconds * (turn.y * half + 1e-20) / (half * half + 1e-20)
-    course = turn.out_of(old.heading)
-    return Motion(old.position + course * chord, turn.out_of(course), new)
-
-
-def _follow(agent: AgentSettings, body: Any, old: Vector, command: Vector, seconds: Tensor) -> Vector:
-    """`vehicles.follow`."""
-    wanted = command + (old - command) * (seconds / -agent.lag).apply("Exp") if agent.lag else command
-    if agent.vehicle == "point-mass":
-        size = (change := wanted - old).length()
-        return old + change * (size.apply("Min", seconds * agent.max_acceleration) / size.apply("Max", 1e-12))
-    if not agent.has_wheels:
-        return wanted
-
-    def least(speed: Tensor) -> Tensor:
-        braked = speed.apply("Relu") - seconds * body["max_braking"]
-        backed_up = braked.apply("Min", 0.0) * (agent.max_acceleration / body["max_braking"])
-        return speed.apply("Min", 0.0) + braked.apply("Relu") + backed_up
-
-    most = seconds * body["max_turn_acceleration"]
-    speed = wanted.x.apply("Max", least(old.x)).apply("Min", least(old.x * -1.0) * -1.0)
-    return Vector(speed, wanted.y.apply("Max", old.y - most).apply("Min", old.y + most))
+    new = follow(agent, body, old.velocity, command, seconds)
+    mean = follow(agent, body, old.velocity, command, seconds * (1 - old_share)) if old_share else new
+    return moved(agent, old, mean, new, seconds)
 
 
 def _time_to_stop(agent: AgentSettings, body: Any, velocity: Vector) -> Tensor:
@@ -122,8 +91,8 @@ def _least_gaps(agent: AgentSettings, dt: float, path: list[Motion], points: Vec
     """Up to MARGIN. Between the stretches, tensors are (batch, choices, beams)."""
     seen, gaps = [], path[0].position.x * 0.0 + MARGIN
     for motion in path:
-        offset = _shaped(points, 1, -1) - _shaped(motion.position, -1, 1)
-        seen.append(offset.into(_shaped(motion.heading, -1, 1)) if agent.has_outline else offset)
+        offset = points.shaped(1, -1) - motion.position.shaped(-1, 1)
+        seen.append(offset.into(motion.heading.shaped(-1, 1)) if agent.has_outline else offset)
     held, lever_arm = path[HOLDING], agent.outer_radius * agent.has_outline
     spread = (held.velocity.y * (held.velocity.x if agent.vehicle == "car" else 1.0)).apply("Abs") * (dt / 2)
     for number, (start, end) in enumerate(pairwise(seen)):
@@ -135,10 +104,6 @@ def _least_gaps(agent: AgentSettings, dt: float, path: list[Motion], points: Vec
             gap -= spread * ((after.position - held.position).length() + lever_arm)
         gaps = gaps.apply("Min", gap)
     return gaps
-
-
-def _shaped(vector: Vector, *shape: int) -> Vector:
-    return Vector(vector.x.reshape(0, *shape), vector.y.reshape(0, *shape))
 
 
 def _to_disc(agent: AgentSettings, start: Vector, extent: Vector) -> Tensor:

@@ -1,6 +1,5 @@
 """`Controller.act` as nodes: from a scan in metres to a command in SI units."""
 
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -8,8 +7,12 @@ import numpy as np
 from steer_gym.control.inputs import LARGEST
 from steer_gym.control.rim import Rim
 from steer_gym.learning.onnx_graph import braking, layers, observing, stopping
+from steer_gym.learning.onnx_graph.carrying import CarriedState
 from steer_gym.learning.onnx_graph.graph import Graph, Tensor, Vector
+from steer_gym.learning.onnx_graph.look_ahead import LookAheadNodes
 from steer_gym.learning.onnx_graph.scans import ScanNodes
+from steer_gym.learning.onnx_graph.vehicles import command_of
+from steer_gym.policies.look_ahead.translating import LookAhead
 from steer_gym.policies.network import Layer, Network
 from steer_gym.policies.preprocessing import Preprocessing
 from steer_gym.scenario import Scenario
@@ -22,36 +25,13 @@ from steer_gym.steering.body import body_of
 from steer_gym.steering.vectors import as_vectors
 
 
-@dataclass
-class CarriedState:
-    """All that passes from one step to the next, as one row of numbers. Parts are read and kept in the same order."""
-
-    graph: Graph
-    size: int = 0
-    kept: list[Tensor] = field(default_factory=list)
-
-    def read(self, size: int) -> Tensor:
-        self.size += size
-        return Tensor(self.graph, "memory").columns(self.size - size, self.size)
-
-    def keep_if(self, has_decided: Tensor) -> None:
-        """A row whose policy was not asked keeps all that has been read so far as it was."""
-        if self.size:
-            old = Tensor(self.graph, "memory").columns(0, self.size)
-            self.kept = [has_decided.choose(self.graph.join(*self.kept), old)]
-
-    def declare(self) -> None:
-        if self.size:
-            self.graph.input("memory", ("batch", self.size), "zeros at the start, and then the last next_memory")
-            self.graph.output(self.graph.join(*self.kept, result="next_memory"), ("batch", self.size))
-
-
 class Inputs(NamedTuple):
     """What the model makes of its inputs. Vectors are in the robot's frame."""
 
     observation: Tensor
     frame: Vector  # the observation's x axis
-    facing: Vector  # the robot's own, in the fixed frame
+    place: Vector  # the robot's, in the fixed frame
+    facing: Vector  # likewise
     scan: ScanNodes | None
     goal_distance: Tensor | None  # far while the target is hidden
     way: Vector  # to the route's point or else to the goal, or zero
@@ -64,6 +44,7 @@ def add_controller(
     preprocessing: Preprocessing,
     lstm: list[Layer],
     last_check: bool,
+    look_ahead: LookAhead | None,
 ) -> None:
     layout, memory = layout_of(scenario), CarriedState(graph)
     meaning = "m/s and rad/s, (speed, turn rate)" if scenario.agent.has_wheels else "m/s, (ahead, left)"
@@ -71,14 +52,20 @@ def add_controller(
     if scenario.agent.has_wheels:
         velocity = Vector(velocity.x, velocity.y * 0.0)
     waiting = memory.read(2 * layout.blocks["waiting_actions"].shape[0]) if "waiting_actions" in layout else None
-    inputs = _observe(scenario, layout, velocity, waiting, memory)
-    stack = _stack(inputs.observation, layout.size, preprocessing, memory)
-    values = layers.encode(network, preprocessing, stack, layout.size * network.frames)
+    inputs = _observe(scenario, layout, velocity, waiting, memory, needs_pose=look_ahead is not None)
+    seen, size, moves = inputs.observation, layout.size, None
+    if look_ahead:
+        moves = LookAheadNodes(look_ahead, seen, inputs.place, inputs.frame.out_of(inputs.facing), measured.y, memory)
+        seen, size = moves.features(), look_ahead.observation_space.shape[0]
+    values = layers.encode(network, preprocessing, _stack(seen, size, preprocessing, memory), size * network.frames)
     for layer in lstm:
-        units = len(layer[1]) // 4
-        values, cell = layers.lstm_cell(layer, values, memory.read(units), memory.read(units))
-        memory.kept += [values, cell]
+        hidden, cell = (memory.read(len(layer[1]) // 4) for _ in range(2))
+        values, new_cell = layers.lstm_cell(layer, values, hidden, cell)
+        memory.keep(hidden, values)
+        memory.keep(cell, new_cell)
     chosen = layers.choose_action(network, values)
+    if moves:
+        chosen = moves.action_for(chosen)
     if network.output == "argmax":
         chosen = graph.add("Gather", as_vectors(Actions(scenario.agent).table), chosen)
 
@@ -87,25 +74,29 @@ def add_controller(
         action = action.limit(1.0).out_of(inputs.frame)
     if waiting:  # kept as (x, y) pairs in the fixed frame, newest first
         newest = action if scenario.agent.has_wheels else action.out_of(inputs.facing)
-        memory.kept.insert(
-            0, graph.join(newest.joined(), waiting).columns(0, 2 * layout.blocks["waiting_actions"].shape[0])
-        )
-    command = _command(scenario, action, velocity)
+        size = 2 * layout.blocks["waiting_actions"].shape[0]
+        memory.keep(waiting, graph.join(newest.joined(), waiting).columns(0, size))
+    body = body_of(scenario)[0]
+    command = command_of(scenario.settled.agent, body, velocity, action, body["dt"])
+    if scenario.agent.vehicle == "car":  # from the curvature
+        command = Vector(command.x, command.x * command.y)
     is_refused = _is_out_of_bounds(graph, command)
     status = stopping.before_deciding(scenario, inputs.scan, inputs.goal_distance, is_refused)
     has_decided = ~(status > stopping.DRIVING)
     memory.keep_if(has_decided)
     delay = braking.waiting_commands(scenario) if inputs.scan and last_check else 0
-    earlier = [Vector.of_pairs(memory.read(2)) for _ in range(delay)]
+    stored = [memory.read(2) for _ in range(delay)]
+    earlier = list(map(Vector.of_pairs, stored))
     if inputs.scan:
-        command, checked = stopping.check(scenario, layout, command, inputs.scan, inputs.way)
+        command, checked = stopping.check(scenario, layout, command, inputs.scan, inputs.way, moves is not None)
         if last_check:
             command, is_stopped = braking.checked(scenario, command, inputs.scan.points(), measured, earlier)
             checked = (is_stopped & ~(checked > stopping.DRIVING)).choose(stopping.BLOCKED, checked)
         status = has_decided.choose(checked, status)
     sent = has_decided.apply("Where", command.joined(), 0.0, result="command")
     graph.output(sent, ("batch", 2), meaning)
-    memory.kept += [sent, *(each.joined() for each in earlier)][:delay]
+    for part, newer in zip(stored, [sent, *stored], strict=False):
+        memory.keep(part, newer)
     memory.declare()
     legend = ", ".join(f"{code} {name}" for code, name in enumerate(stopping.STATUSES))
     graph.output(status.reshape(-1, result="status"), ("batch",), legend, "INT64")
@@ -119,20 +110,27 @@ def _is_out_of_bounds(graph: Graph, command: Vector) -> Tensor:
 
 
 def _observe(
-    scenario: Scenario, layout: ObservationLayout, velocity: Vector, waiting: Tensor | None, memory: CarriedState
+    scenario: Scenario,
+    layout: ObservationLayout,
+    velocity: Vector,
+    waiting: Tensor | None,
+    memory: CarriedState,
+    needs_pose: bool,
 ) -> Inputs:
     graph, agent = memory.graph, scenario.settled.agent
     zero = velocity.x * 0.0
     ahead = heading = facing = Vector(zero + 1.0, zero)
     blocks: observing.Blocks = {"velocity": velocity}
-    if layout.frame == "world" or "position" in layout:
+    place = Vector(zero, zero)
+    if needs_pose or layout.frame == "world" or "position" in layout:
         pose = graph.input("pose", ("batch", 3), "m and radians, (x, y, heading) in the world's frame")
         blocks["position"] = pose.columns(0, 2)
-        facing = Vector.at_angle(pose.columns(2, 3))
+        place, facing = Vector.of_pairs(pose), Vector.at_angle(pose.columns(2, 3))
     if body_of(scenario)["faces_motion"][0]:
-        last = Vector.of_pairs(memory.read(2)).into(facing).direction(ahead)
+        stored = memory.read(2)
+        last = Vector.of_pairs(stored).into(facing).direction(ahead)
         heading = velocity.direction(last, max(agent.hold_speed, 1e-12))
-        memory.kept.append(heading.out_of(facing).joined())
+        memory.keep(stored, heading.out_of(facing).joined())
 
     frame = ahead.into(facing) if layout.frame == "world" else heading
     scan, distance, way = None, None, Vector(zero, zero)
@@ -161,7 +159,7 @@ def _observe(
         blocks["own_body"] = zero + np.array(body_numbers(own_params(scenario).view(np.recarray)[0]))
     if "orientation" in layout:
         blocks["orientation"] = frame.out_of(facing).joined()
-    return Inputs(observing.pack(graph, layout, blocks, frame), frame, facing, scan, distance, way)
+    return Inputs(observing.pack(graph, layout, blocks, frame), frame, place, facing, scan, distance, way)
 
 
 def _stack(observation: Tensor, size: int, preprocessing: Preprocessing, memory: CarriedState) -> Tensor:
@@ -169,7 +167,7 @@ def _stack(observation: Tensor, size: int, preprocessing: Preprocessing, memory:
     graph, frames = memory.graph, preprocessing.frames
     if frames == 1:
         return observation
-    earlier = memory.read(size * (frames - 1))
+    earlier = stored = memory.read(size * (frames - 1))
     if preprocessing.padding == "first":  # no observation is all zeros, but a new memory is
         has_begun = earlier.apply("Abs").most() > 0.0
         earlier = has_begun.choose(earlier, graph.join(*[observation] * (frames - 1)))
@@ -177,21 +175,5 @@ def _stack(observation: Tensor, size: int, preprocessing: Preprocessing, memory:
     kept = stack.columns(size, size * frames)
     if max(preprocessing.spans, default=1) > 1:
         kept = earlier + (kept - earlier) / np.repeat(preprocessing.spans, size).astype(float)
-    memory.kept.append(kept)
+    memory.keep(stored, kept)
     return stack
-
-
-def _command(scenario: Scenario, action: Vector, velocity: Vector) -> Vector:
-    """`vehicles.command_of`, which a graph cannot call, with a car's turn as a rate. A test compares the two."""
-    agent, body = scenario.settled.agent, body_of(scenario)[0]
-    speed = (action.x * agent.max_speed).apply("Max", -body["max_reverse_speed"])
-    if agent.vehicle == "unicycle":
-        return Vector(speed, action.y * body["max_turn_rate"])
-    if agent.vehicle == "car":
-        wheels = Vector.at_angle(action.y * body["max_steering_angle"])
-        return Vector(speed, speed * wheels.y / wheels.x / agent.wheelbase)
-    if agent.vehicle == "velocity":
-        return action * agent.max_speed
-    if agent.vehicle == "point-mass":
-        return (velocity + action * (agent.max_acceleration * body["dt"])).limit(agent.max_speed)
-    raise NotImplementedError("This vehicle has no rule for driving.")

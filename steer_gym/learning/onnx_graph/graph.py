@@ -200,6 +200,10 @@ class Vector:
     def into(self, frame: "Vector") -> "Vector":
         return Vector(self.x * frame.x + self.y * frame.y, self.y * frame.x - self.x * frame.y)
 
+    def shaped(self, *shape: int) -> "Vector":
+        """With this shape after the batch's axis."""
+        return Vector(self.x.reshape(0, *shape), self.y.reshape(0, *shape))
+
     def joined(self, result: str = "") -> Tensor:
         """Every x, then every y."""
         return self.x.graph.join(self.x, self.y, result=result)

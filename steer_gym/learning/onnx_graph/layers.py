@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from steer_gym.learning.onnx_graph import moves, ring
+from steer_gym.learning.onnx_graph import ring, stored_moves
 from steer_gym.learning.onnx_graph.graph import Tensor
 from steer_gym.learning.onnx_graph.tracing import TracedModule
 from steer_gym.policies.move_scoring import MoveLayers
 from steer_gym.policies.network import FADING, NEAREST, Layer, Network, RayLayers
 from steer_gym.policies.preprocessing import Preprocessing
+from steer_gym.policies.stored_moves import Moves
 
 
 def encode(network: Network | TracedModule, preprocessing: Preprocessing, inputs: Tensor, width: int) -> Tensor:
@@ -16,7 +17,7 @@ def encode(network: Network | TracedModule, preprocessing: Preprocessing, inputs
     if isinstance(network, TracedModule):
         return values
     if isinstance(network.scorer, MoveLayers):
-        return moves.scores(network.scorer.weights, moves.features(network.scorer.tables, values))
+        return _move_scores(network.scorer, values)
     if network.scorer:
         return ring.scores(network.scorer, values)
     return _ray_layers(network.rays, values, width) if network.rays else values
@@ -46,6 +47,18 @@ def choose_action(network: Network | TracedModule, values: Tensor) -> Tensor:
     if network.output == "tanh":
         return values.apply("Tanh", result="action")
     return values.clip(-1, 1, result="action")
+
+
+def _move_scores(scorer: MoveLayers, inputs: Tensor) -> Tensor:
+    if isinstance(scorer.tables, Moves):
+        features = stored_moves.features(scorer.tables, inputs)
+    else:
+        features = inputs.reshape(0, -1, len(scorer.actions)).apply("Transpose", perm=[0, 2, 1])
+    weights = scorer.weights
+    first = (features.apply("MatMul", weights.first) + weights.first_bias).apply("Relu")
+    shared = first.apply("ReduceMean", axes=[1]).apply("MatMul", weights.sharing) + weights.second_bias
+    second = (first.apply("MatMul", weights.second) + shared).apply("Relu")
+    return second.apply("MatMul", weights.scoring[:, None]).apply("Flatten")
 
 
 def _normalise(preprocessing: Preprocessing, inputs: Tensor, width: int) -> Tensor:

@@ -1,7 +1,6 @@
 """`control/scans.py` as nodes. A graph cannot sort, so beams are compared with directions by their dot products."""
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -9,6 +8,7 @@ from steer_gym.control import scans
 from steer_gym.control.rim import LEAST_RANGE, Rim
 from steer_gym.control.scans import MILLIMETRES, SLACK, TURN, WIDEST_SPACING, sectors_of
 from steer_gym.learning.onnx_graph.graph import Graph, Tensor, Vector
+from steer_gym.learning.onnx_graph.vehicles import constant
 from steer_gym.sim.sensing.layout import ObservationLayout
 
 MEANING = "m; inf for no return, -inf for too close, and NaN or 0 for an invalid reading"
@@ -54,12 +54,13 @@ class ScanNodes:
     def clear_share(self) -> Tensor:
         return (self._is_valid & (self._gaps > 0.0)).count() / self._beams
 
-    def sees(self, direction: Vector, cone: np.ndarray) -> Tensor:
-        """Whether a valid beam covers each of the `cone`'s angles from a unit vector."""
+    def sees(self, direction: Vector, cone: np.ndarray, widest: float) -> Tensor:
+        """Whether a valid beam covers each of the `cone`'s angles from a unit vector, up to the scanner's `widest`."""
         along = self._is_valid.reshape(0, 1, -1).choose(
             _along(self._directions.into(direction.into(self._axis)), cone), -1.0
         )
-        return ~(along.most(axis=2) < self._cover.apply("Cos")).any()
+        is_needed = direction.into(self._axis).dot(constant(np.exp(-1j * cone))) > math.cos(widest) - SLACK
+        return ~((along.most(axis=2) < self._cover.apply("Cos")) & is_needed).any()
 
     def least_gap(self, direction: Vector, side: float) -> Tensor:
         """Within `side` radians of a unit vector."""
@@ -79,11 +80,6 @@ class ScanNodes:
         nearness = (self.distances / float(self._layout.ray_ranges.max())).apply("Min", 1.0)
         ranks = is_in_sector.choose(nearness.reshape(0, 1, -1), along * -1.0 + 3.0)
         return self._is_valid.reshape(0, 1, -1).choose(ranks, 5.0).apply("ArgMin", axis=2, keepdims=0)
-
-
-def constant(vector: complex) -> Any:
-    """For use as the second vector of an operation."""
-    return Vector(vector.real, vector.imag)  # type: ignore[arg-type]
 
 
 def _inside(rim: Rim, beams: Vector) -> Tensor:

@@ -6,6 +6,7 @@ from typing import get_args
 import numpy as np
 
 from steer_gym.control import stopping
+from steer_gym.control.scans import wrapped
 from steer_gym.control.stopping import CONE, IN_THE_WAY, LEAST_SHARE, LOOKING_TURN, arrival_distance, cone_of
 from steer_gym.learning.onnx_graph.graph import Tensor, Vector
 from steer_gym.learning.onnx_graph.scans import ScanNodes
@@ -30,14 +31,15 @@ def before_deciding(scenario: Scenario, scan: ScanNodes | None, distance: Tensor
 
 
 def check(
-    scenario: Scenario, layout: ObservationLayout, command: Vector, scan: ScanNodes, way: Vector
+    scenario: Scenario, layout: ObservationLayout, command: Vector, scan: ScanNodes, way: Vector, knows_behind: bool
 ) -> tuple[Vector, Tensor]:
     """The command, without what leads out of sight, and the status."""
     agent, zero = scenario.settled.agent, command.x * 0.0
     velocity = Vector(command.x, zero) if agent.has_wheels else command
     ahead, speed = Vector(zero + 1.0, zero), velocity.length()
     course = velocity.direction(ahead)
-    is_unseen = (speed > 0.0) & ~scan.sees(course, cone_of(layout))
+    widest = np.abs(wrapped(layout.ray_angles)).max() if knows_behind else np.pi
+    is_unseen = (speed > 0.0) & ~scan.sees(course, cone_of(layout), widest)
     is_in_the_way = (way.length() > 0.0) & (scan.least_gap(way.direction(ahead), CONE) < IN_THE_WAY * agent.half_width)
     status = (is_in_the_way & (speed < agent.hold_speed)).choose(BLOCKED, DRIVING)
     refused = velocity if stopping.turns_freely(agent) else command

@@ -5,24 +5,26 @@
 
 import math
 import tomllib
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from steer_gym._errors import SteerGymError
-from steer_gym.learning.move_tables import missing_for_moves
 from steer_gym.learning.recipe.fields import (
     CurriculumStage,
     Recipe,
     Validation,
     WarmStart,
     can_be_ring,
-    can_score_moves,
 )
 from steer_gym.learning.recipe.request import Request
 from steer_gym.learning.scoring.baselines import teacher_among
 from steer_gym.learning.scoring.objective import Objective, Score, objective_of
-from steer_gym.policies.own_route import can_find_route
+from steer_gym.policies import make_policy
+from steer_gym.policies.loading import BUILT_IN, HYBRID
+from steer_gym.policies.look_ahead.policy import LookAheadPolicy
+from steer_gym.policies.move_scoring import MoveLayers, ScoringWeights
+from steer_gym.policies.own_route import can_find_route, needs_route
 from steer_gym.scenario import Scenario, ScenarioSource
 from steer_gym.scenario.loading import load_preset
 from steer_gym.scenario.settings import flatten, merge
@@ -30,7 +32,6 @@ from steer_gym.scenario.teams import full_name
 
 DEFAULTS = Path(__file__).parent / "defaults.toml"
 OF_DENSE_NETWORK = {"network.ray_layers", "initial_noise", "hyperparameters.use_sde"}
-MOST_MOVES = 64  # discrete actions; each one adds to the cost of a step
 SCORER_WARM_STEPS = 30_000  # a network that scores actions has less to learn from its teacher
 SHORT_TRACES, LONG_TRACES = (3,), (4, 16, 64)  # steps
 FEWEST_EPISODES = 20  # in a validation with teams
@@ -51,9 +52,12 @@ def draft(request: Request, scenario: Scenario, team: str) -> Recipe:
     """A whole recipe for one team of the request's scenario, in which `completed` may still change a few choices."""
     side, asked = scenario.of_team(team), dict(flatten(request.fields))
     algorithm = str(asked.get("algorithm", "ppo"))
-    network = _network_for(side, asked) if algorithm == "ppo" else {}
+    start = asked.get("warm_start.network", _network_to_start_from(side, asked) if algorithm == "ppo" else "")
+    network = _network_for(side, asked, start) if algorithm == "ppo" else {}
     scorer = next((name for name in ("moves", "ring") if network.get(name) is True), None)
     usual = merge(_defaults(scorer or algorithm, side), {"algorithm": algorithm, "network": network})
+    if start:
+        usual = merge(usual, _defaults("fine-tuning", side) | {"warm_start": {"network": start}})
     usual.pop("steps_if_hard", None)
     if side.teams:
         usual = merge(usual, _sized_for_teams(usual, side))
@@ -63,7 +67,7 @@ def draft(request: Request, scenario: Scenario, team: str) -> Recipe:
     settled: dict[str, Any] = {"curriculum": yielding_to_flags(recipe, request, scenario.team, team)}
     if algorithm == "ppo" and "warm_start.steps" not in asked:
         steps = min(SCORER_WARM_STEPS if scorer else WarmStart().steps, math.ceil(recipe.steps / 10))
-        settled["warm_start"] = WarmStart(teacher=recipe.warm_start.teacher, steps=steps)
+        settled["warm_start"] = recipe.warm_start.model_copy(update={"steps": steps})
     recipe = recipe.model_copy(update=settled)
     _check_fit(recipe, side, request.name)
     return recipe
@@ -77,7 +81,7 @@ def completed(recipe: Recipe, request: Request, scenario: Scenario, baselines: M
     chosen: dict[str, Any] = {}
     wants_success = objective_of(scenario) == Objective()
     is_hard = wants_success and all(score.success_rate < HARD for score in baselines.values())
-    if is_hard and (recipe.network.moves or recipe.network.ring):
+    if is_hard and (recipe.network.moves or recipe.network.ring) and not recipe.warm_start.network:
         chosen["steps"] = _defaults("moves" if recipe.network.moves else "ring", scenario)["steps_if_hard"]
     if recipe.may_be_taught and "warm_start.teacher" not in asked:
         chosen["warm_start.teacher"] = teacher_among(baselines, scenario, recipe.validation.episodes)
@@ -85,7 +89,7 @@ def completed(recipe: Recipe, request: Request, scenario: Scenario, baselines: M
     if wants_success and is_trained_on and _has_presets_reward(scenario) and not _names_reward(request.changes):
         chosen["caution"] = TEAM_CAUTION if scenario.agents > 1 else CAUTION
         least = LEAST_PROGRESS * scenario.reward.success
-        if recipe.network.ring and scenario.task.goal != "survive" and scenario.reward.progress < least:
+        if not recipe.may_be_taught and scenario.task.goal != "survive" and scenario.reward.progress < least:
             chosen["curriculum"] = [{"until": 1.0, "set": {"reward": {"progress": least}}}]
     size = max((abs(score.mean_reward) for score in baselines.values()), default=0.0)
     if is_trained_on and size and not USUAL_REWARDS[0] <= size <= USUAL_REWARDS[1]:
@@ -113,25 +117,44 @@ def yielding_to_flags(recipe: Recipe, request: Request, in_play: str, team: str)
 def _defaults(kind: str, scenario: Scenario) -> dict[str, Any]:
     by_kind = tomllib.loads(DEFAULTS.read_text("utf-8"))
     usual = by_kind.get(kind, by_kind["ppo"])
-    on_a_map = usual.pop("on_a_map", {})
-    return merge(usual, on_a_map if scenario.world.map else {})
+    special = {"in_a_team": scenario.teams, "on_a_map": scenario.world.map}
+    for name, applies in special.items():
+        changes = usual.pop(name, {})
+        usual = merge(usual, changes) if applies else usual
+    return usual
 
 
-def _network_for(scenario: Scenario, asked: Mapping[str, Any]) -> dict[str, Any]:
-    """The first that suits the scenario and all that was asked: moves where they learn sooner, the ring, or dense."""
-    agent, layers = scenario.agent, asked.get("network.layers")
+def _network_to_start_from(scenario: Scenario, asked: Mapping[str, Any]) -> str:
+    """On a map, `hybrid` begins better than a ring is after ten minutes. Asking for any network rules it out."""
+    names_network = any(name.startswith(("network.", "warm_start.")) or name in OF_DENSE_NETWORK for name in asked)
+    if names_network or not scenario.world.map:
+        return ""
+    try:
+        make_policy(BUILT_IN + HYBRID, scenario)
+    except SteerGymError:
+        return ""
+    return BUILT_IN + HYBRID
+
+
+def weights_to_start_from(recipe: Recipe, scenario: Scenario) -> ScoringWeights:
+    name = recipe.warm_start.network
+    policy = make_policy(name, scenario)
+    if not (isinstance(policy, LookAheadPolicy) and isinstance(policy.network.scorer, MoveLayers)):
+        raise SteerGymError(f"Training can start only from hybrid, or a run that scores moves as it does, not {name}.")
+    weights = policy.network.scorer.weights
+    if (layers := weights.second.shape) != recipe.network.layers or policy.network.frames > 1:
+        raise SteerGymError(f"To start from {name}, it must have one frame, and network.layers must be {list(layers)}.")
+    return weights
+
+
+def _network_for(scenario: Scenario, asked: Mapping[str, Any], start: Any) -> dict[str, Any]:
+    """It scores moves if anything that was asked needs that. Otherwise it is the ring, unless that is ruled out."""
+    if asked.get("network.moves", bool(start or asked.get("network.own_route"))):
+        return {"moves": True, "own_route": needs_route(scenario)}
+    layers = asked.get("network.layers")
     are_numbers = isinstance(layers, list | tuple) and all(isinstance(width, int) for width in layers)
-
-    def suits_request(can_have: Callable[[Any], bool]) -> bool:
-        return not asked.keys() & OF_DENSE_NETWORK and (not are_numbers or can_have(layers))
-
-    is_ring = asked.get("network.ring", suits_request(can_be_ring))
-    prefers_moves = not is_ring or "network.own_route" in asked or scenario.world.map or scenario.teams
-    suits_body = not missing_for_moves(scenario) and (agent.actions != "discrete" or agent.directions < MOST_MOVES)
-    names_ring = asked.keys() & {"network.ring", "network.traces"}
-    if asked.get("network.moves", prefers_moves and suits_body and suits_request(can_score_moves) and not names_ring):
-        return {"moves": True, "own_route": bool(scenario.world.map) and can_find_route(scenario)}
-    return {"ring": is_ring}
+    suits_ring = not asked.keys() & OF_DENSE_NETWORK and (not are_numbers or can_be_ring(asked["network.layers"]))
+    return {"ring": asked.get("network.ring", suits_ring)}
 
 
 def _memory_for(scenario: Scenario, scorer: str | None) -> dict[str, Any]:
@@ -139,7 +162,7 @@ def _memory_for(scenario: Scenario, scorer: str | None) -> dict[str, Any]:
     sensor = scenario.sensor
     needs_frames = sensor.rays and "velocity" not in sensor.channels
     if scorer != "ring":
-        return {"frames": 2 if scorer else 4} if needs_frames else {}
+        return {"frames": 4} if needs_frames and not scorer else {}
     if (scenario.world.map and not sensor.route) or sensor.sight != "always" or scenario.task.cells:
         return {"frames": 2, "traces": LONG_TRACES}  # for dead ends, a lost target, and places visited
     return {"frames": 3, "traces": SHORT_TRACES} if needs_frames else {}
@@ -153,10 +176,9 @@ def _sized_for_teams(usual: dict[str, Any], scenario: Scenario) -> dict[str, Any
 
 
 def _check_fit(recipe: Recipe, scenario: Scenario, source: str) -> None:
-    if recipe.network.ray_layers and not scenario.sensor.rays:
-        raise SteerGymError(f"{source}: network.ray_layers needs sensor.rays above 0.")
-    if recipe.network.moves and (need := missing_for_moves(scenario)):
-        raise SteerGymError(f"{source}: network.moves needs {need}.")
+    for name in ("ray_layers", "moves"):
+        if getattr(recipe.network, name) and not scenario.sensor.rays:
+            raise SteerGymError(f"{source}: network.{name} needs sensor.rays above 0.")
     if recipe.network.own_route and not can_find_route(scenario):
         raise SteerGymError(f"{source}: network.own_route needs a target that is always in sight, and no sensor.route.")
     recipe.stages(scenario)  # a bad stage should fail now, not when its turn comes

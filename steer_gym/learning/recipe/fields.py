@@ -20,10 +20,12 @@ def _spelled_out(document: Document) -> Document:
     is_a_runs = document.keys() >= {"set", "num_envs", "initial_noise", "curriculum", "warm_start", "validation"}
     network = {"moves": False, "own_route": False, "ring": False, "traces": []}
     unused = {"network": network, "reward_scale": 1.0, "caution": 0.0, "kept_share": 1.0, "self_play": False}
+    unused["warm_start"] = {"network": ""}
     return merge(unused, document) if is_a_runs else document
 
 
 FORMAT = Format(unchanged, _spelled_out)
+START = "a trained network to start from"  # in `given`
 
 
 def _distinct(seeds: tuple[int, ...]) -> tuple[int, ...]:
@@ -60,6 +62,7 @@ class CurriculumStage(Settings):
 
 
 class WarmStart(Settings):
+    network: str = ""  # one that scores moves, whose weights training begins with
     teacher: str = ""
     steps: PositiveInt = 300_000
 
@@ -108,6 +111,8 @@ class Recipe(Settings):
             raise ValueError("scripted_share needs self_play")
         if self.network.own_route and not self.network.moves:
             raise ValueError("network.own_route needs network.moves")
+        if self.warm_start.network and not (self.network.moves and self.network.frames == 1):
+            raise ValueError("warm_start.network, or --from, needs network.moves and one frame")
         if self.network.traces and not self.network.ring:
             raise ValueError("network.traces needs network.ring")
         if self.network.moves or self.network.ring:
@@ -131,12 +136,13 @@ class Recipe(Settings):
     @property
     def given(self) -> tuple[str, ...]:
         """What its network has beyond the observation. A route's search is named where it is played."""
-        return (LOOK_AHEAD,) * self.network.moves + (TEACHER,) * bool(self.warm_start.teacher)
+        phrases = {LOOK_AHEAD: self.network.moves, TEACHER: self.warm_start.teacher, START: self.warm_start.network}
+        return tuple(phrase for phrase, applies in phrases.items() if applies)
 
     @property
     def may_be_taught(self) -> bool:
-        """Whether a teacher is chosen for it, if none is named. A ring learns as soon without."""
-        return self.algorithm == "ppo" and not self.network.ring
+        """Whether a teacher is chosen for it, if none is named. A ring or moves learn as soon without."""
+        return self.algorithm == "ppo" and not (self.network.ring or self.network.moves)
 
     @property
     def imitation_steps(self) -> int:

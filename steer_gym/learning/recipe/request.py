@@ -17,8 +17,8 @@ from steer_gym.maps import KINDS
 from steer_gym.scenario import Scenario, ScenarioSource, load_scenario
 from steer_gym.scenario.settings import Settings, flatten, merge
 
-FILE_FIELDS = re.compile(r"scenario|set\.(obstacles\.recording|world\.map|teams\.[^.]+\.policy)|warm_start\.teacher")
-PLAIN = {"network": {"moves": False, "own_route": False}, "warm_start": {"teacher": ""}}
+FILE_FIELDS = re.compile(r"scenario|set\.(obstacles\.recording|world\.map|teams\.[^.]+\.policy)|warm_start\.\w+")
+PLAIN = {"network": {"moves": False, "own_route": False}, "warm_start": {"teacher": "", "network": ""}}
 
 
 class _Outer(Settings):

@@ -5,6 +5,7 @@ from typing import Any
 
 from steer_gym.learning.recipe import Recipe
 from steer_gym.learning.scoring.objective import Score, objective_of
+from steer_gym.policies.loading import BUILT_IN
 from steer_gym.policies.run_folder import SUCCESS
 from steer_gym.scenario import Scenario
 
@@ -30,6 +31,8 @@ def describe_recipe(recipe: Recipe, scenario: Scenario, baselines: Mapping[str, 
             f" ({objective.label.lower()} {objective.show(baselines[teacher].value)})" if teacher in baselines else ""
         )
         parts.append(f"Before those, it imitates {teacher}{score} for {recipe.imitation_steps:,} steps.")
+    elif recipe.warm_start.network:
+        parts.append(f"It starts from the weights of {recipe.warm_start.network.removeprefix(BUILT_IN)}.")
     elif was_teacher_free:
         parts.append(f"It starts from scratch: no script beats chance or doing nothing in {objective.label.lower()}.")
     else:

@@ -11,8 +11,9 @@ from steer_gym._errors import SteerGymError
 from steer_gym.evaluation.rollout import Rollout
 from steer_gym.learning.choice_policy import ChoicePolicy
 from steer_gym.learning.recipe import Recipe
+from steer_gym.learning.sb3.wrappers import translated
 from steer_gym.policies import Policy
-from steer_gym.policies.own_route import RouteFinder
+from steer_gym.policies.look_ahead.translating import LookAhead
 from steer_gym.sim.maths.formulas import episode_seed
 from steer_gym.steering.memory import Memory
 
@@ -52,7 +53,7 @@ class _Collector:
         self.rollout = Rollout(teacher, math.ceil(rows / teacher.scenario.agents))
         self.rows = len(self.rollout.observations)
         self.memory = Memory(self.rows)  # the student's
-        self.finder = RouteFinder(teacher.scenario) if recipe.network.own_route else None
+        self.moves = LookAhead(teacher.scenario, recipe.network.own_route) if recipe.network.moves else None
         simulation = self.rollout.simulation
         origins = np.full(simulation.size, recipe.seeds[0] + 2**62, np.uint64)  # apart from the training that follows
         seeds = episode_seed(origins, simulation.rows.astype(np.uint64), np.uint64(0))
@@ -72,13 +73,13 @@ class _Collector:
         inputs, labels, rewards, ends, is_playing = [], [], [], [], []
         for _ in range(steps):
             is_playing.append(simulation.stats["outcome"] == 0)
-            seen = self.finder.observe(observations, self.memory) if self.finder else observations.copy()
+            seen = translated(self.moves, observations, self.memory, simulation) if self.moves else observations.copy()
             inputs.append(self.recipe.network.preprocessing(seen, self.memory))
             self.memory.end_step()
-            labels.append(self._ask_teacher())
+            labels.append(self.moves.moves_like(self._ask_teacher()) if self.moves else self._ask_teacher())
             actions = student.predict(inputs[-1], deterministic=True)[0] if does_student_drive else labels[-1]
-            if self.finder:
-                self.finder.note(actions)
+            if self.moves:
+                actions = self.moves.actions_for(actions)
             simulation.step(simulation.actions.decode(actions, (self.rows,)), observations)
             rewards.append(simulation.stats["reward"] * self.recipe.reward_scale)
             ends.append(simulation.stats["outcome"] != 0)

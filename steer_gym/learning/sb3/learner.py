@@ -5,7 +5,6 @@ import random
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -26,14 +25,20 @@ from steer_gym.learning.sb3.self_play import draw_opponents
 from steer_gym.learning.sb3.tensorboard_log import TensorBoardLog
 from steer_gym.learning.sb3.wrappers import wrapped
 from steer_gym.learning.scoring.objective import objective_of, validation_seeds
-from steer_gym.learning.storage.checkpoint import RunProgress, load_model, read_progress, save_checkpoint
+from steer_gym.learning.storage.checkpoint import (
+    RunProgress,
+    has_stored_moves,
+    load_model,
+    read_progress,
+    save_checkpoint,
+)
 from steer_gym.learning.storage.writer import RunWriter
 from steer_gym.policies import Policy
 from steer_gym.policies.adapters import ModelPolicy
 from steer_gym.policies.interface import interface_of
-from steer_gym.policies.network import Network, NetworkPolicy
+from steer_gym.policies.look_ahead.policy import network_policy
+from steer_gym.policies.network import Network
 from steer_gym.policies.network_file import save_network
-from steer_gym.policies.own_route import finding_route
 from steer_gym.policies.run_folder import CHECKPOINT, MODEL, POOL, WEIGHTS, Check
 from steer_gym.scenario import Scenario
 from steer_gym.sim.maths.formulas import episode_seed
@@ -93,6 +98,7 @@ class Learner:
         self.interval = math.ceil(recipe.steps / recipe.validation.checks)  # steps between checkpoints
         self.interface = interface_of(recipe.as_seen(scenario))
         progress = read_progress(self.checkpoint) if self.checkpoint.is_file() else RunProgress()
+        self._has_stored_moves = self.checkpoint.is_file() and has_stored_moves(self.checkpoint)
         self.history = progress.checks
         self.cpu_seconds = progress.cpu_seconds
         if self.checkpoint.is_file():
@@ -190,7 +196,8 @@ class Learner:
         drawn = int(episode_seed(origin, np.uint64(0), np.uint64(steps_done))[0])
         # World i starts at this seed plus i, which is far from every validation and test seed.
         env.seed(drawn - drawn % 2**32 + 2**31)
-        return wrapped(env, self.recipe, self.history[-1]["success_rate"] if self.history else 0.0)
+        success_rate = self.history[-1]["success_rate"] if self.history else 0.0
+        return wrapped(env, self.recipe, success_rate, self._has_stored_moves)
 
     def _network(self) -> Network | None:
         network = network_of(self.model.policy, self.recipe.network.preprocessing, self.interface)
@@ -198,8 +205,7 @@ class Learner:
 
     def _policy(self) -> Policy:
         if network := self._network():
-            make = partial(NetworkPolicy, network=network, name="The network")
-            return finding_route(self.scenario, self.interface, make)
+            return network_policy(self.scenario, network, "The network")
         return ModelPolicy(self.scenario, self.model, self.recipe.network.preprocessing, self.interface)
 
     def _save_checkpoint(self) -> None:

@@ -16,13 +16,14 @@ from stable_baselines3.common.vec_env import VecEnv
 from steer_gym._errors import SteerGymError
 from steer_gym.envs.sb3 import SteerVecEnv
 from steer_gym.learning.choice_policy import ChoicePolicy
-from steer_gym.learning.move_policy import MovePolicy
-from steer_gym.learning.move_tables import moves_of
+from steer_gym.learning.move_policy import MoveScoringPolicy
 from steer_gym.learning.rays import RayEncoder, wiring_of
 from steer_gym.learning.recipe import Recipe
+from steer_gym.learning.recipe.choosing import weights_to_start_from
 from steer_gym.learning.ring_policy import RingPolicy
 from steer_gym.learning.ring_tables import ring_tables
 from steer_gym.learning.sb3.hyperparameters import check_hyperparameters
+from steer_gym.learning.sb3.wrappers import wrapped
 from steer_gym.policies.network import Layer, Network, RayLayers, Wiring
 from steer_gym.policies.preprocessing import Preprocessing
 from steer_gym.scenario import Scenario
@@ -32,9 +33,8 @@ SHORT_RUN = 1_000_000  # steps
 ALGORITHMS: dict[str, Any] = {"ppo": PPO, "sac": SAC, "dqn": DQN, "recurrent-ppo": RecurrentPPO}
 
 
-def new_model(recipe: Recipe, scenario: Scenario, env: VecEnv, seed: int, device: str = "cpu") -> Any:
+def new_model(recipe: Recipe, scenario: Scenario, env: VecEnv, seed: int | None, device: str = "cpu") -> Any:
     algorithm = ALGORITHMS[recipe.algorithm]
-    scenario = recipe.as_seen(scenario)
     shape: dict[str, Any] = {"net_arch": list(recipe.network.layers), "activation_fn": torch.nn.ReLU}
     if algorithm in (PPO, RecurrentPPO):
         shape["log_std_init"] = math.log(recipe.initial_noise)
@@ -46,8 +46,7 @@ def new_model(recipe: Recipe, scenario: Scenario, env: VecEnv, seed: int, device
         shape["features_extractor_kwargs"] = {"wiring": wiring, "layers": list(recipe.network.ray_layers)}
     policy: Any = "MlpLstmPolicy" if algorithm is RecurrentPPO else "MlpPolicy"
     if recipe.network.moves:
-        policy = MovePolicy
-        shape = {"net_arch": shape["net_arch"], "moves": moves_of(scenario, recipe.network.frames)._asdict()}
+        policy, shape = MoveScoringPolicy, {"net_arch": shape["net_arch"], "frames": recipe.network.frames}
     if recipe.network.ring:
         policy, stack = RingPolicy, recipe.network.preprocessing
         tables = ring_tables(scenario, stack.frames)._asdict()
@@ -65,9 +64,12 @@ def new_model(recipe: Recipe, scenario: Scenario, env: VecEnv, seed: int, device
         with warnings.catch_warnings():
             if scenario.agents > 1:  # `ChooseSamples` leaves no small last batch
                 warnings.filterwarnings("ignore", "You have specified a mini-batch size")
-            return algorithm(**fixed, **hyperparameters)
+            model = algorithm(**fixed, **hyperparameters)
     except (AssertionError, TypeError, ValueError, MemoryError) as error:
         raise SteerGymError(f"hyperparameters: {recipe.algorithm} refuses them: {error}") from None
+    if recipe.warm_start.network:
+        model.policy.start_from(weights_to_start_from(recipe, scenario))
+    return model
 
 
 def learning_rate_of(recipe: Recipe) -> LinearSchedule:
@@ -78,7 +80,7 @@ def learning_rate_of(recipe: Recipe) -> LinearSchedule:
 
 def check_model(recipe: Recipe, scenario: Scenario) -> None:
     """Refuse bad hyperparameters before a run folder is made for them."""
-    new_model(recipe, scenario, SteerVecEnv(scenario, recipe.num_envs), 0)
+    new_model(recipe, scenario, wrapped(SteerVecEnv(scenario, recipe.num_envs), recipe), 0)
 
 
 def network_of(policy: Any, stack: Preprocessing, interface: dict[str, Any]) -> Network | None:

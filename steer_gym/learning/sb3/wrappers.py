@@ -8,18 +8,25 @@ from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper, VecFrameStac
 
 from steer_gym.envs.sb3 import SteerVecEnv
 from steer_gym.learning.recipe import Recipe
+from steer_gym.policies.look_ahead.translating import LookAhead
 from steer_gym.policies.own_route import RouteFinder
 from steer_gym.policies.preprocessing import Preprocessing
+from steer_gym.sim.agents import TrueState
 from steer_gym.steering.memory import Memory
 
 RECENT = 1000  # episodes, over which the shares of outcomes are kept
 FIRST_COST = 0.5  # of a collision while every episode ends in one, in rewards for success
 TIMEOUT_WEIGHT = 3.0
+TURNING = 2.0  # metres of progress that a car is paid for each metre of arc by which it turns to its aim
 
 
-def wrapped(bare: SteerVecEnv, recipe: Recipe, success_rate: float = 0.0) -> VecEnv:
-    """`success_rate` is the policy's, as far as that is known."""
-    env: VecEnv = _OwnRoute(bare) if recipe.network.own_route else bare
+def wrapped(bare: SteerVecEnv, recipe: Recipe, success_rate: float = 0.0, has_stored_moves: bool = False) -> VecEnv:
+    """`success_rate` is the policy's, as far as that is known. A run of version 2 may have moves of its own."""
+    env: VecEnv = bare
+    if recipe.network.moves and not has_stored_moves:
+        env = Translated(bare, LookAhead(bare.scenario, recipe.network.own_route))
+    elif recipe.network.own_route:
+        env = Translated(bare, RouteFinder(bare.scenario))
     if recipe.caution:
         env = Caution(env, bare.scenario.reward.success, recipe.caution, success_rate)
     if recipe.reward_scale != 1:
@@ -98,29 +105,39 @@ class _ScaledRewards(VecEnvWrapper):
         return observations, rewards * self._scale, *rest
 
 
-class _OwnRoute(VecEnvWrapper):
-    def __init__(self, env: SteerVecEnv) -> None:
-        self._finder = RouteFinder(env.scenario)
-        super().__init__(env, self._finder.routed_layout.space())
+class Translated(VecEnvWrapper):
+    """The env, with the observations and the actions of a translator."""
+
+    def __init__(self, env: SteerVecEnv, translator: LookAhead | RouteFinder) -> None:
+        super().__init__(env, translator.observation_space, translator.action_space)
+        self._translator, self._simulation = translator, env._simulation
 
     def reset(self) -> Any:
         self._memory = Memory(self.num_envs)
         return self._observe(self.venv.reset())
 
     def step_async(self, actions: Any) -> None:
-        self._finder.note(actions)
-        self.venv.step_async(actions)
+        self.venv.step_async(self._translator.actions_for(actions))
 
     def step_wait(self) -> Any:
         observations, rewards, dones, infos = self.venv.step_wait()
-        ended, start = np.flatnonzero(dones), self._finder.start
-        for row in ended:  # the last route point is near enough for valuing an episode that was cut short
-            final = infos[row]["terminal_observation"]
-            infos[row]["terminal_observation"] = np.insert(final, start, self._last[row, start : start + 2])
+        ended = np.flatnonzero(dones)
+        for row in ended:  # the last inputs are near enough for valuing an episode that was cut short
+            infos[row]["terminal_observation"] = self._last[row]
         self._memory.restart(ended, 0)
-        return self._observe(observations), rewards, dones, infos
+        if not (isinstance(translator := self._translator, LookAhead) and translator.scenario.agent.vehicle == "car"):
+            return self._observe(observations), rewards, dones, infos
+        # A car that is paid for progress alone stands still rather than drive away from its aim to turn round.
+        arcs, inputs, rate = translator.arcs_to_aims(), self._observe(observations), translator.scenario.reward.progress
+        return inputs, rewards + TURNING * rate * (arcs - translator.arcs_to_aims()) * ~dones, dones, infos
 
     def _observe(self, observations: Any) -> Any:
-        self._last = self._finder.observe(observations, self._memory)
+        self._last = translated(self._translator, observations, self._memory, self._simulation)
         self._memory.end_step()
         return self._last
+
+
+def translated(translator: LookAhead | RouteFinder, observations: Any, memory: Memory, simulation: TrueState) -> Any:
+    if translator.scenario.randomize:
+        memory.params = simulation.own_params()
+    return translator.observe(observations, memory)

@@ -55,6 +55,11 @@ def read_progress(path: Path) -> RunProgress:
     return RunProgress.parse(FORMAT.migrated(document, path), f"{path} is not a checkpoint that steer_gym wrote")
 
 
+def has_stored_moves(path: Path) -> bool:
+    """Whether its network is one of version 2 that scores moves, and so takes the env's own observations."""
+    return "moves" in read_sb3_data(path).get("policy_kwargs", ())
+
+
 def load_model(path: Path, env: Any, learning_rate: Any, device: str) -> Any:
     """The checkpoint's model, ready to go on learning."""
     # SB3 chooses the buffer's class again from `n_steps`, and warns if it finds its own earlier choice.

@@ -1,6 +1,6 @@
-"""What each of a few fixed moves would lead to, worked out from one observation. Nothing here is learned.
+"""The look-ahead of the networks that version 2 of the weights holds, whose moves are tables fitted to one body.
 
-Stored weights depend on every number that `Moves.features` gives, and on their order.
+New networks use `look_ahead`. Stored weights depend on every number that `Moves.features` gives, and on their order.
 """
 
 from typing import NamedTuple
@@ -31,7 +31,6 @@ class Moves(NamedTuple):
     """Each move begins several paths, and path p belongs to move p % moves. Lengths are in radii of the agent.
 
     In each span of time, a path's velocity becomes `carry * velocity + drive`, as complex numbers, within top speed.
-    `learning.move_tables` fits those two to the vehicle's own motion.
     """
 
     actions: Matrix  # (moves, 2)
@@ -74,7 +73,7 @@ class Moves(NamedTuple):
         lengths = ("top_speed", "ray_ends", "goal_scales")
         return self._replace(**{name: getattr(self, name) * ratio for name in lengths})
 
-    def check(self, size: int) -> None:
+    def width_for(self, size: int) -> int:
         """ValueError unless the arrays fit each other and an input of this size. The kernel checks no index."""
         moves, (rays, _), (spans, _, paths) = len(self.actions), self.hits.shape, self.carry.shape
         shapes = {
@@ -99,6 +98,7 @@ class Moves(NamedTuple):
         is_inside = all(np.all((each >= 0) & (each < len(CONSTANTS) + size)) for each in self if each.dtype.kind == "i")
         if not (has_shapes and is_inside and moves and spans and paths and paths % moves == 0 and self.top_speed > 0):
             raise ValueError("its moves are wired wrongly")
+        return self.width
 
 
 PLACES = ("velocity", "hits", "goals", "vectors", "scans", "rest")  # the fields that hold whole numbers

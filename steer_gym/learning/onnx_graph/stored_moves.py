@@ -1,4 +1,4 @@
-"""`policies.moves` and `policies.move_scoring` as nodes.
+"""`policies.stored_moves` as nodes.
 
 Values of paths are (batch, paths, 1), and those of rays are (batch, 1, rays), so that they combine in pairs.
 """
@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from steer_gym.learning.onnx_graph.graph import Tensor, Vector
-from steer_gym.policies.move_scoring import ScoringWeights
-from steer_gym.policies.moves import (
+from steer_gym.learning.onnx_graph.hits import passing
+from steer_gym.policies.stored_moves import (
     CONSTANTS,
     GOAL_DIRECTION,
     GOAL_DISTANCE,
@@ -22,17 +22,8 @@ from steer_gym.policies.moves import (
     WIDEST_GAP,
     Moves,
 )
-from steer_gym.steering.gaps import TINY
 
-FAR = 1e9  # a squared distance
-
-
-def scores(weights: ScoringWeights, features: Tensor) -> Tensor:
-    """From (batch, moves, features) to (batch, moves)."""
-    first = (features.apply("MatMul", weights.first) + weights.first_bias).apply("Relu")
-    shared = first.apply("ReduceMean", axes=[1]).apply("MatMul", weights.sharing) + weights.second_bias
-    second = (first.apply("MatMul", weights.second) + shared).apply("Relu")
-    return second.apply("MatMul", weights.scoring[:, None]).apply("Flatten")
+FAR = 1e9
 
 
 def features(moves: Moves, inputs: Tensor) -> Tensor:
@@ -81,13 +72,13 @@ def _context(moves: Moves, values: Tensor, zeros: Tensor) -> Iterator[Tensor]:
 
 def _progress(moves: Moves, velocities: list[Vector], offset: Vector, goal_velocity: Vector) -> list[Tensor]:
     lengths = moves.durations * moves.top_speed
-    distance, approaches, squares = offset.length(), [], []
+    distance, approaches, misses = offset.length(), [], []
     for velocity, length, travel in zip(velocities, lengths, np.cumsum(lengths), strict=True):
         step = (velocity - goal_velocity) * length
-        squares.append(_least_square(offset, step))
+        misses.append(passing(offset, step))
         offset -= step
         approaches.append((distance - offset.length()) / travel)
-    nearest = distance.graph.add("Min", *squares).apply("Sqrt")
+    nearest = distance.graph.add("Min", *misses)
     return [approaches[len(lengths) // 2], approaches[-1], _nearness(nearest * 0.5 - 1.0)]
 
 
@@ -101,14 +92,9 @@ def _gaps(moves: Moves, values: Tensor, velocities: list[Vector], kind: int) -> 
     offset = Vector(*(distance * end for end in moves.ray_ends.T)) - _vector(values, hits[HIT_NORMAL:]) * depth
     for velocity, length in zip(velocities, moves.durations * moves.top_speed, strict=True):
         step = (velocity - disc_velocity) * length
-        nearest = counts.choose(_least_square(offset, step), FAR).apply("ReduceMin", axes=[2]).apply("Sqrt")
+        nearest = counts.choose(passing(offset, step), FAR).apply("ReduceMin", axes=[2])
         yield _nearness((nearest - (depth + 1)).apply("Min", WIDEST_GAP))
         offset -= step
-
-
-def _least_square(point: Vector, step: Vector) -> Tensor:
-    miss = point - step * (point.dot(step) / (step.dot(step) + TINY)).clip(0, 1)
-    return miss.dot(miss)
 
 
 def _nearness(gap: Tensor) -> Tensor:
