@@ -21,12 +21,9 @@ from pages import print_table, replace_section
 LENGTH, WIDTH, WHEEL, TRACK = 0.508, 0.43, 0.098, 0.376  # metres; the wheel's is its radius
 PHYSICS_STEP, PHYSICS_STEPS, TIME_LIMIT = 0.005, 20, 100.0  # seconds, steps for each scan, and seconds
 ANGLES, RANGE = np.radians(np.linspace(-135, 135, 360)), 10.0
-# What a user would measure on this robot. A network that was trained as Clutter's disc refuses it, and gets the other.
+# What a user would measure on this robot.
 MEASURED = {"length": LENGTH, "width": WIDTH, "max_acceleration": 3.0, "max_turn_acceleration": 600.0, "lag": 0.05}
-SETUPS = {
-    "Its outline and drive; lidar 0.2 m ahead": {"agent": MEASURED, "sensor": {"mount": [0.2, 0, 0]}},
-    "Clutter's disc and drive; lidar at the centre": {},
-}
+MOUNT = 0.2, 0, 0
 # Each wheel's motor follows its speed with at most 5.3 N m, which gives the 5 m/s² that a Jackal's tyres allow.
 # Only the cylinders are in group 1, which the rays see.
 MODEL = """
@@ -100,6 +97,10 @@ def drive(controller: steer_gym.Controller, model: mujoco.MjModel) -> tuple[str,
     return "timeout", data.time
 
 
+def controller_for(policy: str) -> steer_gym.Controller:
+    return steer_gym.load_controller(policy, "Clutter", agent=MEASURED, sensor={"mount": MOUNT})
+
+
 def row(controller: steer_gym.Controller, models: list[mujoco.MjModel]) -> list[str]:
     controller.act(np.full(len(ANGLES), 4.0), ANGLES, (5, 0), (0, 0))  # compiling is not timed
     began = time.process_time()
@@ -114,29 +115,20 @@ def main() -> None:
     parser.add_argument("worlds", type=Path, metavar="WORLDS")
     parser.add_argument("policies", nargs="+", metavar="POLICY")
     parser.add_argument("--first", type=int, choices=range(6), default=0, help="above 0, 50 worlds that are no test")
-    parser.add_argument("--publish", action="store_true", help="write the table into docs/outside.md")
+    parser.add_argument("--publish", action="store_true", help="write the table into docs/results.md")
     arguments = parser.parse_args()
-    rows = [["Policy", "What it is told of the robot", "Success (%)", "Collision (%)", "Timeout (%)"]]
+    rows = [["Policy", "Success (%)", "Collision (%)", "Timeout (%)"]]
     rows[0] += ["Time to success (s)", "CPU (s)"]
     try:
         models = [model_of(each) for each in read_worlds(arguments.worlds, [n + arguments.first for n in TEST_WORLDS])]
         for policy in arguments.policies:
-            controller, setup = first_that_fits(policy)
-            rows.append([f"`{policy}`", setup, *row(controller, models)])
+            rows.append([f"`{policy}`", *row(controller_for(policy), models)])
     except steer_gym.SteerGymError as error:
         raise SystemExit(f"Error: {error}") from None
     if arguments.publish:
-        replace_section("docs/outside.md", "mujoco", rows)
+        replace_section("docs/results.md", "mujoco", rows)
     else:
         print_table(rows)
-
-
-def first_that_fits(policy: str) -> tuple[steer_gym.Controller, str]:
-    (real, settings), (plain, _) = SETUPS.items()
-    try:
-        return steer_gym.load_controller(policy, "Clutter", **settings), real
-    except steer_gym.SteerGymError:
-        return steer_gym.load_controller(policy, "Clutter"), plain
 
 
 if __name__ == "__main__":

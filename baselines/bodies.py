@@ -2,7 +2,7 @@
 
 python baselines/bodies.py [TABLE...] [--episodes N]
 
-The tables are `bodies`, in docs/behaviours.md, and `outlines`, in docs/speed.md. No policy is tuned for these robots.
+The tables are `bodies`, in docs/robustness.md, and `outlines`, in docs/speed.md. No policy is tuned for these robots.
 """
 
 import argparse
@@ -59,7 +59,7 @@ def main() -> None:
         parser.error("the tables are bodies and outlines")
     if "bodies" in tables:
         caption = f"Success / collision / timeout, in percent of {arguments.episodes} test episodes."
-        replace_section("docs/behaviours.md", "bodies", scores(arguments.episodes), caption)
+        replace_section("docs/robustness.md", "bodies", scores(arguments.episodes), caption)
     if "outlines" in tables:
         replace_section("docs/speed.md", "outlines", costs())
 

@@ -1,19 +1,16 @@
-"""How long `Controller.act` and `Controller.steer` take. Writes the table in docs/outside.md.
+"""How long `Controller.act` and `Controller.steer` take. Writes the table in docs/speed.md.
 
 python baselines/controller_speed.py
 """
 
 import time
 from collections.abc import Callable
-from itertools import pairwise
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 import steer_gym
 from pages import ROOT, replace_section
-from steer_gym.policies.network import Network, NetworkPolicy
-from steer_gym.policies.preprocessing import Preprocessing
 
 AGENTS, SIDE, CALLS = 500, 40.0, 600
 
@@ -49,30 +46,24 @@ def steer(controller: steer_gym.Controller, agents: int = AGENTS) -> list[str]:
     return timed(frame, 6)
 
 
-def lidar_network() -> NetworkPolicy:
-    """The trainer's plain network for Clutter, with random weights."""
-    scenario, random = steer_gym.load_scenario("Clutter"), np.random.default_rng(0)
-    widths = [4 * steer_gym.load_policy("seek", scenario).layout.size, 128, 64, 2]
-    layers = [(random.normal(0, 0.1, shape).astype("f4"), np.zeros(shape[1], "f4")) for shape in pairwise(widths)]
-    return NetworkPolicy(scenario, Network(layers, "clip", Preprocessing(4), {}), "network")
-
-
 def main() -> None:
     load = steer_gym.load_controller
     rows = [
         ["Call", "Policy", "Mean", "Slowest of a step"],
-        ["`act`", "A plain network, for Clutter", *act(load(lidar_network()))],
         ["`act`", "Clutter's `planner`", *act(load("planner", "Clutter"))],
         ["`act`", "Navigate's `planner`", *act(load("planner", "Navigate"))],
         ["`act`", "The same for a robot of 0.9 x 0.6 m", *act(load("planner", ROOT / "baselines/robots/long.toml"))],
-        ["`act`", "Navigate's `hybrid`", *act(load("hybrid", "Navigate"))],
+        ["`act`", "`hybrid` for that robot", *act(load("hybrid", ROOT / "baselines/robots/long.toml"))],
+        ["`act`", "`hybrid` for Navigate", *act(load("hybrid", "Navigate"))],
+        ["`act`", "`hybrid` for Clutter, where it finds its own route", *act(load("hybrid", "Clutter"))],
+        ["`act`", "Navigate's `ppo`", *act(load("ppo", "Navigate"))],
         *(["`steer`", f"Pursuit's `{name}`", *steer(load(name))] for name in ("reynolds", "velocity-obstacle", "ppo")),
         *(
             ["`steer`", f"Flock's `reynolds`, {agents:,} agents", *steer(load("reynolds", "Flock"), agents)]
             for agents in (1000, 10_000)
         ),
     ]
-    replace_section("docs/outside.md", "controller-speed", rows)
+    replace_section("docs/speed.md", "controller-speed", rows)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""What `steer-gym train` reaches with no recipe, and what it costs. Writes that table in docs/training.md.
+"""What `steer-gym train` reaches with no recipe, and what it costs. Writes that table in docs/results.md.
 
 python baselines/defaults.py [--seeds N...] [--out DIR] [COMMAND...]
 
@@ -57,7 +57,7 @@ def main() -> None:
         record[command] = row(command, folder)
         write_json(RECORD, record)
         rows = [record[each] for each in COMMANDS if each in record]
-        replace_section("docs/training.md", "defaults", [HEADER, *rows])
+        replace_section("docs/results.md", "defaults", [HEADER, *rows])
 
 
 if __name__ == "__main__":

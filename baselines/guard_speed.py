@@ -1,4 +1,4 @@
-"""The CPU time of each frame of 500 guards at 60 Hz. Writes the table in docs/outside.md.
+"""The CPU time of each frame of 500 guards at 60 Hz. Writes the table in docs/speed.md.
 
 The level is a generated floor plan of 50 x 30 m. The player runs from room to room, and a door shuts and opens each
 second. A Tiled level can take the plan's place, and then the table is only printed.
@@ -62,7 +62,7 @@ def main() -> None:
         rows.append([name, *(f"{each:.1f}" for each in figures)])
     print(*(" | ".join(row) for row in rows), sep="\n")
     if not level:
-        replace_section("docs/outside.md", "guard-speed", rows)
+        replace_section("docs/speed.md", "guard-speed", rows)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """Drive ir-sim's differential-drive robot through Clutter's test layouts.
 
 The lidar, the motion and the collision test are ir-sim's own. A policy meets them only through `Controller.act`.
-Without options, it writes the table in docs/outside.md.
+Without options, it writes the table in docs/results.md.
 
 pip install ir-sim
 python baselines/irsim_transfer.py [--layouts N] [--rate HZ] [--beams N] [POLICY...]
@@ -109,7 +109,7 @@ def main() -> None:
             counts[drive(controller, env, options.rate)] += 1
         rows.append([f"`{policy}`", "ir-sim", *(f"{100 * counts[o] / options.layouts:.0f}" for o in OUTCOMES)])
     if options == parser.parse_args([]):
-        replace_section("docs/outside.md", "irsim", rows)
+        replace_section("docs/results.md", "irsim", rows)
     else:
         print_table(rows)
 

@@ -1,4 +1,4 @@
-"""What the last check in `act` costs a good policy, and what it saves a bad one. Writes that table in docs/outside.md.
+"""What the last check in `act` costs a good policy, and what it saves a bad one. Writes that table in docs/results.md.
 
 python baselines/last_check.py [--episodes N] [--validation]
 """
@@ -62,7 +62,7 @@ def main() -> None:
         print_table(rows)
     else:
         caption = f"Success / collision / timeout, in percent of {arguments.episodes} test episodes."
-        replace_section("docs/outside.md", "last-check", rows, caption)
+        replace_section("docs/results.md", "last-check", rows, caption)
 
 
 if __name__ == "__main__":

@@ -49,12 +49,11 @@ ORDER = (
     "velocity-obstacle",
     "planner",
 )
-SHARED_TABLES = ("duels", "planner", "tasks", "crowdnav", "crowdnav20", "varied")  # to which any task may add rows
+SHARED_TABLES = ("duels", "costs", "tasks", "crowdnav", "crowdnav20", "varied")  # to which any task may add rows
 OWN_TABLES = {"swap": "Swap", "tag": "Tag", "cross-play": "Tag", "flock": "Flock"}  # that one task writes whole
 AGAINST = ["Success against it (points)", "Time against it (s)"]
 HEADERS = {
     "duels": ["Task", "Network", "Best scripted policy", *AGAINST, "Success against `reynolds` (points)"],
-    "planner": ["Task", "Best other scripted policy", *AGAINST],
     "tasks": ["Task", "Policy", *map(heading, HEADLINE)],
     "crowdnav": ["Task", "Policy", *map(heading, HEADLINE + REWARDS)],
     "crowdnav20": ["Task", "Policy", *map(heading, HEADLINE)],
@@ -107,9 +106,9 @@ def success(result: steer_gym.Result, name: str) -> float:
     return result.policies[name]["success_rate"]["value"]
 
 
-def best_scripted(result: steer_gym.Result, besides: str = "") -> str:
+def best_scripted(result: steer_gym.Result) -> str:
     """Of those that see only the observation, the one that succeeds most often, and then the quickest."""
-    left_out = {*runs_of(result.scenario), *result.privileged, besides}
+    left_out = {*runs_of(result.scenario), *result.privileged}
     return max(
         (name for name in result.policies if name not in left_out),
         key=lambda name: (success(result, name), -(result.policies[name]["time_to_success"]["value"] or 0)),
@@ -184,8 +183,11 @@ def headline(result: steer_gym.Result) -> Rows:
 
 
 def costs(scenario: steer_gym.Scenario) -> Rows:
+    """Of the task's own networks."""
     rows = []
     for name, runs in networks_of(scenario).items():
+        if runs[name]["file"].parent == SHIPPED:
+            continue
         minutes = ", ".join(f"{run['cpu_seconds'] / 60:.1f}" for run in runs.values())
         rows.append([name, f"{runs[name]['steps'] / 1e6:.2g}", minutes])
     return rows
@@ -198,8 +200,6 @@ def rows_of(result: steer_gym.Result) -> dict:
     if preset in SUITE:
         others = scores(result, HEADLINE, left_out=[*BENCHMARKED, *runs_of(result.scenario)])
         return rows | {"headline": headline(result), "tasks": others}
-    if "planner" in result.policies:
-        rows["planner"] = [against(result, "planner", best_scripted(result, besides="planner"), family=2)]
     if result.scenario.teams:
         return rows
     if preset == "CrowdNav":
@@ -276,7 +276,6 @@ def publish_presets(names: list[str], player: Player) -> None:
         write_text(RECORD, json.dumps(record, indent=1) + "\n")
     tasks = {name: record["rows"][name] for name in PRESETS if name in record["rows"]}
     replace_section("README.md", "headline", table("headline", tasks))
-    replace_section("docs/training.md", "costs", table("costs", tasks))
     for name in SHARED_TABLES:
         replace_section("docs/results.md", name, table(name, tasks))
     for name, task in OWN_TABLES.items():
@@ -300,7 +299,6 @@ def publish_recordings(folder: Path, player: Player) -> None:
         recorded[name] = rows_of(measure(scenario, player))
     replace_section("docs/results.md", "recordings", table("tasks", recorded))
     replace_section("docs/results.md", "recorded-duels", table("duels", recorded))
-    replace_section("docs/results.md", "recorded-planner", table("planner", recorded))
 
 
 def publish_maps(folder: Path, player: Player) -> None:
