@@ -193,6 +193,14 @@ def test_a_flag_outranks_a_lasting_stage_and_an_earlier_stage_leads_up_to_it(tmp
     assert late.reward.time == -0.5
 
 
+def test_a_curriculum_takes_any_body_but_no_other_rays():
+    scenario = load_scenario(ROOT / "baselines" / "robots" / "long.toml")
+    recipe, _ = load_recipe(scenario, {"curriculum": [{"until": 0.5, "set": {"agent.length": 0.7}}]})
+    assert [stage.agent.length for _, stage in recipe.stages(scenario)] == [0.7, "auto"]
+    with pytest.raises(SteerGymError, match=r"sensor\.rays"):
+        load_recipe(scenario, {"curriculum": [{"until": 0.5, "set": {"sensor.rays": 32}}]})
+
+
 def test_only_a_presets_own_reward_is_shaped():
     for changes, caution, progress in (({}, 4, [0.06]), ({"reward.collision": -1}, 0, [])):
         recipe, scenario = load_recipe("Pursuit", {"set": changes})

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, PositiveInt, model_validator
 
 from steer_gym._files import Document, Format, unchanged
-from steer_gym.policies.interface import check_interface, inputs_of
+from steer_gym.policies.interface import check_interface, inputs_of, interface_of
 from steer_gym.policies.kernels import WIDTH_STEP
 from steer_gym.policies.network_file import LOOK_AHEAD, TEACHER
 from steer_gym.policies.own_route import with_route
@@ -112,7 +112,7 @@ class Recipe(Settings):
         if self.network.own_route and not self.network.moves:
             raise ValueError("network.own_route needs network.moves")
         if self.warm_start.network and not (self.network.moves and self.network.frames == 1):
-            raise ValueError("warm_start.network, or --from, needs network.moves and one frame")
+            raise ValueError("warm_start.network, or --from, needs network.moves and one frame, so not --plain")
         if self.network.traces and not self.network.ring:
             raise ValueError("network.traces needs network.ring")
         if self.network.moves or self.network.ring:
@@ -161,7 +161,7 @@ class Recipe(Settings):
         stages = []
         for stage in self.curriculum:
             changed = load_scenario(scenario, **stage.set)
-            check_interface(inputs_of(scenario), changed, "The network of a curriculum")
+            check_interface(interface_of(changed) | inputs_of(scenario), changed, "The network of a curriculum")
             end = self.steps if stage.until == 1 else round(stage.until * (first_length or self.steps))
             stages.append((end, changed))
         return [*stages, (self.steps, scenario)]
