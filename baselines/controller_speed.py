@@ -3,16 +3,22 @@
 python baselines/controller_speed.py
 """
 
+import tempfile
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
+import onnxruntime
 from threadpoolctl import threadpool_limits
 
 import steer_gym
 from pages import ROOT, replace_section
 
 AGENTS, SIDE, CALLS = 500, 40.0, 600
+ANGLES = np.linspace(-np.pi, np.pi, 1081)
+RANGES = 3 + np.sin(7 * ANGLES)
+LONG = ROOT / "baselines" / "robots" / "long.toml"
 
 
 def timed(call: Callable[[], object], period: int) -> list[str]:
@@ -27,9 +33,20 @@ def timed(call: Callable[[], object], period: int) -> list[str]:
 
 
 def act(controller: steer_gym.Controller) -> list[str]:
-    angles = np.linspace(-np.pi, np.pi, 1081)
-    ranges = 3 + np.sin(7 * angles)
-    return timed(lambda: controller.act(ranges, angles, (6, 1), (0, 0), dt=1 / 40, age=0.02, route=(2, 0)), 4)
+    return timed(lambda: controller.act(RANGES, ANGLES, (6, 1), (0, 0), dt=1 / 40, age=0.02, route=(2, 0)), 4)
+
+
+def exported(scenario: Path) -> list[str]:
+    """Every call decides."""
+    with tempfile.TemporaryDirectory() as folder:
+        steer_gym.export("hybrid", Path(folder, "model.onnx"), scenario, units="si")
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        session = onnxruntime.InferenceSession(Path(folder, "model.onnx"), options)
+    inputs = {each.name: np.ones((1, each.shape[-1])) for each in session.get_inputs() if "beams" not in each.shape}
+    inputs |= {"ranges": RANGES[None], "angles": ANGLES}
+    inputs = {name: each.astype(np.float32) for name, each in inputs.items()}
+    return timed(lambda: session.run(None, inputs), 1)
 
 
 def steer(controller: steer_gym.Controller, agents: int = AGENTS) -> list[str]:
@@ -52,8 +69,9 @@ def main() -> None:
         ["Call", "Policy", "Mean", "Slowest of a step"],
         ["`act`", "Clutter's `planner`", *act(load("planner", "Clutter"))],
         ["`act`", "Navigate's `planner`", *act(load("planner", "Navigate"))],
-        ["`act`", "The same for a robot of 0.9 x 0.6 m", *act(load("planner", ROOT / "baselines/robots/long.toml"))],
-        ["`act`", "`hybrid` for that robot", *act(load("hybrid", ROOT / "baselines/robots/long.toml"))],
+        ["`act`", "The same for a robot of 0.9 x 0.6 m", *act(load("planner", LONG))],
+        ["`act`", "`hybrid` for that robot", *act(load("hybrid", LONG))],
+        ["ONNX", "The same, exported", *exported(LONG)],
         ["`act`", "`hybrid` for Navigate", *act(load("hybrid", "Navigate"))],
         ["`act`", "`hybrid` for Clutter, where it finds its own route", *act(load("hybrid", "Clutter"))],
         ["`act`", "Navigate's `ppo`", *act(load("ppo", "Navigate"))],

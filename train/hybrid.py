@@ -15,7 +15,6 @@ import tomllib
 from collections import Counter
 from dataclasses import replace
 from functools import reduce
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +25,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv
 
 import steer_gym
 from steer_gym._files import atomic, write_json
+from steer_gym._version import versions
 from steer_gym.envs.sb3 import SteerVecEnv
 from steer_gym.learning.recipe.choosing import load_recipe
 from steer_gym.learning.sb3.learner import LAST_ENTROPY, isolated
@@ -147,9 +147,9 @@ def main() -> None:
         model = train(arguments.steps, arguments.out)
     if arguments.ship:
         (SHIPPED / "hybrid.npz").write_bytes((arguments.out / "policy.npz").read_bytes())
-        versions = {name: version(name) for name in ("steer_gym", "torch", "stable_baselines3")}
+        facts = versions("torch", "stable_baselines3")
         run = {"file": "hybrid.npz", "seed": 0, "steps": model.num_timesteps, "cpu_seconds": model.training_seconds}
-        write_json(SHIPPED / "hybrid.json", {"version": 1, "runs": [run | {"versions": versions}]})
+        write_json(SHIPPED / "hybrid.json", {"version": 1, "runs": [run | {"versions": facts}]})
 
 
 if __name__ == "__main__":

@@ -89,7 +89,7 @@ def _typical_failures(result: ResultData) -> Iterator[tuple[str, int, str, str]]
             choices = np.flatnonzero(rivals == rivals.max())
             by_time = choices[np.argsort(columns["time"][choices], kind="stable")]
             median = by_time[len(by_time) // 2]
-            caption = f"as in {is_of_kind.sum():,} of its episodes."
+            caption = f"and {is_of_kind.sum():,} of its episodes failed in that way."
             if rivals.max():
                 caption += f" Other policies that won this one: {rivals.max()}."
             yield name, int(columns["seed"][median]), kind, caption

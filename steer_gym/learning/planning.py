@@ -14,6 +14,8 @@ from steer_gym.learning.storage.resuming import check_checkpoint, resumed
 from steer_gym.learning.storage.writer import RunWriter
 from steer_gym.policies import Policy, make_policy
 from steer_gym.policies.base import RandomPolicy
+from steer_gym.policies.look_ahead.policy import LookAheadPolicy
+from steer_gym.policies.network import Network
 from steer_gym.policies.opponents import open_simulation
 from steer_gym.policies.run_folder import CHECKPOINT, RECORD
 from steer_gym.scenario import Scenario
@@ -30,6 +32,7 @@ class Job(NamedTuple):
     scenario: Scenario
     is_new: bool
     teacher: Policy | None = None
+    start: Network | None = None  # whose weights a new run begins with
 
 
 # By the team, with the one in play first, and then by seed. Only self-play has several teams.
@@ -48,7 +51,7 @@ def plan_runs(request: Request, folder: Path, resume: bool, teacher: Any = None)
     plan = {team: _jobs_of(request, scenario, team, folder, resume) for team in (scenario.team, *rivals)}
     for first, *_ in plan.values():
         _check_playable(first.recipe, first.run.against_copies(first.scenario))
-    plan = {team: [with_teacher(job, teacher) for job in jobs] for team, jobs in plan.items()}
+    plan = {team: [_with_start(with_teacher(job, teacher)) for job in jobs] for team, jobs in plan.items()}
     for job in (job for jobs in plan.values() for job in jobs):  # last, as it makes the folder
         check_output(job.run.folder / RECORD)
     return plan
@@ -63,6 +66,22 @@ def with_teacher(job: Job, teacher: Any = None) -> Job:
     score_episodes(policy, validation_seeds(job.scenario, 2), name=f"The teacher {name}")
     refuse_mixed_rows(policy, f"The teacher {name}")
     return job._replace(teacher=policy)
+
+
+def _with_start(job: Job) -> Job:
+    name = job.recipe.warm_start.network
+    if not name or (job.run.folder / CHECKPOINT).is_file():
+        return job
+    policy = make_policy(name, job.run.against_copies(job.scenario))
+    if not isinstance(policy, LookAheadPolicy):
+        raise SteerGymError(
+            f"Training cannot start from this scenario's {name}. It starts only from the hybrid for any robot, "
+            "or a run that scores moves as that does."
+        )
+    scorer: Any = policy.network.scorer
+    if (layers := scorer.weights.second.shape) != job.recipe.network.layers or policy.network.frames > 1:
+        raise SteerGymError(f"To start from {name}, it must have one frame, and network.layers must be {list(layers)}.")
+    return job._replace(start=policy.network)
 
 
 def check_folder(job: Job) -> None:

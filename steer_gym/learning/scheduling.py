@@ -52,7 +52,7 @@ def _take_turns(match: Match, hardware: Hardware, on_progress: OnRunProgress, sh
     from steer_gym.learning.sb3.learner import Learner, isolated
 
     with isolated(hardware.threads), ExitStack() as logs:
-        learners = [Learner(job.run, job.recipe, job.scenario, job.teacher, hardware) for job in match]
+        learners = [Learner(job.run, job.recipe, job.scenario, job.teacher, job.start, hardware) for job in match]
         ends = [min(each.steps + math.ceil(share * each.recipe.steps), each.recipe.steps) for each in learners]
         for learner in learners:
             logs.enter_context(learner.started())

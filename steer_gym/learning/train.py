@@ -145,6 +145,8 @@ def train(
     With `self_play`, every team is trained, in turn, for `steps` each. Otherwise only the one that `team` names is.
     With `trust`, a checkpoint, a teacher or an opponent in an SB3 `.zip` may run code of its own.
     """
+    if not isinstance(out, str | os.PathLike):
+        raise SteerGymError(f"The second argument, out, is the run's folder, not {out!r}.")
     folder = named_path(os.fspath(out))
     seeds: Any = [seed] if seed is not None and not isinstance(seed, Iterable) else seed
     seeds = None if seeds is None else list(map(_plain, seeds))

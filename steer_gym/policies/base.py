@@ -56,6 +56,8 @@ class Policy(ABC):
 
         The policy keeps its own memory, so `state` is unused. Rows marked in `episode_start` forget theirs.
         """
+        if isinstance(observation, tuple) and observation and isinstance(observation[-1], dict):
+            raise SteerGymError("Give predict the observation alone. reset and step return it first, with an info.")
         given = np.asarray(observation, np.float32)
         if given.ndim not in (1, 2) or given.shape[-1] != self.layout.size:
             raise SteerGymError(

@@ -144,7 +144,8 @@ def check_interface(expected: Interface, scenario: Scenario, name: str) -> None:
 
     def refusal(key: str, trained: str, found: str) -> SteerGymError:
         field = full_name("sensor.fov" if key == "sensor.angles" and not scenario.sensor.angles else key, scenario.team)
-        change = f"Change {field.partition(' ')[0]} to match" if "." in key else "Use the scenario of its training"
+        is_setting = "." in key and key != "task.goal"
+        change = f"Change {field.partition(' ')[0]} to match" if is_setting else "Use the scenario of its training"
         return SteerGymError(
             f"{misfit}: it was trained with {key} = {trained}, but the scenario has {found}. "
             f"{change}, or train a network for this scenario."

@@ -235,6 +235,9 @@ def refuse_other_tasks_policy(name: str, scenario: Scenario) -> None:
     others = f"The built-in policies are {', '.join(built_in_names(scenario))}."
     if name == GUARD:
         raise SteerGymError(f'{GUARD} needs a target, and a task.goal of "catch" or "none", as in Pursuit. {others}')
+    if name == HYBRID:
+        needs = 'a target to reach, arrive at or catch, and sensor.sight = "always"'
+        raise SteerGymError(f"{HYBRID} needs {needs}. {others}")
     if any(name == path.stem for path in SHIPPED.rglob("*.npz")):
         raise SteerGymError(f"No trained '{name}' comes with {task}; steer-gym train makes one. {others}")
     if any(name == path.stem for path in SHIPPED.glob("*/**/*.toml")):

@@ -211,7 +211,12 @@ def test_fine_tuning_begins_with_hybrids_weights_and_its_zip_plays_as_its_arrays
     _, arrays, zipped = played.episodes.values()
     np.testing.assert_array_equal(arrays["reward"], zipped["reward"])
     assert "a trained network to start from" in played.given[str(run)]
-    with pytest.raises(SteerGymError, match="only from hybrid"):
+    assert played.training_seconds[str(run)] >= played.training_seconds["hybrid"] > 600
+    child = steer_gym.train("Arrive", tmp_path / "child", steps=128, warm_start={"network": str(run)}, **small)
+    run.folder.rename(tmp_path / "moved")
+    steer_gym.train("Arrive", child.folder, steps=256, resume=True, progress=False)
+    assert steer_gym.load_policy(child.folder / "latest.zip", child.scenario).training_seconds > 600
+    with pytest.raises(SteerGymError, match="only from the hybrid"):
         steer_gym.train("Arrive", tmp_path / "other", warm_start={"network": "planner"}, **small)
 
 

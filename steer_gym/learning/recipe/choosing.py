@@ -22,8 +22,6 @@ from steer_gym.learning.scoring.baselines import teacher_among
 from steer_gym.learning.scoring.objective import Objective, Score, objective_of
 from steer_gym.policies import make_policy
 from steer_gym.policies.loading import BUILT_IN, HYBRID
-from steer_gym.policies.look_ahead.policy import LookAheadPolicy
-from steer_gym.policies.move_scoring import MoveLayers, ScoringWeights
 from steer_gym.policies.own_route import can_find_route, needs_route
 from steer_gym.scenario import Scenario, ScenarioSource
 from steer_gym.scenario.loading import load_preset
@@ -134,17 +132,6 @@ def _network_to_start_from(scenario: Scenario, asked: Mapping[str, Any]) -> str:
     except SteerGymError:
         return ""
     return BUILT_IN + HYBRID
-
-
-def weights_to_start_from(recipe: Recipe, scenario: Scenario) -> ScoringWeights:
-    name = recipe.warm_start.network
-    policy = make_policy(name, scenario)
-    if not (isinstance(policy, LookAheadPolicy) and isinstance(policy.network.scorer, MoveLayers)):
-        raise SteerGymError(f"Training can start only from hybrid, or a run that scores moves as it does, not {name}.")
-    weights = policy.network.scorer.weights
-    if (layers := weights.second.shape) != recipe.network.layers or policy.network.frames > 1:
-        raise SteerGymError(f"To start from {name}, it must have one frame, and network.layers must be {list(layers)}.")
-    return weights
 
 
 def _network_for(scenario: Scenario, asked: Mapping[str, Any], start: Any) -> dict[str, Any]:

@@ -25,9 +25,8 @@ def save_curve(
     figure, (axes,) = plots.chart(width=7.5)
     minutes = sum(run.record["cpu_seconds"] for run in runs) / len(runs) / 60
     given = [*recipe.given, *["a route search"] * recipe.network.own_route]
-    label = "\n".join(
-        [recipe.algorithm, *([f"with {each}" for each in given] or ["from scratch"]), f"{minutes:.1f} CPU minutes"]
-    )
+    helps = [f"with {each}" for each in given] or ["from scratch"]
+    label = "\n".join([f"this run, by {recipe.algorithm}", *helps, f"{minutes:.1f} CPU minutes"])
     for run in runs:
         history = run.record["history"]
         steps = [(recipe.imitation_steps + check["steps"]) / 1e6 for check in history]

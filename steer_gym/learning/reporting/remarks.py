@@ -47,7 +47,7 @@ def describe_recipe(recipe: Recipe, scenario: Scenario, baselines: Mapping[str, 
     if recipe.reward_scale != 1:
         parts.append(f"The learner sees rewards times {recipe.reward_scale:g}.")
     if recipe.given:
-        parts.append("To learn from the observation alone, add --plain.")
+        parts.append("For a network that learns from the observation alone, use --plain.")
     return " ".join(parts)
 
 

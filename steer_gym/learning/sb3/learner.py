@@ -43,7 +43,8 @@ from steer_gym.policies.run_folder import CHECKPOINT, MODEL, POOL, WEIGHTS, Chec
 from steer_gym.scenario import Scenario
 from steer_gym.sim.maths.formulas import episode_seed
 
-LAST_ENTROPY = 0.1  # of a ring's `ent_coef`, to which it falls linearly
+PRIVILEGED_TEACHER = "a teacher that read the true state"
+LAST_ENTROPY = 0.1  # of the `ent_coef` of a ring or of moves, to which it falls linearly
 OnProgress = Callable[[int, list[dict[str, Any]]], None]  # takes the steps done, and the validations
 
 
@@ -83,8 +84,9 @@ class Learner:
     """The recipe has exactly one seed, the run has been created, and the caller holds its lock and is `isolated`."""
 
     def __init__(
-        self, run: RunWriter, recipe: Recipe, scenario: Scenario, teacher: Policy | None, hardware: Hardware
-    ) -> None:
+        self, run: RunWriter, recipe: Recipe, scenario: Scenario, teacher: Policy | None, start: Network | None,
+        hardware: Hardware,
+    ) -> None:  # fmt: skip
         self.run = run
         self.hardware = hardware
         self.recipe = recipe
@@ -108,8 +110,22 @@ class Learner:
                 self.refill_until = self.model.num_timesteps + self.model.learning_starts
         else:
             self.model = new_model(recipe, scenario, self._env(scenario, 0), self.seed, hardware.device)
+            self._take_over(start)
+        self.given = tuple(dict.fromkeys((*recipe.given, *getattr(self.model, "given", ()))))
         self.first_length = progress.first_length if self.steps else recipe.steps
         self.stages = recipe.stages(scenario, self.first_length)
+
+    def _take_over(self, start: Network | None) -> None:
+        """What others had or cost counts for this network too. SB3 stores these attributes in every checkpoint."""
+        self.model.given = [PRIVILEGED_TEACHER] * bool(self.teacher and self.teacher.privileged)
+        if start and start.scorer:
+            self.model.policy.start_from(start.scorer.weights)
+            self.model.given += start.given
+            self.model.earlier_seconds = start.training_seconds or 0.0
+
+    @property
+    def training_seconds(self) -> float:
+        return round(self.cpu_seconds + getattr(self.model, "earlier_seconds", 0.0), 1)
 
     @property
     def steps(self) -> int:
@@ -160,7 +176,7 @@ class Learner:
             on_progress(model.num_timesteps, self.history)
             if gradient_steps is not None:
                 model.gradient_steps = gradient_steps if model.num_timesteps >= self.refill_until else 0
-            if recipe.network.ring:
+            if recipe.network.ring or (recipe.network.moves and not self._has_stored_moves):
                 share = 1 - (1 - LAST_ENTROPY) * min(model.num_timesteps / recipe.steps, 1)
                 model.ent_coef = share * float(recipe.hyperparameters.get("ent_coef", 0))
             if model.num_timesteps >= stop:
@@ -201,7 +217,7 @@ class Learner:
 
     def _network(self) -> Network | None:
         network = network_of(self.model.policy, self.recipe.network.preprocessing, self.interface)
-        return network and replace(network, given=self.recipe.given, training_seconds=round(self.cpu_seconds, 1))
+        return network and replace(network, given=self.given, training_seconds=self.training_seconds)
 
     def _policy(self) -> Policy:
         if network := self._network():
@@ -222,7 +238,7 @@ class Learner:
         self.history.append(check | self.objective.recorded(score))
         history = tuple(Check(**each) for each in self.history)
         progress = RunProgress(first_length=self.first_length, history=history, cpu_seconds=self.cpu_seconds)
-        save_checkpoint(model, self.interface, self.recipe.given, progress, self.checkpoint)
+        save_checkpoint(model, self.interface, self.given, self.training_seconds, progress, self.checkpoint)
         self._publish()
 
     def _publish(self) -> None:

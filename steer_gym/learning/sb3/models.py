@@ -19,7 +19,6 @@ from steer_gym.learning.choice_policy import ChoicePolicy
 from steer_gym.learning.move_policy import MoveScoringPolicy
 from steer_gym.learning.rays import RayEncoder, wiring_of
 from steer_gym.learning.recipe import Recipe
-from steer_gym.learning.recipe.choosing import weights_to_start_from
 from steer_gym.learning.ring_policy import RingPolicy
 from steer_gym.learning.ring_tables import ring_tables
 from steer_gym.learning.sb3.hyperparameters import check_hyperparameters
@@ -62,14 +61,11 @@ def new_model(recipe: Recipe, scenario: Scenario, env: VecEnv, seed: int | None,
     hyperparameters = check_hyperparameters(recipe, algorithm, fixed)
     try:
         with warnings.catch_warnings():
-            if scenario.agents > 1:  # `ChooseSamples` leaves no small last batch
+            if scenario.agents > 1 or recipe.kept_share < 1:  # `ChooseSamples` leaves no small last batch
                 warnings.filterwarnings("ignore", "You have specified a mini-batch size")
-            model = algorithm(**fixed, **hyperparameters)
+            return algorithm(**fixed, **hyperparameters)
     except (AssertionError, TypeError, ValueError, MemoryError) as error:
         raise SteerGymError(f"hyperparameters: {recipe.algorithm} refuses them: {error}") from None
-    if recipe.warm_start.network:
-        model.policy.start_from(weights_to_start_from(recipe, scenario))
-    return model
 
 
 def learning_rate_of(recipe: Recipe) -> LinearSchedule:

@@ -39,12 +39,12 @@ class RunProgress(Settings):
 
 
 def save_checkpoint(
-    model: Any, interface: dict[str, Any], given: Sequence[str], progress: RunProgress, path: Path
+    model: Any, interface: dict[str, Any], given: Sequence[str], seconds: float, progress: RunProgress, path: Path
 ) -> None:
     stored = copy.copy(model)  # SB3 stores every attribute
     document = {"version": FORMAT.version, **progress.model_dump(), "history": progress.checks}
     vars(stored).update({INTERFACE_KEY: interface, PROGRESS_KEY: document})
-    stored.given, stored.training_seconds = list(given), round(progress.cpu_seconds, 1)  # as a Policy has them
+    stored.given, stored.training_seconds = list(given), seconds  # as a Policy has them
     with atomic(path) as scratch:
         stored.save(scratch)
 

@@ -17,6 +17,7 @@ from steer_gym.learning.recipe.choosing import yielding_to_flags
 from steer_gym.learning.storage import copies
 from steer_gym.learning.storage.checkpoint import read_progress
 from steer_gym.learning.storage.writer import RunWriter, preset_digest, task_fingerprint
+from steer_gym.policies.loading import BUILT_IN
 from steer_gym.policies.run_folder import CHECKPOINT, MODEL, RECIPE, SCENARIO
 from steer_gym.scenario import Scenario, load_scenario
 from steer_gym.scenario.settings import flatten, merge
@@ -97,8 +98,8 @@ def _checked_recipe(run: RunWriter, request: Request, in_play: str, team: str) -
     stored = dict(flatten(recipe.model_dump(mode="json")))
     asked = dict(flatten(to_jsonable_python(request.fields, fallback=repr)))
     for table in (stored, asked):
-        if "warm_start.teacher" in table:  # which may have been named from another folder
-            table["warm_start.teacher"] = Path(str(table["warm_start.teacher"])).name
+        for key in table.keys() & {"warm_start.teacher", "warm_start.network"}:  # perhaps named from another folder
+            table[key] = Path(str(table[key]).removeprefix(BUILT_IN)).name
     _refuse_differences(run, stored, asked, asked.keys() - {"steps", "seeds", "curriculum"})
     again = Recipe.parse(merge(recipe.model_dump(), request.fields), request.name)
     curriculum = yielding_to_flags(again, request, in_play, team)

@@ -32,7 +32,7 @@ class LookAheadPolicy(Policy):
             if trained_for := misfit(network.interface[RANGES], scenario):
                 raise SteerGymError(
                     f"{name} does not fit {scenario.name}: it was trained for {trained_for}. "
-                    "Use planner, or train a network for this scenario."
+                    "Where the robot can do more, give it that limit. Otherwise use planner, or train a network."
                 )
             finds_route = needs_route(scenario)
         else:
