@@ -84,7 +84,7 @@ def drawn_table(policies: list[str], count: int, episodes: int, first_seed: int)
 
 
 def nav2_table(policies: list[str], files: list[Path], maps: Path, episodes: int, seed: int) -> list[list[str]]:
-    rows = [["Nav2 file", "Robot", *(f"`{policy}`" for policy in policies)]]
+    rows = [["Nav2 file", "Robot", "Maps", *(f"`{policy}`" for policy in policies)]]
     with tempfile.TemporaryDirectory() as folder:
         for file in files:
             out, played = Path(folder, f"{file.stem}.toml"), []
@@ -93,7 +93,10 @@ def nav2_table(policies: list[str], files: list[Path], maps: Path, episodes: int
             )
             for name in MAPS.values():
                 scenario = steer_gym.load_scenario(out, world={"map": str(maps / name)})
-                played += outcomes(scenario, policies, episodes, seed)
+                try:
+                    played += outcomes(scenario, policies, episodes, seed)
+                except steer_gym.SteerGymError as error:  # such as a robot that is too large for the map
+                    print(error, file=sys.stderr)
             agent, means = scenario.agent, pd.DataFrame(played).groupby("policy", sort=False).mean()
             size = (
                 f"{np.ptp(agent.corners.real):.2f} x {np.ptp(agent.corners.imag):.2f}"
@@ -101,7 +104,7 @@ def nav2_table(policies: list[str], files: list[Path], maps: Path, episodes: int
                 else f"{2 * agent.radius:.2f}"
             )
             cells = (" / ".join(f"{100 * rate:.1f}" for rate in rates) for rates in means.to_numpy())
-            rows.append([file.stem, f"{size} m, {agent.max_speed:g} m/s", *cells])
+            rows.append([file.stem, f"{size} m, {agent.max_speed:g} m/s", str(len(played) // len(policies)), *cells])
     return rows
 
 
@@ -120,7 +123,7 @@ def main() -> None:
     seed = seeds.validation if arguments.validation else seeds.test
     if arguments.nav2:
         name, rows = "nav2", nav2_table(arguments.policies, arguments.nav2, arguments.maps, episodes, seed)
-        caption = f"Success / collision / timeout, in percent of {episodes} test episodes on each of the three maps."
+        caption = f"Success / collision / timeout, in percent of {episodes} test episodes on each map that the robot fits."
     else:
         name, rows = "drawn", drawn_table(arguments.policies, arguments.robots, episodes, seed)
         caption = f"{arguments.robots} robots, each on {episodes} test layouts, with 95% intervals over the robots."

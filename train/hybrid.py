@@ -5,8 +5,8 @@ python train/hybrid.py [--steps N] [--out DIR] [--ship]
 It learns from scratch, with no teacher, and keeps its last weights. DIR holds them as policy.npz, which is a POLICY,
 and a checkpoint from which the same command goes on.
 
-The built-in weights went on so after 13 million steps. Until then, the lessons had one cost of a collision and one
-tolerance, and no robot slower than 0.2 m/s or 50°/s².
+The built-in weights were trained so in three parts, up to 13, 20 and 27 million steps, and the lessons were widened
+before each. A run from the start with the present lessons has not been made.
 """
 
 import argparse
@@ -42,7 +42,7 @@ from steer_gym.policies.own_route import needs_route
 from steer_gym.scenario.settings import merge
 
 LESSONS = Path(__file__).with_name("hybrid") / "lessons.toml"
-STEPS = 20_000_000
+STEPS = 27_000_000
 SETTINGS = {"kept_share": 0.3, "hyperparameters": {"batch_size": 4096, "gamma": 0.993, "gae_lambda": 0.9}}
 USUAL = {"reward": {"progress": 0.06}}
 LAST_COST, RISING = 8.0, 0.4  # the factor on a collision's cost rises from 1 to this, over this share of the steps
