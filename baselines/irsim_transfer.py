@@ -30,7 +30,7 @@ try:
 except ImportError:
     raise SystemExit("This program needs ir-sim: pip install ir-sim") from None
 
-PUBLISHED = ["planner"]
+PUBLISHED = ["planner", "hybrid"]
 OUTCOMES = ("success", "collision", "timeout")
 LIDAR_RANGE = 10.0  # metres
 

@@ -108,7 +108,7 @@ def random_call(random, angles):
 
 
 @pytest.mark.parametrize("beams", [19, 720])
-@pytest.mark.parametrize("changes", [UNICYCLE, LIDAR, LIDAR | {"agent.actions": "discrete"}, LONG, CAR])
+@pytest.mark.parametrize("changes", [UNICYCLE, LIDAR, LIDAR | {"agent.actions": "discrete"}, LONG | SELF_AWARE, CAR])
 def test_the_model_reads_any_scan_as_act_does(changes, beams, tmp_path):
     scenario, random = load_scenario("Pursuit", **changes), np.random.default_rng(0)
     policy, statuses = untrained(scenario), set()

@@ -72,10 +72,6 @@ def add_controller(
     action = Vector.of_pairs(chosen)
     if not scenario.agent.has_wheels:
         action = action.limit(1.0).out_of(inputs.frame)
-    if waiting:  # kept as (x, y) pairs in the fixed frame, newest first
-        newest = action if scenario.agent.has_wheels else action.out_of(inputs.facing)
-        size = 2 * layout.blocks["waiting_actions"].shape[0]
-        memory.keep(waiting, graph.join(newest.joined(), waiting).columns(0, size))
     body = body_of(scenario)[0]
     command = command_of(scenario.settled.agent, body, velocity, action, body["dt"])
     if scenario.agent.vehicle == "car":  # from the curvature
@@ -84,6 +80,10 @@ def add_controller(
     status = stopping.before_deciding(scenario, inputs.scan, inputs.goal_distance, is_refused)
     has_decided = ~(status > stopping.DRIVING)
     memory.keep_if(has_decided)
+    if waiting:  # kept as (x, y) pairs in the fixed frame, newest first. A halt clears them
+        newest = action if scenario.agent.has_wheels else action.out_of(inputs.facing)
+        queue = graph.join(newest.joined(), waiting).columns(0, 2 * layout.blocks["waiting_actions"].shape[0])
+        memory.keep(waiting, has_decided.choose(queue, 0.0))
     delay = braking.waiting_commands(scenario) if inputs.scan and last_check else 0
     stored = [memory.read(2) for _ in range(delay)]
     earlier = list(map(Vector.of_pairs, stored))

@@ -75,6 +75,7 @@ def _thin(buffer: Any, is_played: NDArray[np.bool_], share: float, normalises: b
     for _ in range(3):  # no chance can be above 1, so the others must make up for it
         chances = np.minimum(chances * (share * len(played) / chances.sum()), 1)
     is_kept = np.random.random(chances.shape) < chances  # noqa: NPY002
+    is_kept.flat[chances.argmax()] = True  # a tiny rollout might lose all
     weights = np.divide(is_kept.sum() / len(played), chances, out=np.zeros_like(errors), where=is_kept)
     buffer.returns = buffer.values + weights * errors
     buffer.advantages = weights * ((errors - played.mean()) / (played.std() + 1e-8) if normalises else errors)

@@ -1,5 +1,7 @@
 """What a learner is fed when some agents of a team finish before the others."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
@@ -8,7 +10,9 @@ import steer_gym
 from bare_training import carry_out, planned
 from own_teams import PLAIN
 from steer_gym.learning.sb3 import imitation, learner
+from steer_gym.learning.sb3.learner import isolated
 from steer_gym.learning.sb3.models import ALGORITHMS
+from steer_gym.learning.sb3.samples import _thin
 from steer_gym.policies.sb3_files import load_sb3_model
 from steer_gym.scenario.settings import merge
 
@@ -121,3 +125,20 @@ def test_a_warm_start_learns_from_played_steps_alone(tmp_path, monkeypatch):
     episodes = imitation.ROUNDS * imitation.ROWS // 2
     assert ages(inputs) == [*[episodes] * LIFE, 0, episodes * LIMIT]
     np.testing.assert_allclose(returns[inputs[:, -(LIFE + 2)] == 1], 1 + GAMMA + GAMMA**2, rtol=1e-6)
+
+
+def test_thinning_keeps_its_share_and_on_average_the_gradients_of_all_samples():
+    random = np.random.default_rng(0)
+    errors, slopes = random.standard_t(3, (32, 64)), random.normal(size=(32, 64))
+    slopes += errors  # stands for each sample's gradient, which goes with its advantage
+    is_played, shares, estimates = random.random(errors.shape) < 0.9, [], []
+    with isolated():
+        np.random.seed(0)  # noqa: NPY002
+        for _ in range(200):
+            buffer = SimpleNamespace(advantages=errors, values=np.zeros_like(errors))
+            is_kept = _thin(buffer, is_played, 0.3, normalises=False)
+            assert not (is_kept & ~is_played).any()
+            shares.append(is_kept.sum() / is_played.sum())
+            estimates.append([(each * slopes)[is_kept].mean() for each in (buffer.advantages, buffer.returns)])
+    assert np.mean(shares) == pytest.approx(0.3, abs=0.01)
+    assert np.mean(estimates, axis=0) == pytest.approx([(errors * slopes)[is_played].mean()] * 2, rel=0.01)
