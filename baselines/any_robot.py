@@ -124,7 +124,7 @@ def main() -> None:
     if arguments.nav2:
         name, rows = "nav2", nav2_table(arguments.policies, arguments.nav2, arguments.maps, episodes, seed)
         caption = (
-            f"Success / collision / timeout, in percent of {episodes} test episodes on each map that the robot fits."
+            f"Success / collision / timeout, in percent of {episodes} test episodes on each map that fits."
         )
     else:
         name, rows = "drawn", drawn_table(arguments.policies, arguments.robots, episodes, seed)

@@ -20,6 +20,7 @@ from steer_gym.evaluation.statistics import clipped, student
 from steer_gym.evaluation.writers.tables import figure
 
 SCENARIO = Path(__file__).with_name("dynabarn.toml")
+SENSORS = {"hybrid": {"range": 9.0}}  # chosen on tracks of our own. The scripts keep the range of their tuning
 RUNS = 10  # in run k, the robot sets off k seconds after the obstacles
 LEVELS = {"Easy": slice(0, 20), "Medium": slice(20, 40), "Hard": slice(40, 60)}
 START, HEADING, GOAL, TOLERANCE, TIME_LIMIT = 11 + 0j, 3.14, -9 + 0j, 1.0, 100.0
@@ -149,7 +150,8 @@ def main() -> None:
     try:
         worlds = read_worlds(arguments.folder)
         for policy in arguments.policies:
-            controller = steer_gym.load_controller(policy, arguments.scenario, sensor={"route": False})
+            sensor = {"route": False} | SENSORS.get(policy, {})
+            controller = steer_gym.load_controller(policy, arguments.scenario, sensor=sensor)
             all_centres = (centres_of(world, TIME_LIMIT + arguments.runs) for world in worlds)
             runs = [[play(controller, centres, delay) for delay in range(arguments.runs)] for centres in all_centres]
             rows.append(row(Path(policy).stem, runs))

@@ -198,7 +198,7 @@ def rows_of(result: steer_gym.Result) -> dict:
     preset = result.scenario.preset
     rows = {"duels": duels(result), "costs": costs(result.scenario)}
     if preset in SUITE:
-        others = scores(result, HEADLINE, left_out=[*BENCHMARKED, *runs_of(result.scenario)])
+        others = scores(result, HEADLINE, left_out=[*BENCHMARKED, *networks_of(result.scenario)["ppo"]])
         return rows | {"headline": headline(result), "tasks": others}
     if result.scenario.teams:
         return rows
