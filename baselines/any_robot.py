@@ -123,9 +123,7 @@ def main() -> None:
     seed = seeds.validation if arguments.validation else seeds.test
     if arguments.nav2:
         name, rows = "nav2", nav2_table(arguments.policies, arguments.nav2, arguments.maps, episodes, seed)
-        caption = (
-            f"Success / collision / timeout, in percent of {episodes} test episodes on each map that fits."
-        )
+        caption = f"Success / collision / timeout, in percent of {episodes} test episodes on each map that fits."
     else:
         name, rows = "drawn", drawn_table(arguments.policies, arguments.robots, episodes, seed)
         caption = f"{arguments.robots} robots, each on {episodes} test layouts, with 95% intervals over the robots."

@@ -16,10 +16,10 @@ from steer_gym.evaluation.aggregate import mean_success
 from steer_gym.evaluation.benchmarking import SUITE
 from steer_gym.evaluation.comparison import UNCLEAR
 from steer_gym.evaluation.writers import charts
-from steer_gym.policies.loading import SHIPPED, built_in_names, network_names, shipped_runs
+from steer_gym.policies.loading import SHIPPED, built_in_names, shipped_runs
 
 TASKS = ["Pursuit", "PursuitHard"]
-NETWORK = network_names(load_scenario("Pursuit"))[0]
+NETWORK = "ppo"
 
 
 def wins(task, policy, episodes):
@@ -86,10 +86,10 @@ def test_a_mistake_ends_the_benchmark(policies, tasks, words, tmp_path, monkeypa
 
 
 def test_a_built_in_network_counts_with_all_its_seeds():
-    files = [run["file"].as_posix() for run in shipped_runs("hybrid", load_scenario("CrowdNav20"))]
-    result = benchmark(["hybrid", "seek"], 4, tasks=["CrowdNav20"]).tasks["CrowdNav20"]
-    assert [result.policy_words[run] for run in result.methods["hybrid"]] == files and len(files) == 3
-    assert [each["baseline"] for each in result.comparisons] == ["hybrid"]
+    files = [run["file"].as_posix() for run in shipped_runs("task-hybrid", load_scenario("CrowdNav20"))]
+    result = benchmark(["task-hybrid", "seek"], 4, tasks=["CrowdNav20"]).tasks["CrowdNav20"]
+    assert [result.policy_words[run] for run in result.methods["task-hybrid"]] == files and len(files) == 3
+    assert [each["baseline"] for each in result.comparisons] == ["task-hybrid"]
 
 
 def test_a_sweep_has_each_points_verdicts_and_marks_a_refusal(tmp_path):

@@ -22,6 +22,7 @@ def copy(tmp_path, monkeypatch):
     monkeypatch.setattr(kept, "FOLDER", tmp_path / "kept")
     monkeypatch.setattr(leaderboard, "RECORD", tmp_path / shutil.copy(leaderboard.RECORD, tmp_path))
     monkeypatch.setattr(loading, "SHIPPED", shutil.copytree(loading.SHIPPED, tmp_path / "shipped"))
+    (tmp_path / "shipped" / "hybrid.npz").unlink()
     monkeypatch.setattr(leaderboard, "EPISODES", 20)
     return tmp_path
 
@@ -51,7 +52,7 @@ def test_one_preset_is_published_alone(copy):
 
 
 def test_only_named_or_changed_policies_are_played_again_and_any_network_counts(copy):
-    folder, network = copy / "shipped" / "Arrive", loading.network_names(steer_gym.load_scenario("Arrive"))[0]
+    folder, network = copy / "shipped" / "Arrive", "ppo"
     keep_only(folder, "reynolds", "context", network)
     leaderboard.publish_presets(["Arrive"], kept.Player())
     first = (copy / "docs" / "results.md").read_text("utf-8")
@@ -72,7 +73,7 @@ def test_the_published_benchmark_is_the_commands(copy, monkeypatch):
     monkeypatch.setattr(leaderboard, "save_curves", lambda best: None)
     monkeypatch.setattr(leaderboard, "BENCHMARKED", ["reynolds"])
     leaderboard.publish_benchmark(kept.Player())
-    names = ["reynolds", *loading.network_names(steer_gym.load_scenario(task))]
+    names = ["reynolds", "ppo"]
     printed = re.findall(r"\S+ \[.*?\]", str(steer_gym.benchmark(names, tasks=[task])))
     page = (copy / "docs" / "results.md").read_text("utf-8")
     assert re.findall(r"\S+ \[\S*\d, \S*\d\]", page.split("<!-- benchmark -->")[1].split("\n## ")[0]) == printed != []
