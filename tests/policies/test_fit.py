@@ -83,7 +83,7 @@ def test_a_damaged_interface_is_named(tmp_path):
 
 
 def test_every_shipped_network_records_its_meaning():
-    assert all("scales" in load_network(path).interface for path in SHIPPED.rglob("*.npz"))
+    assert all({"scales", "ranges"} & load_network(path).interface.keys() for path in SHIPPED.rglob("*.npz"))
 
 
 def test_a_users_zip_is_not_taken_for_pursuits(tmp_path):
