@@ -86,10 +86,10 @@ def test_a_mistake_ends_the_benchmark(policies, tasks, words, tmp_path, monkeypa
 
 
 def test_a_built_in_network_counts_with_all_its_seeds():
-    files = [run["file"].as_posix() for run in shipped_runs("task-hybrid", load_scenario("CrowdNav20"))]
-    result = benchmark(["task-hybrid", "seek"], 4, tasks=["CrowdNav20"]).tasks["CrowdNav20"]
-    assert [result.policy_words[run] for run in result.methods["task-hybrid"]] == files and len(files) == 3
-    assert [each["baseline"] for each in result.comparisons] == ["task-hybrid"]
+    files = [run["file"].as_posix() for run in shipped_runs("ppo", load_scenario("PursuitHard"))]
+    result = benchmark(["ppo", "seek"], 4, tasks=["PursuitHard"]).tasks["PursuitHard"]
+    assert [result.policy_words[run] for run in result.methods["ppo"]] == files and len(files) == 3
+    assert [each["baseline"] for each in result.comparisons] == ["ppo"]
 
 
 def test_a_sweep_has_each_points_verdicts_and_marks_a_refusal(tmp_path):
