@@ -28,8 +28,9 @@ def can_find_route(scenario: Scenario) -> bool:
 
 
 def needs_route(scenario: Scenario) -> bool:
-    """Whether one can be found, and there are walls for it to lead round."""
-    return can_find_route(scenario) and bool(scenario.world.map or scenario.world.walls or scenario.world.polygons)
+    """Whether one can be found, and the world has things for it to lead round."""
+    world = scenario.world
+    return can_find_route(scenario) and bool(world.map or world.walls or world.polygons or world.discs)
 
 
 def with_route(scenario: Scenario) -> Scenario:

@@ -195,6 +195,13 @@ def test_hybrid_is_refused_outside_its_ranges(changes, words):
         steer_gym.load_policy("hybrid", steer_gym.load_scenario("Navigate", **changes))
 
 
+def test_hybrid_finds_its_way_round_a_row_of_posts():
+    posts = [(x, 0.0, 0.1) for x in np.arange(-1.5, 1.6, 0.25)]
+    scenario = steer_gym.load_scenario("Clutter", world={"map": "", "width": 12, "discs": posts, "time_limit": 15})
+    result = steer_gym.evaluate(scenario, "hybrid", 1)
+    assert result.episodes["hybrid"]["outcome"][0] == "success" and "a route search" in result.given["hybrid"]
+
+
 @pytest.mark.parametrize("robot", ["long", "quick", "car"])
 def test_hybrid_drives_robots_that_it_has_never_met(robot):
     file = Path(__file__).parents[2] / "baselines" / "robots" / f"{robot}.toml"
