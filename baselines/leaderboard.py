@@ -8,7 +8,6 @@ with any whose file or scenario has changed. The others' episodes come from runs
 """
 
 import argparse
-import dataclasses
 import json
 from collections.abc import Collection
 from pathlib import Path
@@ -19,7 +18,8 @@ from kept import Player
 from pages import replace_section
 from steer_gym._files import write_text
 from steer_gym._presets import PRESETS
-from steer_gym.evaluation.benchmarking import SUITE
+from steer_gym.evaluation.aggregate import aggregate_of
+from steer_gym.evaluation.benchmarking import SUITE, Benchmark
 from steer_gym.evaluation.comparison import UNCLEAR, compare
 from steer_gym.evaluation.metrics import HEADLINE, METRICS
 from steer_gym.evaluation.writers.tables import figure, heading, training_minutes
@@ -287,8 +287,8 @@ def publish_benchmark(player: Player) -> None:
     best = json.loads(RECORD.read_text("utf-8"))["best_scripts"]
     save_curves({task: best[task] for task in SUITE})
     sample = steer_gym.benchmark({name: BUILT_IN + name for name in (*BENCHMARKED, "ppo")}, 1, tasks=SUITE)
-    series = sample.series._replace(results=[player.completed(task, None) for task in sample.tasks.values()])
-    for name, found in zip(BENCHMARK_TABLES, dataclasses.replace(sample, series=series).tables(), strict=False):
+    series = sample.series._replace(results=[player.completed(task, None) for task in sample.tasks.values()]).paired()
+    for name, found in zip(BENCHMARK_TABLES, Benchmark(series, aggregate_of(series)).tables(), strict=False):
         replace_section("docs/results.md", name, [found.header, *found.rows], f"{found.title}. {found.note}".strip())
 
 

@@ -16,7 +16,9 @@ Shapes = dict[str, tuple[int, ...]]  # of one row, by key
 START_SHAPES: Shapes = {"position": (2,), "heading": (), "velocity": (2,), "target_position": (2,)}
 ALLOWED_KEYS = {"outcome": ("success", "failure"), "start": tuple(START_SHAPES)}
 # Behaviours read blocks as attributes of their Situation, which has these too.
-SITUATION_NAMES = "agent batch dt layout mark memory offset_to random ray_hit steer steps target_offset"
+SITUATION_NAMES = (
+    "agent batch body dt layout mark memory offset_to random ray_hit ray_points route_offset steer steps target_offset"
+)
 BUILT_IN_KEYS = {
     "observe": {"velocity", *HOW_TO_GET, *SITUATION_NAMES.split()},
     "reward": {*REWARD_TERMS, "failure"},
