@@ -67,13 +67,15 @@ def test_only_named_or_changed_policies_are_played_again_and_any_network_counts(
 
 
 def test_the_published_benchmark_is_the_commands(copy, monkeypatch):
-    Path(task := str(copy / "short.toml")).write_text('extends = "PursuitHard"\nseeds.test_episodes = 4')
-    monkeypatch.setattr(leaderboard, "SUITE", [task])
-    leaderboard.RECORD.write_text(json.dumps({"best_scripts": {task: ["reynolds", 0.1]}}))
+    tasks = [str(copy / f"short-{preset}.toml") for preset in ("Pursuit", "PursuitHard")]  # two, so there is a mean
+    for task, preset in zip(tasks, ("Pursuit", "PursuitHard"), strict=True):
+        Path(task).write_text(f'extends = "{preset}"\nseeds.test_episodes = 8')
+    monkeypatch.setattr(leaderboard, "SUITE", tasks)
+    leaderboard.RECORD.write_text(json.dumps({"best_scripts": {task: ["reynolds", 0.1] for task in tasks}}))
     monkeypatch.setattr(leaderboard, "save_curves", lambda best: None)
     monkeypatch.setattr(leaderboard, "BENCHMARKED", ["reynolds"])
     leaderboard.publish_benchmark(kept.Player())
     names = ["reynolds", "ppo"]
-    printed = re.findall(r"\S+ \[.*?\]", str(steer_gym.benchmark(names, tasks=[task])))
+    printed = re.findall(r"\S+ \[.*?\]", str(steer_gym.benchmark(names, tasks=tasks)))
     page = (copy / "docs" / "results.md").read_text("utf-8")
     assert re.findall(r"\S+ \[\S*\d, \S*\d\]", page.split("<!-- benchmark -->")[1].split("\n## ")[0]) == printed != []
