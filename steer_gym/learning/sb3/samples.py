@@ -54,11 +54,12 @@ def _parked(infos: list[dict[str, Any]]) -> NDArray[np.bool_]:
 
 def _keep(buffer: Any, is_kept: NDArray[np.bool_], batch_size: float) -> None:
     """`is_kept` is (steps, rows). The returns and advantages have been worked out by now."""
-    observations, buffer.observations = buffer.observations, buffer.observations[..., :0]  # too large to copy whole
+    observations = buffer.observations
+    buffer.observations = np.broadcast_to(np.float32(0), observations.shape)  # they are too large to copy whole
     next(type(buffer).get(buffer, 1))  # this flattens the arrays, one row after another
     kept = np.flatnonzero(is_kept.T)
     for name, array in list(vars(buffer).items()):
-        if isinstance(array, np.ndarray) and len(array) == is_kept.size:
+        if name != "observations" and isinstance(array, np.ndarray) and len(array) == is_kept.size:
             setattr(buffer, name, array[kept])
     buffer.observations = observations.swapaxes(0, 1)[is_kept.T]
     buffer.get = lambda _: _batches(buffer, kept % len(is_kept) == 0, batch_size)
