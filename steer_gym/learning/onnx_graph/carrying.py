@@ -18,9 +18,9 @@ class CarriedState:
     def keep(self, part: Tensor, value: Tensor) -> None:
         self._next[part] = value
 
-    def keep_if(self, has_decided: Tensor) -> None:
-        """A row whose policy was not asked keeps all that has been read so far as it was."""
-        self._next = {part: has_decided.choose(value, part) for part, value in self._next.items()}
+    def keep_if(self, goes_on: Tensor) -> None:
+        """In any other row, all that has been read so far stays as it was."""
+        self._next = {part: goes_on.choose(value, part) for part, value in self._next.items()}
 
     def declare(self) -> None:
         if self._size:

@@ -97,6 +97,7 @@ def add_controller(
     graph.output(sent, ("batch", 2), meaning)
     for part, newer in zip(stored, [sent, *stored], strict=False):
         memory.keep(part, newer)
+    memory.keep_if(status < stopping.REFUSED)  # as `act` changes nothing when it raises
     memory.declare()
     legend = ", ".join(f"{code} {name}" for code, name in enumerate(stopping.STATUSES))
     graph.output(status.reshape(-1, result="status"), ("batch",), legend, "INT64")
