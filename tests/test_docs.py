@@ -67,7 +67,7 @@ def test_every_generated_table_has_its_command_and_its_place():
     programs = "".join(path.read_text("utf-8") for name in ("baselines", "train") for path in ROOT.glob(f"{name}/*.py"))
     written = {(page.removeprefix("docs/"), name) for page, name in re.findall(r'section\("(.+?)", "(.+?)"', programs)}
     written |= {("results.md", name) for name in (*leaderboard.SHARED_TABLES, *leaderboard.OWN_TABLES)}
-    written |= {("results.md", name) for name in leaderboard.BENCHMARK_TABLES}
+    written |= {("results.md", name) for name in (*leaderboard.BENCHMARK_TABLES, "drawn", "nav2")}
     written |= {("speed.md", name) for name in speed.TABLES}
     filled = {(page, name) for page, text in PAGES.items() for name in re.findall(r"<!-- (\S+) -->\n\|", text)}
     assert written | {("scenarios.md", name) for name in reference.tables()} == filled

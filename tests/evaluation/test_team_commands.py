@@ -188,7 +188,7 @@ def test_a_replays_command_keeps_the_team_and_the_opponent(cli, tmp_path):
     words = ["Tag", "seek", "--team", "runners", "--against", PEEKING, "--episodes", 2, *SHORT_WORDS]
     assert cli("eval", *words, "--report", "a.html")[0] == 0
     page = html.unescape((tmp_path / "a.html").read_text("utf-8"))
-    time, command = re.search(r" at ([\d.]+) s, as in.*?<pre>steer-gym (.*?)</pre>", page).groups()
+    time, command = re.search(r" at ([\d.]+) s, and .*?<pre>steer-gym (.*?)</pre>", page).groups()
     assert "--team runners" in command and f'teams.chasers.policy="{PEEKING}"' in command
     assert cli(*shlex.split(command), "--size", 160)[0] == 0
     (gif,) = tmp_path.glob("seed-*.gif")

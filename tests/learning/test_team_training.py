@@ -200,7 +200,7 @@ def test_self_play_that_was_killed_before_a_side_was_made_gives_it_the_same_reci
     shutil.rmtree("both/chasers")
     assert steer_gym.train("game.toml", "both", resume=True, progress=False).scenario.team == "runners"
     assert {name: Path("both/chasers", name).read_text() for name in before} == before
-    assert "moves = true" in before["recipe.toml"]
+    assert "ring = true" in before["recipe.toml"]
 
 
 @pytest.mark.parametrize(("text", "is_copied"), [('"Seek"  # type = "a:b"', True), ("'''own:Seek'''", False)])

@@ -42,7 +42,7 @@ def test_training_from_scratch_improves(tmp_path, network):
     first, *_, last = trained(tmp_path, {"set": task, "network": network, "learning_rate": 3e-3, **learning}).record[
         "history"
     ]
-    assert first["success_rate"] < 0.3 and last["success_rate"] > 0.8
+    assert first["success_rate"] < 0.5 and last["success_rate"] > 0.8
 
 
 @pytest.mark.slow

@@ -148,7 +148,7 @@ def test_a_run_keeps_its_map_and_resumes_after_the_original_has_gone(cli, tmp_pa
     for source, steps in (("Navigate", 4096), ("run/recipe.toml", 6144)):
         assert cli("train", source, "--out", "run", "--resume", "--steps", steps)[0] == 0
         assert RunWriter(tmp_path / "run").record["steps"] >= steps
-    assert cli("export", "run", "--out", "policy.onnx")[0] == 0
+    assert cli("export", "run", "--units", "si", "--out", "policy.onnx")[0] == 0
     Image.fromarray(OFFICE.free).save(tmp_path / "level.png")  # upside down
     on_level = ["--set", "world.map=level.png", "--set", "world.resolution=0.1"]
     status, _, error = cli("train", "Navigate", "--out", "run", "--resume", *on_level)
