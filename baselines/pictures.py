@@ -29,7 +29,7 @@ GALLERY = {
     "Navigate": ("hybrid", 1),
     "CrowdNav20": ("ppo", 0),
     "Flock": ("reynolds", 1),
-    "Tag": ("ppo", 1),
+    "Tag": ("ppo", 0),
 }
 GALLERY_SECONDS, GALLERY_SIZE, GALLERY_FRAME = 12, 360, 0.05  # seconds, pixels, seconds
 # The task's picture in docs/environments.md shows the paths of this policy.
