@@ -163,9 +163,8 @@ def test_hybrid_drives_alike_in_the_env_through_act_and_as_onnx(changes, tmp_pat
     env = make(**changes)
     model = Model("hybrid", env.scenario, tmp_path)
     env.reset(seed=1)
-    for action in steer_gym.rollout(env.scenario, "hybrid", 1).actions[
-        :20
-    ]:  # in a closed loop, small errors would grow
+    # The env follows the policy's own actions, as in a closed loop small errors would grow.
+    for action in steer_gym.rollout(env.scenario, "hybrid", 1).actions[:20]:
         np.testing.assert_allclose(action_for(env, model.drive(env, with_pose)), action, atol=0.02)
         env.step(action)
     if "ray_velocity" not in env.layout:
